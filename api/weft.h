@@ -1,0 +1,334 @@
+/**
+ * Weft: train and serve sparse, embedding-heavy models.
+ *
+ * Four objects, each made from the one before:
+ *
+ *   weft_graph    a model's structure. Immutable.
+ *   weft_session  the model's state (variables, tables, optimizer state, step) and its threads.
+ *   weft_context  one caller's place in the data, and its running metrics.
+ *   weft_call     a set of feeds and fetches, planned once and run many times.
+ *
+ * Errors. A function that can fail returns a weft_error: NULL on success, and otherwise an object
+ * for weft_error_free. The library never prints, exits or aborts.
+ *
+ * Ownership. Strings and arrays passed in are needed only during the call, unless it says
+ * otherwise. What an object returns is valid until the object is freed. Every *_free takes NULL.
+ *
+ * Threads. Graphs and sessions may be used from any number of threads at once. A context, together
+ * with its calls, is for one thread at a time.
+ *
+ * Options. An options struct starts with its own size, so that later versions can add to it.
+ * Every other member's default is zero, and NULL stands for all defaults:
+ *
+ *   weft_session_options options = {.size = sizeof options, .threads = 4};
+ */
+#ifndef WEFT_H
+#define WEFT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WEFT_API __attribute__((visibility("default")))
+
+/** The library's version, such as "0.1.0". */
+WEFT_API const char *weft_version(void);
+
+/** Frees text that the library handed over. */
+WEFT_API void weft_text_free(char *text);
+
+/* ---- Errors -------------------------------------------------------------------------------- */
+
+typedef struct weft_error weft_error;
+
+typedef enum weft_code {
+    WEFT_OK,
+    WEFT_INVALID_ARGUMENT,
+    WEFT_BAD_GRAPH,
+    WEFT_BAD_DATA,
+    WEFT_BAD_MODEL,
+    WEFT_IO_FAILED,
+    WEFT_NO_MEMORY,
+    WEFT_NOT_FINITE,  /**< a loss or gradient that an optimizer uses */
+    WEFT_UNAVAILABLE, /**< a device, an instruction set or a thread */
+    WEFT_END_OF_DATA
+} weft_code;
+
+/** WEFT_OK for NULL. */
+WEFT_API weft_code weft_error_code(const weft_error *error);
+/** One line that names the place and the cause. */
+WEFT_API const char *weft_error_message(const weft_error *error);
+WEFT_API void weft_error_free(weft_error *error);
+
+/* ---- Values -------------------------------------------------------------------------------- */
+
+enum { WEFT_MAX_RANK = 8, WEFT_FLOAT_TEXT_SIZE = 32 };
+
+typedef enum weft_dtype {
+    WEFT_FLOAT32,
+    WEFT_INT32,
+    WEFT_INT64,
+    WEFT_STRING, /**< weft_string */
+    WEFT_ID,     /**< uint64_t */
+    WEFT_ID128   /**< two uint64_t: high, then low */
+} weft_dtype;
+
+typedef enum weft_kind {
+    WEFT_DENSE,
+    WEFT_SPARSE, /**< an array of bags, whose shape counts bags */
+    WEFT_UPDATE, /**< no value: fetching it changes the model */
+    WEFT_TABLE   /**< only an input of other nodes */
+} weft_kind;
+
+/** Any bytes, with no terminator. */
+typedef struct weft_string {
+    const char *bytes;
+    size_t size;
+} weft_string;
+
+typedef struct weft_type {
+    weft_kind kind;
+    weft_dtype dtype;
+    int rank;
+    int64_t shape[WEFT_MAX_RANK]; /**< in a graph's types, -1 is "known at run time" */
+} weft_type;
+
+/** A view of row-major data. */
+typedef struct weft_value {
+    weft_type type;
+    const void *data;         /**< the elements or, if sparse, the entries' values */
+    const int32_t *offsets;   /**< if sparse: bag b is entries offsets[b] to offsets[b + 1] */
+    const float *weights;     /**< if sparse: one an entry, or NULL for all 1 */
+    const int32_t *positions; /**< if sparse: one an entry, or NULL for 0, 1, 2... in each bag */
+} weft_value;
+
+/** "float32" and so on. */
+WEFT_API const char *weft_dtype_name(weft_dtype dtype);
+
+/** Reads JSON, in the form of weft_value_to_json, as a value of `type`'s kind and dtype. */
+WEFT_API weft_error *weft_value_from_json(const char *json, const weft_type *type,
+                                          weft_value **value);
+/** Reads a NumPy .npy file as a dense value. */
+WEFT_API weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value **value);
+/** Frees a value from one of the two functions above. */
+WEFT_API void weft_value_free(weft_value *value);
+
+/**
+ * Writes nested lists, for weft_text_free. A sparse value is {"values": ..., "weights": ...},
+ * nested by bag. An update, and a float that is not finite, are null.
+ */
+WEFT_API weft_error *weft_value_to_json(const weft_value *value, char **json);
+
+/** Writes the fewest digits that read back as `value`, in any locale. Returns their count. */
+WEFT_API size_t weft_format_float(float value, char text[WEFT_FLOAT_TEXT_SIZE]);
+
+/* ---- Ops ----------------------------------------------------------------------------------- */
+
+/* The *_info structs belong to the library, which may add members at their end. */
+
+typedef struct weft_input_info {
+    const char *name;
+    bool optional;
+    bool repeats;
+} weft_input_info;
+
+typedef struct weft_attribute_info {
+    const char *name;
+    const char *kind; /**< in words, such as "whole number" */
+    const char *doc;
+    const char *fallback; /**< the default as JSON, or NULL */
+    bool required;
+    const char *const *choices; /**< ends with NULL; NULL unless the attribute is a choice */
+} weft_attribute_info;
+
+typedef struct weft_op_info {
+    const char *name;
+    const char *family;
+    const char *doc;
+    const weft_input_info *const *inputs;         /**< ends with NULL */
+    const weft_attribute_info *const *attributes; /**< ends with NULL */
+} weft_op_info;
+
+/** Describes the ops that graph files may use, grouped by family, in a list that ends with NULL. */
+WEFT_API weft_error *weft_ops_list(const weft_op_info *const **ops);
+WEFT_API void weft_ops_free(const weft_op_info *const *ops);
+
+/* ---- Graphs -------------------------------------------------------------------------------- */
+
+typedef struct weft_graph weft_graph;
+
+typedef struct weft_graph_options {
+    size_t size;
+    /** Each is NODE.ATTRIBUTE=JSON, and is applied before the graph is checked. */
+    const char *const *settings;
+    size_t setting_count;
+} weft_graph_options;
+
+/** Loads and checks a graph file, or the graph of a model folder. */
+WEFT_API weft_error *weft_graph_load(const char *path, const weft_graph_options *options,
+                                     weft_graph **graph);
+/** The same for a graph file's text. Its relative paths start at the working folder. */
+WEFT_API weft_error *weft_graph_parse(const char *json, const weft_graph_options *options,
+                                      weft_graph **graph);
+/** Sessions made from the graph keep it alive for as long as they need it. */
+WEFT_API void weft_graph_free(weft_graph *graph);
+
+/** Writes the graph as a file's text, with its comments and settings, for weft_text_free. */
+WEFT_API weft_error *weft_graph_to_json(const weft_graph *graph, char **json);
+
+/** Nodes are numbered from 0, inputs before their readers. Past the end these give NULL or 0. */
+WEFT_API size_t weft_graph_node_count(const weft_graph *graph);
+WEFT_API const char *weft_graph_node_name(const weft_graph *graph, size_t node);
+WEFT_API const char *weft_graph_node_op(const weft_graph *graph, size_t node);
+WEFT_API size_t weft_graph_output_count(const weft_graph *graph, size_t node);
+/** The part after the colon in "node:port", or "" for an output that has no name. */
+WEFT_API const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
+
+/** The type of the output called "node" or "node:port". */
+WEFT_API weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_type *type);
+
+/** The name of the `index`th collection, or NULL past the last. */
+WEFT_API const char *weft_graph_collection_name(const weft_graph *graph, size_t index);
+/** The outputs that a collection lists. */
+WEFT_API weft_error *weft_graph_collection(const weft_graph *graph, const char *name,
+                                           const char *const **outputs, size_t *count);
+
+/* ---- Sessions ------------------------------------------------------------------------------ */
+
+typedef struct weft_session weft_session;
+
+typedef struct weft_session_options {
+    size_t size;
+    /** Counts the calling thread. 0 is one for each core that the process may use. */
+    size_t threads;
+    /** Shares this session's threads instead of starting any. Either may be freed first. */
+    weft_session *share_threads_with;
+    /** Decides every random value. A model keeps the seed that it was saved with. */
+    uint64_t seed;
+    /** Overrides every node's `device`. */
+    const char *device;
+    /** "avx512", "avx2", "portable" or "reference". NULL is the fastest that the CPU can run. */
+    const char *kernels;
+    /** As in weft_graph_options; for weft_session_open only. */
+    const char *const *settings;
+    size_t setting_count;
+} weft_session_options;
+
+/** Starts a new model. */
+WEFT_API weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
+                                         weft_session **session);
+/** Loads a model folder, checking its checksums, or starts a new model from a graph file. */
+WEFT_API weft_error *weft_session_open(const char *path, const weft_session_options *options,
+                                       weft_session **session);
+/** Free the session's contexts first. */
+WEFT_API void weft_session_free(weft_session *session);
+
+WEFT_API const weft_graph *weft_session_graph(const weft_session *session);
+/** How many runs have updated the model. */
+WEFT_API int64_t weft_session_step(const weft_session *session);
+
+/**
+ * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
+ * that it held before. A folder that holds anything but a model is refused.
+ */
+WEFT_API weft_error *weft_session_save(weft_session *session, const char *path);
+/** Fails if a save to `path` would be refused, so that a long run can find out at its start. */
+WEFT_API weft_error *weft_model_check_destination(const char *path);
+
+/* ---- Contexts and calls -------------------------------------------------------------------- */
+
+typedef struct weft_context weft_context;
+typedef struct weft_call weft_call;
+
+typedef struct weft_context_options {
+    size_t size;
+    /** Replace the files of the graph's one `read` node. "-" is standard input. */
+    const char *const *files;
+    size_t file_count;
+    /** If not 0, replaces every source's `repeat`. */
+    int64_t epochs;
+    /** Reads every record once and in order, as evaluating and predicting should. */
+    bool in_order;
+    /** Hears of what is worth knowing but no error, on the thread that runs the call. */
+    void (*on_notice)(const char *message, void *user);
+    void *user;
+} weft_context_options;
+
+WEFT_API weft_error *weft_context_create(weft_session *session, const weft_context_options *options,
+                                         weft_context **context);
+/** Also frees the context's remaining calls. */
+WEFT_API void weft_context_free(weft_context *context);
+
+/**
+ * Plans the work that `fetches` need, given values for `feeds`. Both name outputs, as "node" or
+ * "node:port".
+ */
+WEFT_API weft_error *weft_call_prepare(weft_context *context, const char *const *feeds,
+                                       size_t feed_count, const char *const *fetches,
+                                       size_t fetch_count, weft_call **call);
+WEFT_API void weft_call_free(weft_call *call);
+
+/**
+ * Runs once, on one value for each feed, which are read in place. Everything that the run reads is
+ * the state before its updates, and a run that fails changes nothing.
+ *
+ * If a source that the call needs has ended, sets `*ended` and does nothing else; or, if `ended` is
+ * NULL, fails with WEFT_END_OF_DATA.
+ */
+WEFT_API weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended);
+
+/**
+ * The `fetch`th result of the last run, or NULL if that failed or ended. It is valid until the
+ * call runs again, and for no longer than the values that were fed.
+ */
+WEFT_API const weft_value *weft_call_result(const weft_call *call, size_t fetch);
+
+/* ---- Training and evaluating --------------------------------------------------------------- */
+
+typedef enum weft_moment { WEFT_UNDER_WAY, WEFT_EPOCH_END, WEFT_FINISHED } weft_moment;
+
+/** Belongs to the library, which may add members at its end. */
+typedef struct weft_report {
+    weft_moment moment; /**< the last epoch's end is WEFT_FINISHED */
+    int64_t epoch;      /**< from 1 */
+    int64_t steps;      /**< batches since the loop began */
+    int64_t rows;       /**< likewise; 0 for a graph without a source */
+    double seconds;     /**< likewise */
+    double progress;    /**< from 0 to 1, or -1 if it is unknown */
+    /** The `metrics` collection over this epoch so far. NaN where there is no value yet. */
+    size_t metric_count;
+    const char *const *metric_names;
+    const double *metric_values;
+} weft_report;
+
+typedef struct weft_loop_options {
+    size_t size;
+    /** Stops after this many batches. 0 is when the data ends. */
+    int64_t steps;
+    /** Called at every epoch's end and every `report_seconds`. Returning false stops the loop. */
+    bool (*on_report)(const weft_report *report, void *user);
+    /** 0 is only at the ends of epochs. */
+    double report_seconds;
+    void *user;
+} weft_loop_options;
+
+/**
+ * Runs the `train` collection, and `metrics` if there is one, over the context's data. `report`
+ * may be NULL; otherwise it receives the last report, valid until the context's next loop.
+ */
+WEFT_API weft_error *weft_train(weft_context *context, const weft_loop_options *options,
+                                const weft_report **report);
+
+/** The same for `metrics` alone, which changes nothing. A plain scalar is averaged over rows. */
+WEFT_API weft_error *weft_evaluate(weft_context *context, const weft_loop_options *options,
+                                   const weft_report **report);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

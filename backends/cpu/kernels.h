@@ -1,0 +1,136 @@
+// The CPU's arithmetic: one table of functions for each instruction set, chosen at run time.
+//
+// Kernels only compute. They do not allocate or fail, accept any size (0 too) and any alignment,
+// and touch nothing outside the given ranges. All but gemm run on the calling thread. Within one
+// table, an element's or a row's result never depends on how many others the call handles or on its
+// place among them, so callers may cut work anywhere. NaN in gives NaN out.
+#ifndef WF_BACKENDS_CPU_KERNELS_H
+#define WF_BACKENDS_CPU_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/parallel.h"
+
+// The first four are also the activations that gemm can fuse.
+typedef enum {
+    WF_IDENTITY,
+    WF_RELU,
+    WF_SIGMOID,
+    WF_TANH,
+    WF_NEG,
+    WF_EXP,
+    WF_LOG,
+    WF_SQRT,
+    WF_SQUARE,
+    WF_SIGNED_LOG1P,
+} wf_unary;
+
+// Whether the derivative is computed from the function's input, rather than from its output.
+static inline bool wf_unary_saves_input(wf_unary function) {
+    return function == WF_LOG || function == WF_SQUARE || function == WF_SIGNED_LOG1P;
+}
+
+typedef enum { WF_ADD, WF_SUB, WF_MUL, WF_DIV, WF_MAXIMUM } wf_binary;
+
+// c = activation(a·b + bias), all row-major and contiguous. With `saved`, c is instead the gradient
+// through the activation whose output that is: c = (a·b + bias) * activation'(saved).
+// Either way the bits are those of the separate binary, unary and unary_gradient kernels.
+typedef struct {
+    size_t m, n, k;
+    const float *a; // [m, k], or [k, m] with transpose_a
+    const float *b; // [k, n], or [n, k] with transpose_b
+    bool transpose_a, transpose_b;
+    const float *bias; // [n], or NULL
+    wf_unary activation;
+    const float *saved; // [m, n], or NULL
+    float *c;           // [m, n]
+} wf_gemm;
+
+// out[bag] = the sum over the bag's entries e, in order, of weights[e] * row(index[e]).
+typedef struct {
+    size_t dim;
+    const float *const *rows; // row(i) is rows[i] or, if this is NULL,
+    const float *matrix;      // matrix + i * dim
+    const int32_t *index;
+    const int32_t *offsets; // bag b holds entries offsets[b] to offsets[b + 1]; NULL: just entry b
+    const float *weights;   // NULL: all 1
+    float *out;             // [bags, dim]
+} wf_bag_sum;
+
+typedef enum { WF_SGD, WF_ADAGRAD } wf_update_rule;
+
+// One optimizer step, after g += l2 * w.
+// sgd: w -= rate * g. adagrad: state += g²; w -= rate * g / (√state + epsilon), or by 0 if g is 0.
+typedef struct {
+    wf_update_rule rule;
+    float rate, l2, epsilon;
+} wf_update;
+
+typedef enum { WF_UNIFORM, WF_NORMAL, WF_TRUNCATED_NORMAL } wf_distribution_kind;
+
+// offset + scale * z, where z is uniform in [0, 1), standard normal, or standard normal within ±2.
+typedef struct {
+    wf_distribution_kind kind;
+    float offset, scale;
+} wf_distribution;
+
+typedef struct {
+    const char *name;
+
+    // y may be x; dx may be dy.
+    void (*unary)(wf_unary function, const float *x, float *y, size_t n);
+    void (*unary_gradient)(wf_unary function, const float *saved, const float *dy, float *dx,
+                           size_t n);
+    // A step is 1, or 0 to repeat one value. y may be an input whose step is 1.
+    void (*binary)(wf_binary function, const float *a, size_t a_step, const float *b, size_t b_step,
+                   float *y, size_t n);
+    bool (*all_finite)(const float *x, size_t n);
+
+    // y[r] = the sum of row r of x [rows, columns].
+    void (*sum_each_row)(const float *x, size_t rows, size_t columns, float *y);
+    // y[c] = the sum, top to bottom, of x[r * stride + c].
+    void (*sum_each_column)(const float *x, size_t rows, size_t columns, size_t stride, float *y);
+
+    // `scratch` holds gemm_scratch_bytes(gemm) bytes, aligned to a cache line.
+    size_t (*gemm_scratch_bytes)(const wf_gemm *gemm);
+    void (*gemm)(const wf_gemm *gemm, void *scratch, wf_workers *workers);
+
+    // x is [batch, fields, dim]. fm's y is [batch]; dx = its gradient, plus `addend` if not NULL.
+    void (*fm)(const float *x, size_t batch, size_t fields, size_t dim, float *y);
+    void (*fm_gradient)(const float *x, const float *dy, const float *addend, size_t batch,
+                        size_t fields, size_t dim, float *dx);
+    // y is [batch, fields (fields - 1) / 2], for the pairs (1, 0), (2, 0), (2, 1), ...
+    void (*dot_interaction)(const float *x, size_t batch, size_t fields, size_t dim, float *y);
+    void (*dot_interaction_gradient)(const float *x, const float *dy, size_t batch, size_t fields,
+                                     size_t dim, float *dx);
+
+    // Finite and accurate at any finite logit.
+    void (*sigmoid_cross_entropy)(const float *logits, const float *labels, float *losses,
+                                  size_t n);
+
+    void (*sum_bags)(const wf_bag_sum *sum, size_t first_bag, size_t end_bag);
+
+    // `state` is unused by rules that have none.
+    void (*update)(const wf_update *update, float *w, float *state, const float *g, size_t n);
+    // The same for distinct rows, whose state lies `state_offset` floats after their weights.
+    // g is [count, dim].
+    void (*update_rows)(const wf_update *update, float *const *rows, size_t state_offset,
+                        const float *g, size_t count, size_t dim);
+
+    // Fills out [count, dim]. An element depends only on its row's key and its column.
+    // Keys are already well mixed.
+    void (*random_rows)(const wf_distribution *distribution, const uint64_t *keys, size_t count,
+                        size_t dim, float *out);
+} wf_cpu_kernels;
+
+// The tables that this CPU can run, fastest first, then NULL: "avx512", "avx2", "portable" and the
+// plain loops of "reference", against which the others are tested.
+const wf_cpu_kernels *wf_cpu_kernels_at(size_t index);
+
+// The table called `name`, or the fastest for NULL.
+wf_error *wf_cpu_kernels_find(const char *name, const wf_cpu_kernels **kernels);
+
+#endif

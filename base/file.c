@@ -1,0 +1,52 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static wf_error *read_all(int file, const char *path, size_t most_bytes, wf_text *text) {
+    char chunk[16 << 10];
+    while (!text->error) {
+        ssize_t count = read(file, chunk, sizeof chunk);
+        if (count == 0)
+            break;
+        if (count < 0 && errno != EINTR)
+            return wf_fail_errno(errno, "cannot read %s", path);
+        if (count > 0)
+            wf_text_append_bytes(text, chunk, (size_t)count);
+        if (text->size > most_bytes)
+            return wf_fail(WF_BAD_DATA, "%s is larger than the limit of %zu MiB", path,
+                           most_bytes >> 20);
+    }
+    return NULL;
+}
+
+wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t *size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return wf_fail_errno(errno, "cannot open %s", path);
+    wf_text text = {0};
+    wf_error *error = read_all(file, path, most_bytes, &text);
+    close(file);
+    *size = text.size;
+    if (!error)
+        return wf_text_finish(&text, bytes);
+    wf_text_free(&text);
+    return error;
+}
+
+wf_error *wf_path_join(wf_arena *arena, const char *folder, const char *path, const char **joined) {
+    if (!folder || !folder[0] || path[0] == '/')
+        return wf_arena_format(arena, joined, "%s", path);
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    return wf_arena_format(arena, joined, "%s%s%s", folder, slash, path);
+}
+
+wf_error *wf_path_folder(wf_arena *arena, const char *path, const char **folder) {
+    const char *slash = strrchr(path, '/');
+    *folder = NULL;
+    return slash ? wf_arena_format(arena, folder, "%.*s", (int)(slash - path) + 1, path) : NULL;
+}

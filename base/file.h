@@ -1,0 +1,19 @@
+// Whole files and paths.
+#ifndef WF_BASE_FILE_H
+#define WF_BASE_FILE_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+// Reads a file or pipe of at most `most_bytes`. The bytes are terminated, and are for wf_free.
+wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t *size);
+
+// `path` as seen from `folder`, which may be NULL for the working folder.
+wf_error *wf_path_join(wf_arena *arena, const char *folder, const char *path, const char **joined);
+
+// The folder that holds `path`, or NULL for the working folder.
+wf_error *wf_path_folder(wf_arena *arena, const char *path, const char **folder);
+
+#endif

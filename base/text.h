@@ -1,0 +1,37 @@
+// Building text, and suggesting names.
+#ifndef WF_BASE_TEXT_H
+#define WF_BASE_TEXT_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+// A growing string. A zeroed struct is empty. Appending does nothing after a failure, which
+// wf_text_finish reports.
+typedef struct {
+    char *bytes; // terminated, or NULL while empty
+    size_t size, capacity;
+    wf_error *error;
+} wf_text;
+
+void wf_text_append_bytes(wf_text *text, const char *bytes, size_t size);
+void wf_text_append(wf_text *text, const char *string);
+// Not for floats, which printf would write in the process's locale.
+void wf_text_format(wf_text *text, const char *format, ...) WF_PRINTF(2, 3);
+// Hands over the string, for wf_free, and leaves `text` empty.
+wf_error *wf_text_finish(wf_text *text, char **string);
+void wf_text_free(wf_text *text);
+
+// Finds, among the names offered, the one that a mistyped name most likely meant.
+// Start with {.typed = name}.
+typedef struct {
+    const char *typed;
+    const char *best;
+    size_t distance;
+} wf_suggestion;
+
+void wf_suggestion_offer(wf_suggestion *suggestion, const char *name);
+// `; did you mean "name"?`, or nothing if no name came close.
+wf_phrase wf_suggestion_text(const wf_suggestion *suggestion);
+
+#endif

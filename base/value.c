@@ -1,0 +1,147 @@
+#include "base/value.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/number.h"
+
+const char *const wf_dtype_names[] = {"float32", "int32", "int64", "string", "id", "id128", NULL};
+
+const char *wf_dtype_name(wf_dtype dtype) {
+    return dtype == WF_POINTER ? "pointer" : wf_dtype_names[dtype];
+}
+
+size_t wf_dtype_size(wf_dtype dtype) {
+    static const size_t sizes[] = {
+        [WF_FLOAT32] = 4,
+        [WF_INT32] = 4,
+        [WF_INT64] = 8,
+        [WF_STRING] = sizeof(wf_string),
+        [WF_ID] = 8,
+        [WF_ID128] = 16,
+        [WF_POINTER] = sizeof(void *),
+    };
+    return sizes[dtype];
+}
+
+bool wf_shape_is_static(const wf_shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] == WF_RUNTIME_DIM)
+            return false;
+    return true;
+}
+
+bool wf_shape_equal(const wf_shape *a, const wf_shape *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(int64_t)) == 0;
+}
+
+bool wf_shape_compatible(const wf_shape *a, const wf_shape *b) {
+    if (a->rank != b->rank)
+        return false;
+    for (int axis = 0; axis < a->rank; axis++) {
+        int64_t x = a->dims[axis];
+        int64_t y = b->dims[axis];
+        if (x != y && x != WF_RUNTIME_DIM && y != WF_RUNTIME_DIM)
+            return false;
+    }
+    return true;
+}
+
+wf_error *wf_shape_check_size(const wf_shape *shape) {
+    const int64_t most = INT64_C(1) << 40;
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (__builtin_mul_overflow(count, WF_MAX(shape->dims[axis], 1), &count) || count > most)
+            return wf_fail(WF_BAD_DATA, "shape %s is past the limit of 2^40 elements",
+                           wf_shape_text(shape).text);
+    return NULL;
+}
+
+wf_phrase wf_shape_text(const wf_shape *shape) {
+    wf_phrase phrase = {"["};
+    size_t used = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        used += (size_t)snprintf(phrase.text + used, sizeof phrase.text - used, "%s%" PRId64,
+                                 axis ? ", " : "", shape->dims[axis]);
+    phrase.text[used] = ']';
+    return phrase;
+}
+
+wf_phrase wf_type_text(const wf_type *type) {
+    if (type->kind == WF_UPDATE)
+        return (wf_phrase){"an update"};
+    if (type->kind == WF_TABLE)
+        return (wf_phrase){"a table"};
+    wf_phrase phrase;
+    (void)snprintf(phrase.text, sizeof phrase.text, "%s%s %.200s",
+                   type->kind == WF_SPARSE ? "sparse " : "", wf_dtype_name(type->dtype),
+                   wf_shape_text(&type->shape).text);
+    return phrase;
+}
+
+static const char *const device_names[] = {"auto", "cpu", "cuda"};
+
+wf_error *wf_device_parse(const char *text, wf_device *device) {
+    size_t length = strcspn(text, ":");
+    const char *digits = text[length] ? text + length + 1 : NULL;
+    int64_t unit = WF_ANY_UNIT;
+    bool unit_fits = !digits || (wf_parse_int64(digits, strlen(digits), &unit) && unit >= 0 &&
+                                 unit <= INT16_MAX);
+    for (size_t kind = digits ? WF_DEVICE_CPU : 0; unit_fits && kind < WF_COUNT(device_names);
+         kind++) {
+        if (strlen(device_names[kind]) == length && memcmp(text, device_names[kind], length) == 0) {
+            *device = (wf_device){(wf_device_kind)kind, (int)unit};
+            return NULL;
+        }
+    }
+    return wf_fail(WF_INVALID_ARGUMENT, "%s is not a device: use auto, cpu, cpu:N, cuda or cuda:N",
+                   wf_quote(text).text);
+}
+
+wf_phrase wf_device_text(wf_device device) {
+    wf_phrase phrase;
+    const char *name = device_names[device.kind];
+    if (device.kind == WF_DEVICE_AUTO || device.unit == WF_ANY_UNIT)
+        (void)snprintf(phrase.text, sizeof phrase.text, "%s", name);
+    else
+        (void)snprintf(phrase.text, sizeof phrase.text, "%s:%d", name, device.unit);
+    return phrase;
+}
+
+void wf_storage_free(wf_storage *storage) {
+    wf_buffer_free(&storage->data);
+    wf_buffer_free(&storage->offsets);
+    wf_buffer_free(&storage->weights);
+    wf_buffer_free(&storage->positions);
+    wf_buffer_free(&storage->extra);
+}
+
+wf_error *wf_value_alloc_dense(wf_value *value, wf_storage *storage, const wf_shape *shape) {
+    WF_TRY(wf_shape_check_size(shape));
+    WF_TRY(
+        wf_buffer_reserve(&storage->data, wf_shape_count(shape), wf_dtype_size(value->type.dtype)));
+    value->type.kind = WF_DENSE;
+    value->type.shape = *shape;
+    value->data = storage->data.data;
+    return NULL;
+}
+
+wf_error *wf_value_alloc_sparse(wf_value *value, wf_storage *storage, const wf_shape *shape,
+                                size_t entries, bool weighted) {
+    WF_TRY(wf_shape_check_size(shape));
+    if (entries > INT32_MAX)
+        return wf_fail(WF_BAD_DATA, "%zu entries in one batch are past the limit of 2^31 - 1",
+                       entries);
+    WF_TRY(wf_buffer_reserve(&storage->data, entries, wf_dtype_size(value->type.dtype)));
+    WF_TRY(wf_buffer_reserve(&storage->offsets, wf_shape_count(shape) + 1, sizeof(int32_t)));
+    if (weighted)
+        WF_TRY(wf_buffer_reserve(&storage->weights, entries, sizeof(float)));
+    value->type.kind = WF_SPARSE;
+    value->type.shape = *shape;
+    value->data = storage->data.data;
+    value->offsets = storage->offsets.data;
+    value->weights = weighted ? storage->weights.data : NULL;
+    value->positions = NULL;
+    return NULL;
+}

@@ -1,0 +1,126 @@
+// What flows along a graph's edges: types, shapes, and views of dense and sparse data.
+#ifndef WF_BASE_VALUE_H
+#define WF_BASE_VALUE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+enum { WF_MAX_RANK = 8, WF_RUNTIME_DIM = -1 };
+
+// Mirrors weft_dtype in weft.h, up to the internal WF_POINTER.
+typedef enum { WF_FLOAT32, WF_INT32, WF_INT64, WF_STRING, WF_ID, WF_ID128, WF_POINTER } wf_dtype;
+
+// The public dtypes' names in order, then NULL.
+extern const char *const wf_dtype_names[];
+const char *wf_dtype_name(wf_dtype dtype);
+size_t wf_dtype_size(wf_dtype dtype);
+
+// An element of a string tensor. The bytes live as long as the value, and need no terminator.
+typedef struct {
+    const char *bytes;
+    size_t size;
+} wf_string;
+
+// Mirrors weft_kind in weft.h, up to the internal WF_RECORDS.
+typedef enum {
+    WF_DENSE,
+    WF_SPARSE,  // an array of bags, whose shape counts bags
+    WF_UPDATE,  // no value: fetching it changes the model
+    WF_TABLE,   // [rows, dim]; `data` is the table's state
+    WF_RECORDS, // unparsed records; `data` belongs to the reader
+} wf_kind;
+
+typedef struct {
+    int rank;
+    int64_t dims[WF_MAX_RANK]; // WF_RUNTIME_DIM occurs in a node's types, never in a value
+} wf_shape;
+
+#define WF_SHAPE(...)                                                                              \
+    ((wf_shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#define WF_SCALAR ((wf_shape){0})
+
+// The product of the dims of axes `begin` to `end`, which must be known.
+static inline size_t wf_shape_span(const wf_shape *shape, int begin, int end) {
+    size_t count = 1;
+    for (int axis = begin; axis < end; axis++)
+        count *= (size_t)shape->dims[axis];
+    return count;
+}
+
+static inline size_t wf_shape_count(const wf_shape *shape) {
+    return wf_shape_span(shape, 0, shape->rank);
+}
+
+bool wf_shape_is_static(const wf_shape *shape);
+bool wf_shape_equal(const wf_shape *a, const wf_shape *b);
+// Whether the two could be equal at run time.
+bool wf_shape_compatible(const wf_shape *a, const wf_shape *b);
+// Fails if the known, non-zero dims multiply to more than 2^40. Every node's and every value's
+// shape has passed this, so that products of dims cannot overflow.
+wf_error *wf_shape_check_size(const wf_shape *shape);
+wf_phrase wf_shape_text(const wf_shape *shape); // "[-1, 26]"
+
+typedef struct {
+    wf_kind kind;
+    wf_dtype dtype;
+    wf_shape shape;
+} wf_type;
+
+static inline wf_type wf_dense_type(wf_dtype dtype, wf_shape shape) {
+    return (wf_type){WF_DENSE, dtype, shape};
+}
+
+wf_phrase wf_type_text(const wf_type *type); // "sparse id [-1, 26]"
+
+typedef enum { WF_DEVICE_AUTO, WF_DEVICE_CPU, WF_DEVICE_CUDA } wf_device_kind;
+enum { WF_ANY_UNIT = -1 };
+
+typedef struct {
+    wf_device_kind kind;
+    int unit; // the NUMA node or GPU, or WF_ANY_UNIT
+} wf_device;
+
+wf_error *wf_device_parse(const char *text, wf_device *device);
+wf_phrase wf_device_text(wf_device device);
+
+// A view: it owns nothing. Data is row-major and contiguous.
+typedef struct {
+    wf_type type;
+    wf_device device;
+    void *data;         // the elements or, if sparse, the entries' values
+    int32_t *offsets;   // if sparse: bag b holds entries offsets[b] to offsets[b + 1], from 0
+    float *weights;     // if sparse: one an entry, or NULL for all 1
+    int32_t *positions; // if sparse: one an entry, or NULL for 0, 1, 2... in each bag
+} wf_value;
+
+// A dense value's elements, or a sparse value's bags.
+static inline size_t wf_value_count(const wf_value *value) {
+    return wf_shape_count(&value->type.shape);
+}
+
+// The length of `data`.
+static inline size_t wf_value_entries(const wf_value *value) {
+    size_t count = wf_value_count(value);
+    return value->type.kind == WF_SPARSE ? (size_t)value->offsets[count] : count;
+}
+
+// Memory that a value can view. A zeroed struct is empty.
+typedef struct {
+    wf_buffer data, offsets, weights, positions;
+    wf_buffer extra; // what the elements point to: strings' bytes, or rows
+} wf_storage;
+
+void wf_storage_free(wf_storage *storage);
+
+// Makes `value` a dense tensor of its dtype and of `shape` in `storage`, contents undefined.
+wf_error *wf_value_alloc_dense(wf_value *value, wf_storage *storage, const wf_shape *shape);
+
+// Makes `value` sparse likewise, with room for its offsets and `entries` entries, and no positions.
+wf_error *wf_value_alloc_sparse(wf_value *value, wf_storage *storage, const wf_shape *shape,
+                                size_t entries, bool weighted);
+
+#endif

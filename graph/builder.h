@@ -1,0 +1,42 @@
+// Building the lowered graph behind one set of feeds and fetches.
+//
+// A builder remembers its first failure, and from then on hands out dummy ports, so that rules can
+// chain calls without checking each.
+#ifndef WF_GRAPH_BUILDER_H
+#define WF_GRAPH_BUILDER_H
+
+#include "graph/op.h"
+
+// Adds a node, infers its types and returns its first output. `attrs` is copied (op->attrs_size
+// bytes; NULL for zeros). If an equal node exists, that one is returned instead.
+wf_port wf_emit(wf_builder *builder, const wf_op *op, const void *attrs, const wf_port *inputs,
+                size_t input_count);
+
+// The same, but never merged with another. A node that stands for a user's output is made so,
+// because a gradient by that output must not include its twin's.
+wf_port wf_emit_own(wf_builder *builder, const wf_op *op, const void *attrs, const wf_port *inputs,
+                    size_t input_count);
+
+// Expands to the `inputs, input_count` arguments.
+#define WF_PORTS(...)                                                                              \
+    (const wf_port[]){__VA_ARGS__}, sizeof((const wf_port[]){__VA_ARGS__}) / sizeof(wf_port)
+
+// Turns `node` into another op with the same output types. The inputs must precede the node.
+void wf_rewrite(wf_builder *builder, wf_node *node, const wf_op *op, const void *attrs,
+                const wf_port *inputs, size_t input_count);
+
+// The producer of `port`, if it is an `op` that nothing else reads; otherwise NULL.
+static inline const wf_node *wf_sole_producer(wf_port port, const wf_op *op) {
+    return port.node->op == op && port.node->uses == 1 ? port.node : NULL;
+}
+
+// Zeroed memory that lives as long as the plan. Returns NULL, and fails the builder, without any.
+void *wf_builder_alloc(wf_builder *builder, size_t count, size_t size);
+
+// Records `error`, blamed on the node being worked on. NULL is ignored.
+void wf_builder_fail(wf_builder *builder, wf_error *error);
+
+// What stands for an output of the user's graph: WF_NO_PORT if nothing built so far needed it.
+wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port);
+
+#endif

@@ -1,0 +1,66 @@
+// A user's graph: loaded, validated, typed, and from then on immutable and safe to share.
+#ifndef WF_GRAPH_GRAPH_H
+#define WF_GRAPH_GRAPH_H
+
+#include <stdatomic.h>
+
+#include "base/json.h"
+#include "base/map.h"
+#include "graph/op.h"
+
+enum { WF_GRAPH_FORMAT = 1 };
+
+// The ops that graph files may name: lists that end with NULL, in a list that ends with NULL.
+typedef const wf_op *const *const *wf_registry;
+
+// The `index`th op, or NULL past the last.
+const wf_op *wf_registry_at(wf_registry registry, size_t index);
+
+typedef struct {
+    const char *name;
+    const char **references; // as written
+    wf_port *ports;
+    size_t count;
+} wf_collection;
+
+struct wf_graph {
+    atomic_size_t references;
+    wf_arena arena;
+    wf_json *document; // with the settings applied
+    const char *file;  // what messages call it
+    const char *folder;
+    wf_node **nodes; // inputs first; parts included
+    size_t node_count, node_capacity;
+    wf_map by_name;
+    wf_collection *collections;
+    size_t collection_count;
+};
+
+typedef struct {
+    wf_registry registry;
+    const char *file;
+    const char *folder;  // where relative paths start; NULL for the working folder
+    wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
+} wf_graph_source;
+
+wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
+                         wf_graph **graph);
+// Reads the file at source->file, whose folder replaces source->folder.
+wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph);
+wf_graph *wf_graph_retain(wf_graph *graph);
+void wf_graph_release(wf_graph *graph);
+
+// The graph as a file, a node a line, with its comments.
+void wf_graph_write(const wf_graph *graph, wf_text *out);
+
+// Finds "node" or "node:port".
+wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_port *port);
+wf_error *wf_graph_find_collection(const wf_graph *graph, const char *name,
+                                   const wf_collection **collection);
+
+// For wf_op.add_parts: adds the node OWNER/suffix, an `op` without inputs whose `attrs` are copied,
+// and appends it to the owner's inputs.
+wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix, const wf_op *op,
+                            const void *attrs);
+
+#endif

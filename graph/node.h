@@ -1,0 +1,76 @@
+// Nodes: the vertices both of a user's graph and of the lowered graphs that plans are made from.
+#ifndef WF_GRAPH_NODE_H
+#define WF_GRAPH_NODE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/memory.h"
+#include "base/value.h"
+
+typedef struct wf_op wf_op;
+typedef struct wf_node wf_node;
+
+// One output of a node.
+typedef struct {
+    wf_node *node;
+    size_t index;
+} wf_port;
+
+#define WF_NO_PORT ((wf_port){0})
+
+typedef struct {
+    const char *name; // NULL if it is reached only as the node's first output
+    wf_type type;
+} wf_output;
+
+struct wf_node {
+    const wf_op *op;
+    void *attrs; // the op's own struct
+    wf_port *inputs;
+    size_t input_count;
+    wf_output *outputs;
+    size_t output_count;
+    size_t index; // the place in its graph, where inputs come before their readers
+
+    // The user's node that this one is, or does work for. Errors and state go by it.
+    const wf_node *origin;
+
+    // In a user's graph only.
+    const char *name;
+    const char *file;
+    int line;
+    size_t file_order;
+    wf_device device;
+
+    // In a lowered graph only: how many inputs of needed nodes, and fetches, read this node.
+    size_t uses;
+};
+
+static inline const wf_type *wf_port_type(wf_port port) {
+    return &port.node->outputs[port.index].type;
+}
+
+static inline const wf_type *wf_input_type(const wf_node *node, size_t input) {
+    return wf_port_type(node->inputs[input]);
+}
+
+static inline const wf_shape *wf_input_shape(const wf_node *node, size_t input) {
+    return &wf_input_type(node, input)->shape;
+}
+
+static inline wf_port wf_node_port(const wf_node *node, size_t index) {
+    return (wf_port){(wf_node *)node, index};
+}
+
+static inline bool wf_port_equal(wf_port a, wf_port b) {
+    return a.node == b.node && a.index == b.index;
+}
+
+// Puts the file, line, name and op of the node's origin before the message. NULL passes through.
+wf_error *wf_node_blame(const wf_node *node, wf_error *error);
+
+// Checks the inputs against the op's declaration, makes the outputs and infers their types.
+wf_error *wf_node_infer(wf_node *node, wf_arena *arena);
+
+#endif

@@ -1,0 +1,120 @@
+// What an op is. One wf_op holds everything about it, and nothing outside ops/ knows any by name.
+// Hooks that do not apply are NULL. A hook's error needs only the cause: the caller adds the file,
+// line and node.
+#ifndef WF_GRAPH_OP_H
+#define WF_GRAPH_OP_H
+
+#include <stdint.h>
+
+#include "base/fields.h"
+#include "graph/node.h"
+
+typedef struct wf_graph wf_graph;           // graph/graph.h
+typedef struct wf_builder wf_builder;       // graph/builder.h
+typedef struct wf_run wf_run;               // runtime/run.h
+typedef struct wf_state_def wf_state_def;   // runtime/state.h
+typedef struct wf_source_def wf_source_def; // runtime/source.h
+
+// What an input accepts: any combination of these.
+enum {
+    WF_TAKES_FLOAT = 1 << 0,   // dense float32
+    WF_TAKES_INTEGER = 1 << 1, // dense int32 or int64
+    WF_TAKES_ID = 1 << 2,      // dense id
+    WF_TAKES_OTHER = 1 << 3,   // dense of any other dtype
+    WF_TAKES_SPARSE = 1 << 4,  // sparse, of one of the dtypes accepted
+    WF_TAKES_TABLE = 1 << 5,
+    WF_TAKES_NUMBER = WF_TAKES_FLOAT | WF_TAKES_INTEGER,
+    WF_TAKES_IDS = WF_TAKES_ID | WF_TAKES_INTEGER,
+    WF_TAKES_DENSE = WF_TAKES_NUMBER | WF_TAKES_ID | WF_TAKES_OTHER,
+    WF_TAKES_ANYTHING = 0xFFFF,
+};
+
+typedef enum { WF_ONE, WF_OPTIONAL, WF_ONE_OR_MORE, WF_ANY_NUMBER } wf_arity;
+
+typedef struct {
+    const char *name; // NULL ends the list
+    unsigned takes;
+    wf_arity arity; // inputs that are not WF_ONE come last
+} wf_input_def;
+
+// .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"weight", WF_TAKES_NUMBER, WF_OPTIONAL})
+#define WF_INPUTS(...) ((const wf_input_def[]){__VA_ARGS__, {0}})
+#define WF_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum {
+    // Output 0 may be a view of input 0 (see wf_run_view), whose memory is then kept for it.
+    WF_OP_MAY_VIEW = 1 << 0,
+    // No gradient flows back through the op. Without this or a rule, asking for one is an error.
+    WF_OP_STOPS_GRADIENT = 1 << 1,
+    // Equal inputs may give different outputs, so it is never folded, merged or run ahead.
+    // `state` and `local` imply it.
+    WF_OP_VARIES = 1 << 2,
+    // Its commit changes the state of input 0's node, and the run counts as a training step.
+    WF_OP_UPDATES = 1 << 3,
+    // A run that needs the node must feed it.
+    WF_OP_NEEDS_FEED = 1 << 4,
+};
+
+struct wf_op {
+    const char *name;
+    const char *family; // the heading under which it is listed; NULL for an internal op
+    const char *doc;
+    const wf_input_def *inputs;
+    const char *const *outputs; // their names; NULL for one unnamed output
+    const wf_field *attrs;
+    size_t attrs_size;
+    unsigned flags;
+
+    // ---- Loading
+
+    // Checks the attributes and input types, and sets node->outputs[i].type. It may complete
+    // node->attrs, with memory from `arena`, and may replace node->outputs and output_count.
+    wf_error *(*infer)(wf_node *node, wf_arena *arena);
+    // Frees what infer put in attrs from outside the arena. For users' nodes, even failed ones.
+    void (*release)(wf_node *node);
+
+    // The suffixes of the nodes NAME/suffix that `add_parts` may add, with wf_graph_add_part.
+    // It runs before infer, once the inputs have been checked.
+    const char *const *parts;
+    wf_error *(*add_parts)(wf_graph *graph, wf_node *node);
+
+    // Runs once every node has been inferred, for checks and layouts that need the whole graph.
+    wf_error *(*link)(wf_graph *graph, wf_node *node);
+
+    // ---- Planning. These report failure through the builder.
+
+    // Builds the nodes that do a user's node's work, and stores their ports in `outputs`, where fed
+    // outputs are already set. Without it the node runs as it is.
+    void (*lower)(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                  wf_port *outputs);
+
+    // Builds the gradient by one input from `upstream`, the gradient by output 0. Returns
+    // WF_NO_PORT if none flows. Equal nodes built for several inputs are merged.
+    wf_port (*gradient)(wf_builder *builder, const wf_node *node, size_t input, wf_port upstream);
+
+    // May absorb the producers of its inputs that nothing else reads, with wf_rewrite.
+    // The results must keep their bits.
+    void (*fuse)(wf_builder *builder, wf_node *node);
+
+    // ---- Running
+
+    // Roughly how many elements' worth of work the run is; by default, the inputs' sizes.
+    // Cheap nodes are not handed to other threads.
+    size_t (*cost)(const wf_run *run);
+
+    // Computes the outputs. It changes no state: that waits until nothing can fail any more.
+    wf_error *(*run)(wf_run *run);
+    // After every node has run: gets what commit will need, with no visible change.
+    wf_error *(*reserve)(wf_run *run);
+    // After every reserve has succeeded. The inputs, outputs and scratch of run are still there.
+    void (*commit)(wf_run *run);
+
+    const wf_state_def *state;   // part of the model: one for each session, and saved
+    const wf_state_def *local;   // one for each context, and not saved
+    const wf_source_def *source; // output 0 is the source's next batch, and there is no `run`
+
+    // Makes the op a metric: its value over the runs committed to `local`, or NaN if it has none.
+    double (*metric)(void *local);
+};
+
+#endif

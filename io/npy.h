@@ -1,0 +1,11 @@
+// NumPy's .npy files.
+#ifndef WF_IO_NPY_H
+#define WF_IO_NPY_H
+
+#include "base/value.h"
+
+// Reads an array of numbers as a dense tensor of `dtype`. Floats of any width round to float32;
+// integers convert to any dtype that holds their values.
+wf_error *wf_npy_read(const char *path, wf_dtype dtype, wf_value *value, wf_storage *storage);
+
+#endif

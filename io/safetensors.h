@@ -1,0 +1,47 @@
+// The safetensors format: an 8-byte header length, a JSON header, then the tensors' bytes.
+#ifndef WF_IO_SAFETENSORS_H
+#define WF_IO_SAFETENSORS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/value.h"
+
+// ---- Writing. Tensors are declared first, then streamed, so that none is ever copied whole.
+
+typedef struct wf_tensor_writer wf_tensor_writer;
+typedef struct wf_tensor_sink wf_tensor_sink;
+
+// Produces all of a tensor's bytes, in order, through wf_tensor_sink_write.
+typedef wf_error *wf_tensor_producer(wf_tensor_sink *sink, const void *source, size_t argument);
+
+wf_error *wf_tensor_sink_write(wf_tensor_sink *sink, const void *bytes, size_t size);
+
+wf_error *wf_tensor_writer_create(wf_tensor_writer **writer);
+void wf_tensor_writer_free(wf_tensor_writer *writer);
+
+// Declares a tensor of float32, int32, int64 or id. `name` is copied; `source` must stay valid
+// until the file is written. Without a producer, `source` is the tensor's bytes.
+wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
+                               wf_tensor_producer *producer, const void *source, size_t argument);
+
+// Writes everything to the open `file`, and gives its size and its XXH3-64.
+wf_error *wf_tensor_writer_write(wf_tensor_writer *writer, int file, uint64_t *size,
+                                 uint64_t *checksum);
+
+// ---- Reading
+
+typedef struct wf_tensor_file wf_tensor_file;
+
+// Checks the header against the size. `bytes` is 8-byte aligned, and outlives the result.
+// Errors are WF_BAD_MODEL.
+wf_error *wf_tensor_file_open(const void *bytes, size_t size, wf_tensor_file **file);
+void wf_tensor_file_close(wf_tensor_file *file);
+
+bool wf_tensor_file_has(const wf_tensor_file *file, const char *name);
+
+// A read-only, aligned view of a tensor, which must fit `type`; a dim of -1 fits any.
+wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,
+                             wf_value *value);
+
+#endif

@@ -1,0 +1,15 @@
+// The built-in ops. Each family's file lists those of its ops that graph files may name.
+#ifndef WF_OPS_REGISTRY_H
+#define WF_OPS_REGISTRY_H
+
+#include "graph/op.h"
+
+extern const wf_op *const wf_constant_ops[], *const wf_mock_ops[], *const wf_read_ops[];
+extern const wf_op *const wf_variable_ops[], *const wf_table_ops[], *const wf_embedding_ops[];
+extern const wf_op *const wf_arithmetic_ops[], *const wf_unary_ops[], *const wf_cast_ops[];
+extern const wf_op *const wf_reduce_ops[], *const wf_softmax_ops[], *const wf_reshape_ops[];
+extern const wf_op *const wf_rearrange_ops[], *const wf_matmul_ops[], *const wf_interaction_ops[];
+extern const wf_op *const wf_loss_ops[], *const wf_metric_ops[];
+extern const wf_op *const wf_gradient_ops[], *const wf_optimizer_ops[];
+
+#endif

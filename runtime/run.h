@@ -1,0 +1,47 @@
+// What an op's run, reserve and commit hooks see of the run they are part of.
+#ifndef WF_RUNTIME_RUN_H
+#define WF_RUNTIME_RUN_H
+
+#include <stdint.h>
+
+#include "backends/cpu/kernels.h"
+#include "base/parallel.h"
+#include "base/value.h"
+#include "graph/op.h"
+
+// The same for every node of a run.
+typedef struct {
+    const wf_cpu_kernels *cpu;
+    wf_workers *workers; // NULL where the node should not spread its work
+    uint64_t seed;
+    int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
+} wf_environment;
+
+struct wf_run {
+    const wf_node *node;
+    const wf_environment *env;
+    const wf_value **inputs; // node->input_count of them; never written through
+    wf_value *outputs;       // their kinds and dtypes are set; the op sets the rest
+    wf_storage **storage;    // for each output: memory that it may view, with stale contents
+    const bool *wanted;      // for each output: whether anything reads it; if not, it may be left
+    wf_storage *scratch;     // five buffers for the op's own use
+    void *state;             // the origin's, if its op has one
+    void *local;             // likewise
+};
+
+static inline const wf_shape *wf_run_shape(const wf_run *run, size_t input) {
+    return &run->inputs[input]->type.shape;
+}
+
+// Makes an output a dense tensor of `shape`, for the op to fill.
+static inline wf_error *wf_run_alloc(wf_run *run, size_t output, const wf_shape *shape) {
+    return wf_value_alloc_dense(&run->outputs[output], run->storage[output], shape);
+}
+
+// Makes output 0 a view of input 0 with another shape. The op must have WF_OP_MAY_VIEW.
+static inline void wf_run_view(wf_run *run, const wf_shape *shape) {
+    run->outputs[0] = *run->inputs[0];
+    run->outputs[0].type.shape = *shape;
+}
+
+#endif

@@ -1,0 +1,49 @@
+// Sources: ops that yield one batch a run until they end.
+//
+// A source's hooks only fetch batches, in order, on a thread of their own, where they may block.
+// Whatever can be done to one batch alone, such as parsing it, belongs in an ordinary pure op
+// downstream, which the runtime runs ahead for several batches at once.
+#ifndef WF_RUNTIME_SOURCE_H
+#define WF_RUNTIME_SOURCE_H
+
+#include <stdint.h>
+
+#include "base/text.h"
+#include "graph/op.h"
+
+// How a context reads its sources.
+typedef struct {
+    wf_strings files; // if there are any, these replace the node's; "-" is standard input
+    int64_t epochs;   // if not 0, this replaces the node's `repeat`
+    bool in_order;    // every record exactly once, in order, whatever the node says
+    uint64_t seed;
+} wf_source_options;
+
+// Batches are recycled, so their storage soon stops growing.
+typedef struct {
+    wf_value value;     // the source's output
+    wf_storage storage; // what `value` views
+    size_t rows;        // 0 once the source has ended
+    size_t bytes;       // its size, by which the queue is bounded
+    int64_t epoch;      // that of its first record, from 0
+    double progress;    // the share of all epochs done after it, or -1 if that is unknown
+    wf_text notices;    // lines for the user, delivered when the batch is; starts empty
+} wf_batch;
+
+// `node` is the lowered node whose op has this definition.
+struct wf_source_def {
+    // Must not block. `options` outlives the cursor.
+    wf_error *(*open)(const wf_node *node, const wf_source_options *options, void **cursor);
+    // Not called again after the end or a failure, which is reported at this batch.
+    wf_error *(*next)(void *cursor, wf_batch *batch);
+    // Makes a `next` that is blocked on another thread, or any later one, return soon.
+    void (*interrupt)(void *cursor);
+    // What batches point to in the cursor stays valid until this.
+    void (*close)(void *cursor);
+    // How many batches to read ahead; 0 or NULL leaves it to the runtime.
+    size_t (*prefetch)(const wf_node *node);
+    // Whether wf_source_options.files applies to it.
+    bool reads_files;
+};
+
+#endif

@@ -1,0 +1,22 @@
+// State that outlives a run: a model's (wf_op.state) or one context's (wf_op.local).
+#ifndef WF_RUNTIME_STATE_H
+#define WF_RUNTIME_STATE_H
+
+#include "io/safetensors.h"
+#include "runtime/run.h"
+
+// `node` is the user's node throughout.
+struct wf_state_def {
+    // The size of the state's struct, which starts zeroed.
+    size_t size;
+    // Sets up a new state. With `saved`, takes its contents from there instead of initializing.
+    wf_error *(*create)(void *state, const wf_node *node, const wf_environment *env,
+                        const wf_tensor_file *saved);
+    // Frees what the struct holds, and is also called after a failed create. For local state,
+    // destroy and create together restart it.
+    void (*destroy)(void *state);
+    // Adds the state's tensors, under names that start with the node's.
+    wf_error *(*save)(const void *state, const wf_node *node, wf_tensor_writer *writer);
+};
+
+#endif

@@ -5,7 +5,7 @@
 #include "base/value.h"
 
 // Reads an array of numbers as a dense tensor of `dtype`. Floats of any width round to float32;
-// integers convert to any dtype that holds their values.
+// integers convert to any dtype that holds their values. An id128 is a last axis of 2.
 wf_error *wf_npy_read(const char *path, wf_dtype dtype, wf_value *value, wf_storage *storage);
 
 #endif

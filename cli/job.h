@@ -1,0 +1,35 @@
+// What the verbs that load a graph have in common: a session, a context and a progress line.
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "weft.h"
+
+typedef struct {
+    const options *given;
+    output *out;
+    progress progress;
+    weft_session *session;
+    const weft_graph *graph;
+    weft_context *context; // over --data
+} job;
+
+// Opens the graph or model that the first operand names, does `work`, and frees it all.
+// `reading` says how to pass over the data; its files and its handling of notices are filled in.
+status job_perform(const options *given, output *out, weft_context_options reading,
+                   status (*work)(job *self));
+
+// Makes a context over `files`, which the caller frees.
+weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
+                               weft_context **context);
+
+// Ends a training or evaluating loop over `files`: fails on its error, or if it found no rows.
+status job_end_loop(job *self, weft_error *error, const word_list *files,
+                    const weft_report *report);
+
+// Writes `"rows": n, "loss": ...`, the members of a JSON object.
+void job_write_metrics(job *self, const weft_report *report);
+
+#endif

@@ -1,0 +1,89 @@
+// The weft command: finds the verb, parses its flags and performs it.
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/verbs.h"
+
+static const verb *const verbs[] = {&train_verb, &eval_verb, &predict_verb, &run_verb,
+                                    &check_verb, &ops_verb,  NULL};
+
+static void print_general_help(output *out) {
+    output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"
+                     "usage: weft VERB [ARGUMENTS] [FLAGS]\n\nverbs:\n");
+    for (const verb *const *each = verbs; *each; each++)
+        output_format(out, "  %-8s %s\n", (*each)->syntax.name, (*each)->summary);
+    output_text(out,
+                "\nexamples:\n"
+                "  weft train deepfm.json --data clicks.csv --out model\n"
+                "  weft eval model --data held-out.csv\n"
+                "  weft predict model --data new.csv > scores.csv\n\n"
+                "`weft VERB --help` describes a verb, and `weft --version` gives the version.\n"
+                "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+}
+
+static void print_help(const verb *chosen, output *out) {
+    output_format(out, "usage: weft %s %s\n\n%s\nflags:\n", chosen->syntax.name, chosen->usage,
+                  chosen->details);
+    options_describe(&chosen->syntax, out);
+    output_format(out, "\nexamples:\n%s", chosen->examples);
+}
+
+static status find_verb(const char *name, const verb **found) {
+    guess nearest = {.typed = name};
+    for (const verb *const *each = verbs; *each; each++) {
+        if (strcmp((*each)->syntax.name, name) == 0) {
+            *found = *each;
+            return STATUS_DONE;
+        }
+        guess_offer(&nearest, (*each)->syntax.name);
+    }
+    guess_offer(&nearest, "--help");
+    guess_offer(&nearest, "--version");
+    return MISUSE("\"%s\" is not a verb%s", name,
+                  nearest.hint[0] ? nearest.hint : "; `weft --help` lists them");
+}
+
+static status perform(const verb *chosen, char **words, output *out) {
+    options given;
+    status outcome = options_parse(&chosen->syntax, words, &given);
+    if (outcome == STATUS_DONE && given.help)
+        print_help(chosen, out);
+    else if (outcome == STATUS_DONE)
+        outcome = chosen->perform(&given, out);
+    if (outcome == STATUS_USAGE)
+        (void)fprintf(stderr, "usage: weft %s %s\n`weft %s --help` says more.\n",
+                      chosen->syntax.name, chosen->usage, chosen->syntax.name);
+    options_free(&given);
+    return outcome;
+}
+
+static status dispatch(char **words, output *out) {
+    const char *first = words[0];
+    bool help = !strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help");
+    const verb *chosen = NULL;
+    if (strcmp(first, "--version") == 0) {
+        output_format(out, "weft %s\n", weft_version());
+    } else if (help && !words[1]) {
+        print_general_help(out);
+    } else if (help) {
+        TRY(find_verb(words[1], &chosen));
+        print_help(chosen, out);
+    } else {
+        TRY(find_verb(first, &chosen));
+        return perform(chosen, words + 1, out);
+    }
+    return STATUS_DONE;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2)
+        return MISUSE("a verb is needed, such as train, eval or predict; `weft --help` says more");
+    // As errors rather than signals, these can neither lose a trained model nor go unexplained.
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    output out = {0};
+    status outcome = dispatch(argv + 1, &out);
+    status written = output_finish(&out);
+    return (int)(outcome == STATUS_DONE ? written : outcome);
+}

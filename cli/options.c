@@ -1,0 +1,182 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum {
+    SWITCH,      // bool
+    TEXT,        // const char *
+    NUMBER,      // uint64_t
+    ASSIGNMENTS, // word_list: one NAME=VALUE each time the flag is given
+    FILES        // word_list: every word up to the next flag
+} flag_kind;
+
+typedef struct {
+    const char *name, *value;
+    flag_set set;
+    flag_kind kind;
+    size_t offset; // in options
+    const char *doc;
+    uint64_t least, most;
+} flag;
+
+enum { MOST_THREADS = 1024 };
+
+#define AT(member) offsetof(options, member)
+
+static const flag flags[] = {
+    {"--data", "FILE...", FLAG_DATA, FILES, AT(data),
+     .doc = "replaces the `read` node's files; - is standard input"},
+    {"--valid", "FILE...", FLAG_VALID, FILES, AT(valid),
+     .doc = "evaluates on these files after each epoch"},
+    {"--out", "MODEL", FLAG_OUT, TEXT, AT(out), .doc = "saves the model as this folder"},
+    {"--no-save", "", FLAG_NO_SAVE, SWITCH, AT(no_save), .doc = "trains, and keeps nothing"},
+    {"--epochs", "N", FLAG_EPOCHS, NUMBER, AT(epochs), "passes over the data [1]", 1, INT64_MAX},
+    {"--steps", "N", FLAG_STEPS, NUMBER, AT(steps), "stops after N batches", 1, INT64_MAX},
+    {"--feed", "NAME=VALUE", FLAG_FEED, ASSIGNMENTS, AT(feeds),
+     .doc = "replaces an output with JSON or FILE.npy; repeatable"},
+    {"--repeat", "N", FLAG_REPEAT, NUMBER, AT(repeat), "does all the runs N times [1]", 1,
+     INT64_MAX},
+    {"--markdown", "", FLAG_MARKDOWN, SWITCH, AT(markdown), .doc = "prints a reference page"},
+    {"--threads", "N", FLAG_COMMON, NUMBER, AT(threads), "threads to work on [one a core]", 1,
+     MOST_THREADS},
+    {"--seed", "N", FLAG_COMMON, NUMBER, AT(seed), "decides a new model's random values [0]", 0,
+     UINT64_MAX},
+    {"--device", "DEVICE", FLAG_COMMON, TEXT, AT(device), .doc = "overrides every node's device"},
+    {"--set", "NODE.ATTRIBUTE=JSON", FLAG_COMMON, ASSIGNMENTS, AT(settings),
+     .doc = "changes an attribute of the graph; repeatable"},
+    {"--json", "", FLAG_COMMON, SWITCH, AT(json), .doc = "prints results as JSON"},
+    {"--help", "", FLAG_COMMON, SWITCH, AT(help), .doc = "shows this help"},
+};
+
+enum { FLAG_COUNT = sizeof flags / sizeof *flags };
+
+static bool accepts(const syntax *verb, const flag *row) {
+    return (verb->flags | FLAG_COMMON) & row->set;
+}
+
+static bool is_flag(const char *word) {
+    return word[0] == '-' && word[1];
+}
+
+status word_list_append(word_list *list, const char *word) {
+    const char **items = reallocarray(list->items, list->count + 1, sizeof *items);
+    if (!items)
+        return OUT_OF_MEMORY();
+    list->items = items;
+    list->items[list->count++] = word;
+    return STATUS_DONE;
+}
+
+static status find_flag(const syntax *verb, const char *word, const flag **found) {
+    char name[64];
+    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    const char *full_name = strcmp(name, "-h") == 0 ? "--help" : name;
+    guess nearest = {.typed = name};
+    for (const flag *row = flags; row < flags + FLAG_COUNT; row++) {
+        if (!accepts(verb, row))
+            continue;
+        if (strcmp(row->name, full_name) == 0) {
+            *found = row;
+            return STATUS_DONE;
+        }
+        guess_offer(&nearest, row->name);
+    }
+    return MISUSE("%s has no flag \"%s\"%s", verb->name, name, nearest.hint);
+}
+
+static status parse_number(const flag *row, const char *text, uint64_t *number) {
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    bool whole = isdigit((unsigned char)text[0]) && !*end && !errno;
+    if (whole && *number >= row->least && *number <= row->most)
+        return STATUS_DONE;
+    if (row->most == INT64_MAX && *number <= row->most)
+        return MISUSE("%s needs a whole number from %" PRIu64 " up, not \"%s\"", row->name,
+                      row->least, text);
+    return MISUSE("%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"", row->name,
+                  row->least, row->most, text);
+}
+
+static status store(const flag *row, const char *value, options *given) {
+    void *member = (char *)given + row->offset;
+    if (row->kind == SWITCH) {
+        *(bool *)member = true;
+        return value ? MISUSE("%s takes no value", row->name) : STATUS_DONE;
+    }
+    if (!value || !value[0])
+        return MISUSE("%s needs a value: %s %s", row->name, row->name, row->value);
+    if (row->kind == NUMBER)
+        return parse_number(row, value, member);
+    if (row->kind == TEXT) {
+        *(const char **)member = value;
+        return STATUS_DONE;
+    }
+    if (row->kind == ASSIGNMENTS && (value[0] == '=' || !strchr(value, '=')))
+        return MISUSE("%s needs %s, not \"%s\"", row->name, row->value, value);
+    return word_list_append(member, value);
+}
+
+// Reads the flag at `*next` and its values, and moves past them.
+static status parse_flag(const syntax *verb, char ***next, options *given) {
+    const char *word = *(*next)++;
+    const flag *row = NULL;
+    TRY(find_flag(verb, word, &row));
+    const char *equals = strchr(word, '=');
+    if (equals || row->kind == SWITCH)
+        return store(row, equals ? equals + 1 : NULL, given);
+
+    // A negative number is a wrong value, and is better reported as that than as a missing one.
+    bool has_value = **next && (!is_flag(**next) || isdigit((unsigned char)(**next)[1]));
+    TRY(store(row, has_value ? *(*next)++ : NULL, given));
+    while (row->kind == FILES && **next && !is_flag(**next) &&
+           !(verb->ends_files && verb->ends_files(**next)))
+        TRY(store(row, *(*next)++, given));
+    return STATUS_DONE;
+}
+
+static status check_operands(const syntax *verb, const options *given) {
+    size_t count = given->operands.count;
+    if (count > verb->most_operands)
+        return MISUSE("%s did not expect \"%s\"", verb->name,
+                      given->operands.items[verb->most_operands]);
+    if (count >= sizeof verb->required / sizeof *verb->required || !verb->required[count])
+        return STATUS_DONE;
+    bool swallowed = given->data.count > 1 || given->valid.count > 1;
+    return MISUSE("%s needs %s%s", verb->name, verb->required[count],
+                  swallowed ? "; put it first, as a list of files runs up to the next flag" : "");
+}
+
+status options_parse(const syntax *verb, char **words, options *given) {
+    *given = (options){0};
+    while (*words && strcmp(*words, "--") != 0) {
+        TRY(is_flag(*words) ? parse_flag(verb, &words, given)
+                            : word_list_append(&given->operands, *words++));
+        if (given->help)
+            return STATUS_DONE;
+    }
+    if (*words)
+        while (*++words)
+            TRY(word_list_append(&given->operands, *words));
+    return check_operands(verb, given);
+}
+
+void options_free(options *given) {
+    free(given->operands.items);
+    for (const flag *row = flags; row < flags + FLAG_COUNT; row++)
+        if (row->kind == FILES || row->kind == ASSIGNMENTS)
+            free(((word_list *)((char *)given + row->offset))->items);
+}
+
+void options_describe(const syntax *verb, output *out) {
+    enum { COLUMN = 25 };
+    for (const flag *row = flags; row < flags + FLAG_COUNT; row++)
+        if (accepts(verb, row))
+            output_format(out, "  %s %-*s %s\n", row->name, COLUMN - (int)strlen(row->name) - 1,
+                          row->value, row->doc);
+}

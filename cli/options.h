@@ -1,0 +1,55 @@
+// The command line's flags. One table in options.c drives both parsing and help.
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "cli/message.h"
+#include "cli/output.h"
+
+typedef enum {
+    FLAG_DATA = 1 << 0,
+    FLAG_VALID = 1 << 1,
+    FLAG_OUT = 1 << 2,
+    FLAG_NO_SAVE = 1 << 3,
+    FLAG_EPOCHS = 1 << 4,
+    FLAG_STEPS = 1 << 5,
+    FLAG_FEED = 1 << 6,
+    FLAG_REPEAT = 1 << 7,
+    FLAG_MARKDOWN = 1 << 8,
+    FLAG_COMMON = 1 << 9 // the flags that every verb takes
+} flag_set;
+
+// Words that belong to someone else, such as argv.
+typedef struct {
+    const char **items;
+    size_t count;
+} word_list;
+
+// The caller frees `items`.
+status word_list_append(word_list *list, const char *word);
+
+// Whatever was not given is zero.
+typedef struct {
+    word_list operands, data, valid, feeds, settings;
+    const char *out, *device;
+    uint64_t epochs, steps, repeat, threads, seed;
+    bool no_save, markdown, json, help;
+} options;
+
+// What a verb accepts.
+typedef struct {
+    const char *name;
+    unsigned flags;          // of flag_set
+    const char *required[2]; // the names of the operands that must be given
+    size_t most_operands;
+    // Whether a word that follows a flag's first file is an operand instead. NULL for never.
+    bool (*ends_files)(const char *word);
+} syntax;
+
+// Parses the words after the verb. Call options_free whatever it returns.
+status options_parse(const syntax *verb, char **words, options *given);
+void options_free(options *given);
+
+// Lists the verb's flags, for its help.
+void options_describe(const syntax *verb, output *out);
+
+#endif

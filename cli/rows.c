@@ -1,0 +1,129 @@
+#include "cli/rows.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+static const size_t element_sizes[] = {
+    [WEFT_FLOAT32] = sizeof(float), [WEFT_INT32] = sizeof(int32_t),
+    [WEFT_INT64] = sizeof(int64_t), [WEFT_STRING] = sizeof(weft_string),
+    [WEFT_ID] = sizeof(uint64_t),   [WEFT_ID128] = 2 * sizeof(uint64_t),
+};
+
+size_t rows_width(const weft_type *type) {
+    size_t width = 1;
+    for (int axis = 1; axis < type->rank; axis++)
+        width *= type->shape[axis] < 0 ? 1 : (size_t)type->shape[axis];
+    return width;
+}
+
+static const void *element_at(const column *source, size_t row, size_t index) {
+    if (source->width == 0)
+        return NULL;
+    size_t size = element_sizes[source->value->type.dtype];
+    return (const char *)source->value->data + (row * source->width + index) * size;
+}
+
+// Readers skip a blank line, and many drop the spaces round a bare cell.
+static bool needs_quotes(const weft_string *cell) {
+    if (cell->size == 0 || cell->bytes[0] == ' ' || cell->bytes[cell->size - 1] == ' ')
+        return true;
+    for (size_t i = 0; i < cell->size; i++) {
+        char c = cell->bytes[i];
+        if (c == ',' || c == '"' || c == '\n' || c == '\r')
+            return true;
+    }
+    return false;
+}
+
+static void write_csv_string(output *out, const weft_string *cell) {
+    if (!needs_quotes(cell)) {
+        output_bytes(out, cell->bytes, cell->size);
+        return;
+    }
+    output_text(out, "\"");
+    for (size_t i = 0; i < cell->size; i++) {
+        if (cell->bytes[i] == '"')
+            output_text(out, "\"");
+        output_bytes(out, &cell->bytes[i], 1);
+    }
+    output_text(out, "\"");
+}
+
+static void write_csv_cell(output *out, weft_dtype dtype, const void *element) {
+    char text[64];
+    const uint64_t *id = element;
+    int size = 0;
+    switch (dtype) {
+    case WEFT_FLOAT32:
+        size = (int)weft_format_float(*(const float *)element, text);
+        break;
+    case WEFT_INT32:
+        size = snprintf(text, sizeof text, "%" PRId32, *(const int32_t *)element);
+        break;
+    case WEFT_INT64:
+        size = snprintf(text, sizeof text, "%" PRId64, *(const int64_t *)element);
+        break;
+    case WEFT_ID:
+        size = snprintf(text, sizeof text, "%" PRIu64, id[0]);
+        break;
+    case WEFT_ID128:
+        size = snprintf(text, sizeof text, "\"[%" PRIu64 ",%" PRIu64 "]\"", id[0], id[1]);
+        break;
+    case WEFT_STRING:
+        write_csv_string(out, element);
+        break;
+    }
+    output_bytes(out, text, (size_t)size);
+}
+
+// An output's name has no character that needs quoting.
+void rows_write_csv_header(output *out, const column *columns, size_t count) {
+    const char *comma = "";
+    for (const column *source = columns; source < columns + count; source++)
+        for (size_t i = 0; i < source->width; i++) {
+            output_format(out, "%s%s", comma, source->name);
+            if (source->width > 1)
+                output_format(out, "_%zu", i);
+            comma = ",";
+        }
+    output_text(out, "\n");
+}
+
+void rows_write_csv(output *out, const column *columns, size_t count, size_t row) {
+    bool first = true;
+    for (const column *source = columns; source < columns + count; source++)
+        for (size_t i = 0; i < source->width; i++) {
+            if (!first)
+                output_bytes(out, ",", 1);
+            write_csv_cell(out, source->value->type.dtype, element_at(source, row, i));
+            first = false;
+        }
+    output_bytes(out, "\n", 1);
+}
+
+// A row of one element is that element, as in CSV. A wider row keeps its nesting.
+static void write_json_row(output *out, const column *source, size_t row) {
+    const weft_type *type = &source->value->type;
+    weft_value part = {.type = {.dtype = type->dtype}, .data = element_at(source, row, 0)};
+    if (source->width == 1 && type->dtype == WEFT_FLOAT32 && isfinite(*(const float *)part.data)) {
+        write_csv_cell(out, WEFT_FLOAT32, part.data); // The usual score, without an allocation.
+        return;
+    }
+    if (source->width != 1)
+        for (int axis = 1; axis < type->rank; axis++)
+            part.type.shape[part.type.rank++] = type->shape[axis];
+    output_json_value(out, &part);
+}
+
+// An output's name has no character that needs escaping.
+void rows_write_json(output *out, const column *columns, size_t count, size_t row) {
+    output_text(out, "{");
+    for (size_t i = 0; i < count; i++) {
+        output_text(out, i ? ", \"" : "\"");
+        output_text(out, columns[i].name);
+        output_text(out, "\": ");
+        write_json_row(out, &columns[i], row);
+    }
+    output_text(out, "}\n");
+}

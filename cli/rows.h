@@ -1,0 +1,21 @@
+// Writes a batch's dense outputs a row at a time, as CSV or as JSON lines.
+#ifndef CLI_ROWS_H
+#define CLI_ROWS_H
+
+#include "cli/output.h"
+#include "weft.h"
+
+typedef struct {
+    const char *name;
+    size_t width;            // elements in each row
+    const weft_value *value; // the batch in hand
+} column;
+
+// The elements in each row of `type`. An axis whose length is not yet known counts as 1.
+size_t rows_width(const weft_type *type);
+
+void rows_write_csv_header(output *out, const column *columns, size_t count);
+void rows_write_csv(output *out, const column *columns, size_t count, size_t row);
+void rows_write_json(output *out, const column *columns, size_t count, size_t row);
+
+#endif

@@ -1,0 +1,88 @@
+// Column definitions: which of the data's fields become which tensors, whatever the format.
+#ifndef WF_IO_COLUMNS_H
+#define WF_IO_COLUMNS_H
+
+#include <stdint.h>
+
+#include "base/fields.h"
+#include "base/map.h"
+#include "base/value.h"
+
+typedef enum {
+    WF_COLUMN_FLOAT32,
+    WF_COLUMN_INT64,
+    WF_COLUMN_STRING,
+    WF_COLUMN_ID,
+    WF_COLUMN_TOKEN,
+    WF_COLUMN_SKIP,
+} wf_column_type;
+
+// One value of a column. Its type picks the member; a token is still text.
+typedef union {
+    float real;
+    int64_t integer;
+    uint64_t id;
+    wf_string text;
+} wf_datum;
+
+// What a text listed in `map` or `missing` stands for.
+typedef struct {
+    bool missing;
+    wf_datum value;
+} wf_spelling;
+
+typedef struct {
+    const char *name;
+    wf_column_type type;
+    uint32_t *fields; // indices into wf_columns.fields
+    uint64_t *seeds;  // for tokens: each field's namespace, hashed
+    size_t field_count;
+    bool listed;     // `from` is a list or a range
+    size_t count;    // for a dense column: the values in each field
+    wf_string split; // may be empty
+    bool has_default;
+    wf_datum fallback;
+    wf_map spellings;        // of wf_spelling
+    uint64_t spelling_sizes; // their wf_size_bits, which spare most cells the lookup
+} wf_column;
+
+static inline uint64_t wf_size_bit(size_t size) {
+    return UINT64_C(1) << WF_MIN(size, 63);
+}
+
+static inline bool wf_column_is_sparse(const wf_column *column) {
+    return column->type == WF_COLUMN_ID || column->type == WF_COLUMN_TOKEN;
+}
+
+static inline bool wf_column_is_text(const wf_column *column) {
+    return column->type == WF_COLUMN_STRING || column->type == WF_COLUMN_TOKEN;
+}
+
+wf_type wf_column_output_type(const wf_column *column);
+
+typedef struct wf_data_field wf_data_field;
+struct wf_data_field {
+    const char *name;
+    bool used;                // by a column that is not skipped
+    const wf_column *numeric; // a column that reads numbers from it, if any does
+    wf_data_field *namesake;  // the next field whose name differs only in letter case
+};
+
+typedef struct {
+    wf_column *items; // without the skipped ones, so one for each output
+    size_t count;
+    wf_data_field *fields; // in the order that they have in a file without names
+    size_t field_count;
+    wf_map by_folded_name;
+} wf_columns;
+
+// Reads a node's `columns` and its `fields`, which may be empty, into a zeroed struct. The JSON and
+// the arena outlive it. Free it even after a failure.
+wf_error *wf_columns_read(wf_columns *columns, const wf_json *json, wf_strings fields,
+                          wf_arena *arena);
+void wf_columns_free(wf_columns *columns);
+
+// The first field with this name in any letter case, or NULL.
+const wf_data_field *wf_columns_find(const wf_columns *columns, wf_string name);
+
+#endif

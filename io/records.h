@@ -1,0 +1,64 @@
+// Records: the unparsed rows of a batch. Each knows its file and line, so a batch may mix files,
+// and its records may come in any order.
+#ifndef WF_IO_RECORDS_H
+#define WF_IO_RECORDS_H
+
+#include <stdint.h>
+
+#include "base/value.h"
+#include "io/cut.h"
+
+enum {
+    WF_MOST_RECORD_MIB = 16,
+    WF_MOST_RECORD_BYTES = WF_MOST_RECORD_MIB << 20,
+    // Parsers load whole vectors, so this much memory can be read after any record.
+    WF_RECORD_SLACK = 64,
+};
+
+// In wf_layout.cell_of.
+enum { WF_FIELD_ABSENT = -1, WF_FIELD_REPEATED = -2 };
+
+// What was learned from the start of a file. It never changes once records point to it.
+typedef struct {
+    const char *name;
+    wf_syntax syntax;
+    size_t width;           // the cells in every row
+    const int32_t *cell_of; // for each field, its place in the header; NULL to go by position
+    wf_string header;       // if there is a cell_of
+    int64_t header_line;
+    size_t data_offset; // where the rows start, after any byte-order mark
+    int64_t data_line;  // the line there, from 1
+} wf_layout;
+
+typedef struct {
+    size_t offset, size; // in the batch's text, without the line break
+    int64_t line;
+    const wf_layout *layout;
+} wf_record;
+
+typedef struct {
+    const char *text;
+    const wf_record *items;
+    size_t count;
+} wf_records;
+
+// Records being gathered into buffers that belong to someone else.
+typedef struct {
+    wf_buffer *text, *items;
+    size_t text_size, count;
+} wf_record_list;
+
+static inline wf_records wf_record_list_view(const wf_record_list *list) {
+    return (wf_records){list->text->data, list->items->data, list->count};
+}
+
+// Lists bytes that are already in the list's text, after those of the other records.
+static inline wf_error *wf_record_list_add(wf_record_list *list, wf_record record) {
+    if ((list->count + 1) * sizeof record > list->items->capacity)
+        WF_TRY(wf_buffer_extend(list->items, list->count + 1, sizeof record));
+    ((wf_record *)list->items->data)[list->count++] = record;
+    list->text_size = record.offset + record.size;
+    return NULL;
+}
+
+#endif

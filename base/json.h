@@ -36,7 +36,7 @@ wf_phrase wf_json_describe(const wf_json *json);
 const wf_json *wf_json_first(const wf_json *json);
 const wf_json *wf_json_next(const wf_json *member);
 #define WF_JSON_EACH(member, json)                                                                 \
-    for (const wf_json *member = wf_json_first(json); (member); (member) = wf_json_next(member))
+    for (const wf_json *(member) = wf_json_first(json); (member); (member) = wf_json_next(member))
 size_t wf_json_count(const wf_json *json);
 const char *wf_json_key(const wf_json *member);
 // NULL if absent, or if `object` is not an object.

@@ -97,7 +97,8 @@ static inline bool scan_decimal(const char *at, size_t size, decimal *number) {
 }
 
 static inline bool round_quickly(const decimal *number, double *magnitude) {
-    if (number->digits > MOST_EXACT_INTEGER || llabs(number->exponent) > MOST_EXACT_POWER)
+    if (number->digits > MOST_EXACT_INTEGER || number->exponent < -MOST_EXACT_POWER ||
+        number->exponent > MOST_EXACT_POWER)
         return false;
     *magnitude = scale_by_ten((double)(int64_t)number->digits, (int)number->exponent);
     return true;

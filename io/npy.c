@@ -15,7 +15,7 @@ typedef struct {
     size_t width;
     bool big_endian, fortran_order;
     wf_shape shape;
-    const unsigned char *data;
+    size_t header_size;
 } array;
 
 // ---- The header, a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -143,8 +143,8 @@ static wf_error *read_header(unsigned char *bytes, size_t size, array *a) {
         return wf_fail(WF_BAD_DATA, "the header is cut short");
     bytes[begin + length - 1] = '\0';
     WF_TRY(read_dictionary((const char *)bytes + begin, a));
-    a->data = bytes + begin + length;
-    size_t held = size - begin - length;
+    a->header_size = begin + length;
+    size_t held = size - a->header_size;
     size_t needed = wf_shape_count(&a->shape) * a->width;
     if (held != needed)
         return wf_fail(WF_BAD_DATA, "shape %s takes %zu bytes of data, but the file holds %zu",
@@ -220,12 +220,12 @@ static size_t fortran_index(const wf_shape *shape, size_t index) {
     return place;
 }
 
-static wf_error *convert(const array *a, wf_dtype dtype, char *out) {
+static wf_error *convert(const array *a, const unsigned char *data, wf_dtype dtype, char *out) {
     size_t count = wf_shape_count(&a->shape);
     size_t step = wf_dtype_size(dtype);
     for (size_t i = 0; i < count; i++, out += step) {
         size_t place = a->fortran_order ? fortran_index(&a->shape, i) : i;
-        uint64_t bits = load_bits(a->data + place * a->width, a->width, a->big_endian);
+        uint64_t bits = load_bits(data + place * a->width, a->width, a->big_endian);
         wf_error *error = a->kind == 'f' ? convert_float(bits, a->width, (void *)out)
                                          : convert_integer(a, bits, dtype, out);
         if (error)
@@ -236,7 +236,7 @@ static wf_error *convert(const array *a, wf_dtype dtype, char *out) {
 
 static wf_error *read_array(unsigned char *bytes, size_t size, wf_dtype dtype, wf_value *value,
                             wf_storage *storage) {
-    array a = {0};
+    array a = {.width = 1};
     WF_TRY(read_header(bytes, size, &a));
     if (dtype == WF_STRING || dtype == WF_POINTER || (a.kind == 'f' && dtype != WF_FLOAT32))
         return wf_fail(WF_BAD_DATA, "the array holds %s, but %s is needed",
@@ -247,7 +247,7 @@ static wf_error *read_array(unsigned char *bytes, size_t size, wf_dtype dtype, w
                        wf_shape_text(&a.shape).text);
     value->type.dtype = dtype;
     WF_TRY(wf_value_alloc_dense(value, storage, &shape));
-    return convert(&a, dtype == WF_ID128 ? WF_ID : dtype, value->data);
+    return convert(&a, bytes + a.header_size, dtype == WF_ID128 ? WF_ID : dtype, value->data);
 }
 
 wf_error *wf_npy_read(const char *path, wf_dtype dtype, wf_value *value, wf_storage *storage) {

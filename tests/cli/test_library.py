@@ -1,0 +1,31 @@
+"""The library, as a C program meets it."""
+
+import re
+import subprocess
+import unittest
+
+from harness import BUILD, DEEPFM, HANG_SECONDS, ROOT, CommandTest, clicks
+
+SHARED_LIBRARY = BUILD / ".libs" / "libweft.so"
+
+
+class Library(CommandTest):
+    def test_the_sample_program_agrees_with_the_command(self) -> None:
+        summary = self.train("--epochs", "2", rows=3000)
+        program = BUILD / "samples" / "train_and_predict"
+        text = subprocess.check_output([program, DEEPFM, "train.csv"], cwd=self.folder, text=True, timeout=HANG_SECONDS)
+        self.assertIn(f"auc {summary['auc']:.4f}\n", text)
+        rows, scores = zip(*re.findall(r"(?m)^(.*) -> (.*)$", text))
+        expected = self.weft("predict", "model", "--data", "-", stdin="\n".join(rows)).stdout.split()[1:]
+        self.assertEqual(list(scores), [f"{float(score):.4f}" for score in expected])
+
+    def test_the_generator_follows_its_seed(self) -> None:
+        self.assertTrue(clicks(300, 2).startswith(clicks(50, 2)))
+        self.assertNotEqual(clicks(300, 1), clicks(300, 2))
+
+    @unittest.skipUnless(SHARED_LIBRARY.exists(), "this build has no shared library")
+    def test_exports_exactly_what_the_header_declares(self) -> None:
+        table = subprocess.check_output(["nm", "--dynamic", "--defined-only", SHARED_LIBRARY], text=True)
+        header = (ROOT / "api" / "weft.h").read_text(encoding="utf-8")
+        declared = re.findall(r"(?m)^WEFT_API [^(]*\b(weft_\w+)\(", header)
+        self.assertEqual({line.split()[-1] for line in table.splitlines()}, set(declared))

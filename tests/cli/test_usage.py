@@ -1,0 +1,71 @@
+"""Help, and wrong usage."""
+
+import re
+
+from harness import ROOT, CommandTest
+
+VERBS = ["train", "eval", "predict", "run", "check", "ops"]
+
+MISUSES = [
+    ("", "a verb is needed"),
+    ("trian", 'did you mean "train"?'),
+    ("evaluate", 'did you mean "eval"?'),
+    ("--verison", 'did you mean "--version"?'),
+    ("juggle", "`weft --help` lists them"),
+    ("help juggle", '"juggle" is not a verb'),
+    ("train", "needs a GRAPH"),
+    ("train --data a.csv g.json --no-save", "put it first"),
+    ("train g.json", "--out MODEL, or --no-save"),
+    ("train g.json --out m --no-save", "contradict"),
+    ("train g.json h.json --no-save", 'did not expect "h.json"'),
+    ("train g.json --data=a.csv b.csv --no-save", 'did not expect "b.csv"'),
+    ("train g.json --epoch 2", 'did you mean "--epochs"?'),
+    ("train g.json -out=m", 'did you mean "--out"?'),
+    ("train g.json --data --no-save", "--data needs a value"),
+    ("train g.json --out", "--out needs a value"),
+    ("train g.json --out=", "--out needs a value"),
+    ("train g.json --no-save=yes", "takes no value"),
+    ("train g.json --epochs 0", 'from 1 up, not "0"'),
+    ("train g.json --epochs -1", 'not "-1"'),
+    ("train g.json --steps=1.5", 'not "1.5"'),
+    ("train g.json --threads 100000", "from 1 to 1024"),
+    ("train g.json --seed 18446744073709551616", "to 18446744073709551615"),
+    ("eval m --set units", "NODE.ATTRIBUTE=JSON"),
+    ("predict m --epochs 2", 'predict has no flag "--epochs"'),
+    ("run g.json", "needs FETCHES"),
+    ("run g.json y --feed =1", "NAME=VALUE"),
+    ("ops --json --markdown", "contradict"),
+]
+
+
+class Usage(CommandTest):
+    def test_version(self) -> None:
+        self.assertRegex(self.weft("--version").stdout, r"^weft \d+\.\d+\.\d+\n$")
+
+    def test_general_help_lists_the_verbs(self) -> None:
+        self.assertEqual(re.findall(r"(?m)^  (\w+)  ", self.weft("--help").stdout), VERBS)
+
+    def test_each_verb_has_help_and_documented_flags(self) -> None:
+        page = (ROOT / "docs" / "command.md").read_text(encoding="utf-8")
+        for verb in VERBS:
+            with self.subTest(verb):
+                text = self.weft(verb, "--help").stdout
+                self.assertRegex(text, rf"(?s)^usage: weft {verb} .*--threads N.*examples:\n  weft {verb}")
+                self.assertLessEqual(max(map(len, text.splitlines())), 80)
+                self.assertEqual([flag for flag in re.findall(r"(?m)^  (--\S+)", text) if f"`{flag}" not in page], [])
+
+    def test_other_ways_to_ask_for_help(self) -> None:
+        text = self.weft("run", "--help").stdout
+        self.assertEqual(self.weft("help", "run").stdout, text)
+        self.assertEqual(self.weft("run", "g.json", "-h").stdout, text)
+
+    def test_wrong_usage_has_status_2(self) -> None:
+        for line, message in MISUSES:
+            with self.subTest(line):
+                self.assert_fails(line.split(), message, status=2)
+
+    def test_two_dashes_end_the_flags(self) -> None:
+        self.assert_fails(["check", "--", "--help"], "--help", "No such file")
+
+    def test_control_characters_do_not_reach_the_terminal(self) -> None:
+        self.assertNotIn("\x1b", self.weft("\x1b[2J", status=2).stderr)

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing this moves to the project's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# need TEST PACKAGE...: notes the packages as missing unless the command TEST succeeds.
+missing=()
+need() {
+    eval "$1" >/dev/null 2>&1 || missing+=("${@:2}")
+}
+
+install_missing() {
+    ((${#missing[@]})) || return 0
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]}" >/dev/null; then
+        echo "Install these packages (as Debian and Ubuntu name them): ${missing[*]}" >&2
+        return 1
+    fi
+    echo "Installing ${missing[*]}" >&2
+    # One broken source fails the update, but seldom matters to these packages.
+    "${as_root[@]}" apt-get -qq update >&2 || echo "Going on with the old package lists" >&2
+    "${as_root[@]}" apt-get -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 \
+        install "${missing[@]}" >&2
+    missing=()
+}
+
+# Lists the project's files whose names match any of the patterns, with or without git.
+project_files() {
+    local pattern
+    for pattern; do
+        find . \( -path './build*' -o -path ./.git -o -path ./aux -o -path ./shared \) -prune \
+            -o -type f -name "$pattern" -printf '%P\n'
+    done | sort
+}

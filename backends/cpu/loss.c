@@ -1,0 +1,148 @@
+#include "backends/cpu/loss.h"
+
+#include <math.h>
+
+// Each function computes `result` for all the rows of `loss`, which is one tile's share.
+typedef void loss_fn(const wf_cpu_kernels *kernels, const wf_loss *loss, wf_loss_result result,
+                     float *out);
+
+static void sigmoid_cross_entropy(const wf_cpu_kernels *kernels, const wf_loss *loss,
+                                  wf_loss_result result, float *out) {
+    const float *x = loss->predictions;
+    size_t n = loss->rows;
+    if (result == WF_LOSS_VALUE) {
+        kernels->sigmoid_cross_entropy(x, loss->labels, out, n);
+        return;
+    }
+    if (result == WF_LOSS_BY_LABEL) {
+        kernels->unary(WF_NEG, x, out, n);
+        return;
+    }
+    // sigmoid(x) - label, from the nearer of 0 and 1, so that a confident answer keeps its digits.
+    for (size_t i = 0; i < n; i++)
+        out[i] = -fabsf(x[i]);
+    kernels->unary(WF_SIGMOID, out, out, n);
+    for (size_t i = 0; i < n; i++) {
+        float nearer = 0.5F + copysignf(0.5F, x[i]);
+        out[i] = (nearer - loss->labels[i]) - copysignf(out[i], x[i]);
+    }
+}
+
+// A class with no share of the label adds nothing, even if its term is infinite.
+static float share_of(float share, float term) {
+    return share == 0 ? 0 : share * term;
+}
+
+// Σ exp(x - largest), a block at a time.
+static double sum_of_exponentials(const wf_cpu_kernels *kernels, const float *x, size_t n,
+                                  float largest) {
+    enum { BLOCK = 256 };
+    float block[BLOCK];
+    double sum = 0;
+    for (size_t done = 0; done < n; done += BLOCK) {
+        size_t count = WF_MIN(BLOCK, n - done);
+        kernels->binary(WF_SUB, x + done, 1, &largest, 0, block, count);
+        kernels->unary(WF_EXP, block, block, count);
+        for (size_t i = 0; i < count; i++)
+            sum += block[i];
+    }
+    return sum;
+}
+
+static void softmax_row(const wf_cpu_kernels *kernels, const float *x, const float *labels,
+                        size_t n, wf_loss_result result, float *out) {
+    float largest = -INFINITY;
+    for (size_t i = 0; i < n; i++)
+        largest = x[i] > largest ? x[i] : largest;
+    float log_sum = (float)log(sum_of_exponentials(kernels, x, n, largest));
+    double total = 0;
+    if (result == WF_LOSS_VALUE) {
+        for (size_t i = 0; i < n; i++)
+            total += share_of(labels[i], log_sum - (x[i] - largest));
+        *out = (float)total;
+        return;
+    }
+    for (size_t i = 0; i < n; i++) {
+        out[i] = (x[i] - largest) - log_sum;
+        total += labels[i];
+    }
+    kernels->unary(result == WF_LOSS_BY_LABEL ? WF_NEG : WF_EXP, out, out, n);
+    if (result == WF_LOSS_BY_PREDICTION)
+        for (size_t i = 0; i < n; i++)
+            out[i] = out[i] * (float)total - labels[i];
+}
+
+static void softmax_cross_entropy(const wf_cpu_kernels *kernels, const wf_loss *loss,
+                                  wf_loss_result result, float *out) {
+    size_t n = loss->width;
+    for (size_t row = 0; row < loss->rows; row++)
+        softmax_row(kernels, loss->predictions + row * n, loss->labels + row * n, n, result,
+                    out + (result == WF_LOSS_VALUE ? row : row * n));
+}
+
+static void log_loss(const wf_cpu_kernels *kernels, const wf_loss *loss, wf_loss_result result,
+                     float *out) {
+    (void)kernels;
+    for (size_t i = 0; i < loss->rows; i++) {
+        float label = loss->labels[i];
+        float yes = loss->predictions[i] + loss->epsilon;
+        float no = 1 - loss->predictions[i] + loss->epsilon;
+        if (result == WF_LOSS_VALUE)
+            out[i] = share_of(label, -logf(yes)) + share_of(1 - label, -logf(no));
+        else if (result == WF_LOSS_BY_PREDICTION)
+            out[i] = share_of(1 - label, 1 / no) - share_of(label, 1 / yes);
+        else
+            out[i] = logf(no) - logf(yes);
+    }
+}
+
+static void squared_error(const wf_cpu_kernels *kernels, const wf_loss *loss, wf_loss_result result,
+                          float *out) {
+    float slope = result == WF_LOSS_BY_LABEL ? -2.0F : 2.0F;
+    kernels->binary(WF_SUB, loss->predictions, 1, loss->labels, 1, out, loss->rows);
+    if (result == WF_LOSS_VALUE)
+        kernels->unary(WF_SQUARE, out, out, loss->rows);
+    else
+        kernels->binary(WF_MUL, out, 1, &slope, 0, out, loss->rows);
+}
+
+typedef struct {
+    const wf_cpu_kernels *kernels;
+    const wf_loss *loss;
+    wf_loss_result result;
+    float *out;
+} loss_job;
+
+static void loss_tile(void *context, size_t begin, size_t end) {
+    static loss_fn *const functions[] = {
+        [WF_SIGMOID_CROSS_ENTROPY] = sigmoid_cross_entropy,
+        [WF_SOFTMAX_CROSS_ENTROPY] = softmax_cross_entropy,
+        [WF_LOG_LOSS] = log_loss,
+        [WF_SQUARED_ERROR] = squared_error,
+    };
+    const loss_job *job = context;
+    wf_loss part = *job->loss;
+    part.rows = end - begin;
+    part.predictions += begin * part.width;
+    part.labels += begin * part.width;
+    functions[part.kind](job->kernels, &part, job->result,
+                         job->out + (job->result == WF_LOSS_VALUE ? begin : begin * part.width));
+}
+
+void wf_loss_compute(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, float *out) {
+    enum { WORK_PER_ELEMENT = 4 };
+    if (loss->width == 0) {
+        for (size_t row = 0; result == WF_LOSS_VALUE && row < loss->rows; row++)
+            out[row] = 0;
+        return;
+    }
+    wf_parallel_for(cpu.workers, loss->rows, wf_grain(loss->width * WORK_PER_ELEMENT), loss_tile,
+                    &(loss_job){cpu.kernels, loss, result, out});
+}
+
+size_t wf_find_outside_unit_range(const float *x, size_t n) {
+    size_t i = 0;
+    while (i < n && x[i] >= 0 && x[i] <= 1)
+        i++;
+    return i;
+}

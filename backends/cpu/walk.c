@@ -1,0 +1,82 @@
+#include "backends/cpu/walk.h"
+
+void wf_walk_add_axis(wf_walk *walk, size_t dim, size_t a_stride, size_t b_stride) {
+    if (dim == 1)
+        return;
+    int last = walk->rank - 1;
+    if (last >= 0 && a_stride == walk->strides[last][0] * walk->dims[last] &&
+        b_stride == walk->strides[last][1] * walk->dims[last]) {
+        walk->dims[last] *= dim;
+        return;
+    }
+    walk->dims[walk->rank] = dim;
+    walk->strides[walk->rank][0] = a_stride;
+    walk->strides[walk->rank][1] = b_stride;
+    walk->rank++;
+}
+
+static size_t broadcast_stride(const wf_shape *shape, int from_end) {
+    int axis = shape->rank - from_end;
+    return axis < 0 || shape->dims[axis] == 1 ? 0 : wf_shape_span(shape, axis + 1, shape->rank);
+}
+
+wf_walk wf_walk_broadcast(const wf_shape *a, const wf_shape *b, const wf_shape *shape) {
+    wf_walk walk = {0};
+    for (int from_end = 1; from_end <= shape->rank; from_end++)
+        wf_walk_add_axis(&walk, (size_t)shape->dims[shape->rank - from_end],
+                         broadcast_stride(a, from_end), broadcast_stride(b, from_end));
+    return walk;
+}
+
+// Moves to the start of the next run of the innermost axis, as an odometer would.
+static void carry(const wf_walk *walk, size_t *place, size_t *from) {
+    for (int axis = 0; axis < walk->rank; axis++) {
+        bool wraps = axis == 0 || place[axis] + 1 == walk->dims[axis];
+        size_t next = wraps ? 0 : place[axis] + 1;
+        for (int input = 0; input < WF_WALK_INPUTS; input++)
+            from[input] += (next - place[axis]) * walk->strides[axis][input];
+        place[axis] = next;
+        if (!wraps)
+            return;
+    }
+}
+
+void wf_walk_range(const wf_walk *walk, size_t begin, size_t end, wf_stretch_fn *visit,
+                   void *context) {
+    if (walk->rank == 0) {
+        visit(context, &(wf_stretch){.count = 1, .step = {1, 1}});
+        return;
+    }
+    wf_stretch stretch = {.at = begin, .step = {walk->strides[0][0], walk->strides[0][1]}};
+    size_t place[WF_MAX_RANK] = {0};
+    size_t rest = begin;
+    for (int axis = 0; rest && axis < walk->rank; axis++) {
+        place[axis] = rest % walk->dims[axis];
+        rest /= walk->dims[axis];
+        for (int input = 0; input < WF_WALK_INPUTS; input++)
+            stretch.from[input] += place[axis] * walk->strides[axis][input];
+    }
+    for (; stretch.at < end; stretch.at += stretch.count) {
+        stretch.count = WF_MIN(walk->dims[0] - place[0], end - stretch.at);
+        visit(context, &stretch);
+        carry(walk, place, stretch.from);
+    }
+}
+
+typedef struct {
+    const wf_walk *walk;
+    wf_stretch_fn *visit;
+    void *context;
+} walk_job;
+
+static void walk_tile(void *context, size_t begin, size_t end) {
+    const walk_job *job = context;
+    wf_walk_range(job->walk, begin, end, job->visit, job->context);
+}
+
+void wf_walk_all(const wf_walk *walk, wf_workers *workers, wf_stretch_fn *visit, void *context) {
+    size_t count = 1;
+    for (int axis = 0; axis < walk->rank; axis++)
+        count *= walk->dims[axis];
+    wf_parallel_for(workers, count, wf_grain(1), walk_tile, &(walk_job){walk, visit, context});
+}

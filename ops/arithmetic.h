@@ -1,0 +1,10 @@
+// Elementwise arithmetic, for the rules that build with it. None of these has attributes.
+#ifndef WF_OPS_ARITHMETIC_H
+#define WF_OPS_ARITHMETIC_H
+
+#include "graph/op.h"
+
+extern const wf_op wf_add_op, wf_mul_op; // of two or more inputs
+extern const wf_op wf_sub_op, wf_div_op;
+
+#endif

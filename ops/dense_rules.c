@@ -1,0 +1,121 @@
+#include "ops/dense_rules.h"
+
+#include <inttypes.h>
+
+#include "backends/cpu/loss.h"
+#include "base/number.h"
+
+wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *wf_input_type(node, 0);
+    return NULL;
+}
+
+wf_error *wf_check_same_dtypes(const wf_node *node) {
+    wf_dtype first = wf_input_type(node, 0)->dtype;
+    for (size_t i = 1; i < node->input_count; i++) {
+        wf_dtype dtype = wf_input_type(node, i)->dtype;
+        if (dtype != first)
+            return wf_fail(WF_BAD_GRAPH, "the inputs mix %s and %s; convert one with cast",
+                           wf_dtype_name(first), wf_dtype_name(dtype));
+    }
+    return NULL;
+}
+
+wf_error *wf_check_least_rank(const char *name, const wf_shape *shape, int rank) {
+    if (shape->rank >= rank)
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH, "%s needs at least %d %s, but its shape is %s", name, rank,
+                   rank == 1 ? "axis" : "axes", wf_shape_text(shape).text);
+}
+
+wf_error *wf_axis_resolve(int64_t *axis, const wf_shape *shape) {
+    if (*axis < -shape->rank || *axis >= shape->rank)
+        return wf_fail(WF_BAD_GRAPH, "shape %s has no axis %" PRId64, wf_shape_text(shape).text,
+                       *axis);
+    if (*axis < 0)
+        *axis += shape->rank;
+    return NULL;
+}
+
+bool wf_dim_merge(int64_t *dim, int64_t other) {
+    if (*dim == WF_RUNTIME_DIM)
+        *dim = other;
+    return *dim == other || other == WF_RUNTIME_DIM;
+}
+
+wf_error *wf_shape_broadcast(wf_shape *shape, const wf_shape *other) {
+    const wf_shape *shorter = shape->rank < other->rank ? shape : other;
+    wf_shape wide = shorter == shape ? *other : *shape;
+    for (int axis = 0; axis < shorter->rank; axis++) {
+        int64_t *dim = &wide.dims[wide.rank - shorter->rank + axis];
+        if (*dim == 1)
+            *dim = shorter->dims[axis];
+        else if (shorter->dims[axis] != 1 && !wf_dim_merge(dim, shorter->dims[axis]))
+            return wf_fail(WF_BAD_DATA, "shapes %s and %s do not broadcast together",
+                           wf_shape_text(shape).text, wf_shape_text(other).text);
+    }
+    *shape = wide;
+    return NULL;
+}
+
+wf_error *wf_check_rows_line_up(const wf_shape *a, const wf_shape *b) {
+    if (a->rank == b->rank || wf_shape_is_static(a) || wf_shape_is_static(b))
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH,
+                   "shapes %s and %s both have a run-time axis, so they need the same rank: "
+                   "broadcasting would mix samples; reshape one of them",
+                   wf_shape_text(a).text, wf_shape_text(b).text);
+}
+
+wf_port wf_emit_shaped(wf_builder *builder, const wf_op *op, const void *attrs, bool needs_shape,
+                       const wf_port *inputs, size_t input_count) {
+    return wf_emit(builder, op, attrs, inputs, needs_shape ? input_count : input_count - 1);
+}
+
+wf_port wf_gradient_unchanged(wf_builder *builder, const wf_node *node, size_t input,
+                              wf_port upstream) {
+    (void)builder;
+    (void)node;
+    (void)input;
+    return upstream;
+}
+
+size_t wf_cost_nothing(const wf_run *run) {
+    (void)run;
+    return 0;
+}
+
+wf_error *wf_run_input_as(const wf_run *run, size_t input, wf_dtype dtype, wf_buffer *scratch,
+                          const void **data) {
+    const wf_value *value = run->inputs[input];
+    *data = value->data;
+    if (value->type.dtype == dtype)
+        return NULL;
+    size_t count = wf_value_count(value);
+    WF_TRY(wf_buffer_reserve(scratch, count, wf_dtype_size(dtype)));
+    wf_tensor_convert(value->type.dtype, value->data, dtype, scratch->data, count);
+    *data = scratch->data;
+    return NULL;
+}
+
+wf_error *wf_match_label_shape(const char *name, wf_shape *shape, const wf_shape *label) {
+    if (!wf_shape_compatible(shape, label))
+        return wf_fail(WF_BAD_DATA, "the %s is %s but the label is %s; they need the same shape",
+                       name, wf_shape_text(shape).text, wf_shape_text(label).text);
+    for (int axis = 0; axis < shape->rank; axis++)
+        wf_dim_merge(&shape->dims[axis], label->dims[axis]);
+    return NULL;
+}
+
+wf_error *wf_check_binary_labels(const float *labels, size_t count) {
+    size_t bad = wf_find_outside_unit_range(labels, count);
+    if (bad == count)
+        return NULL;
+    char text[WF_NUMBER_TEXT_SIZE];
+    wf_format_float(labels[bad], text);
+    return wf_fail(WF_BAD_DATA,
+                   "label %s (element %zu of the batch) is outside [0, 1]; a column's \"map\" can "
+                   "recode labels, as in \"map\": {\"-1\": 0}",
+                   text, bad);
+}

@@ -1,0 +1,215 @@
+// fm and dot_interaction: the dot products of every pair of a sample's fields.
+#include "ops/interaction.h"
+
+#include "ops/dense_rules.h"
+#include "ops/registry.h"
+
+typedef struct {
+    const wf_cpu_kernels *kernels;
+    size_t batch, fields, dim;
+    const float *x, *dy, *addend;
+    float *out;
+} interaction;
+
+static interaction read_interaction(const wf_run *run) {
+    const int64_t *dims = wf_run_shape(run, 0)->dims;
+    return (interaction){
+        .kernels = run->env->cpu,
+        .batch = (size_t)dims[0],
+        .fields = (size_t)dims[1],
+        .dim = (size_t)dims[2],
+        .x = run->inputs[0]->data,
+        .dy = run->node->input_count > 1 ? run->inputs[1]->data : NULL,
+        .out = run->outputs[0].data,
+    };
+}
+
+// Where a sample starts in x, and in its gradient.
+static size_t sample_start(const interaction *job, size_t sample) {
+    return sample * job->fields * job->dim;
+}
+
+static wf_error *check_fields(const wf_shape *x) {
+    if (x->rank == 3)
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH, "x must be [batch, fields, dim], but its shape is %s",
+                   wf_shape_text(x).text);
+}
+
+// ---- fm
+
+static void run_fm_tiles(const wf_run *run, interaction *job, wf_tile_fn *tile) {
+    wf_parallel_for(run->env->workers, job->batch, wf_grain(job->fields * job->dim), tile, job);
+}
+
+static wf_error *infer_fm(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    const wf_shape *x = wf_input_shape(node, 0);
+    WF_TRY(check_fields(x));
+    wf_node_set_output(node, WF_FLOAT32, &WF_SHAPE(x->dims[0], 1));
+    return NULL;
+}
+
+static void fm_tile(void *context, size_t begin, size_t end) {
+    const interaction *job = context;
+    job->kernels->fm(job->x + sample_start(job, begin), end - begin, job->fields, job->dim,
+                     job->out + begin);
+}
+
+static wf_error *run_fm(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(wf_run_shape(run, 0)->dims[0], 1)));
+    interaction job = read_interaction(run);
+    run_fm_tiles(run, &job, fm_tile);
+    return NULL;
+}
+
+static void fm_gradient_tile(void *context, size_t begin, size_t end) {
+    const interaction *job = context;
+    size_t start = sample_start(job, begin);
+    job->kernels->fm_gradient(job->x + start, job->dy + begin,
+                              job->addend ? job->addend + start : NULL, end - begin, job->fields,
+                              job->dim, job->out + start);
+}
+
+// A fused addend whose shape turned out to differ from the gradient's is added as `add` would.
+static wf_error *run_fm_gradient_broadcast(wf_run *run) {
+    wf_shape shape = *wf_run_shape(run, 0);
+    wf_buffer *gradient = &run->scratch->data;
+    WF_TRY(wf_buffer_reserve(gradient, wf_shape_count(&shape), sizeof(float)));
+    WF_TRY(wf_shape_broadcast(&shape, wf_run_shape(run, 2)));
+    WF_TRY(wf_run_alloc(run, 0, &shape));
+    interaction job = read_interaction(run);
+    job.out = gradient->data;
+    run_fm_tiles(run, &job, fm_gradient_tile);
+    wf_tensor_binary(wf_run_cpu(run), WF_ADD, WF_FLOAT32,
+                     (wf_operand){gradient->data, wf_run_shape(run, 0)}, wf_run_operand(run, 2),
+                     run->outputs[0].data, &shape);
+    return NULL;
+}
+
+static wf_error *run_fm_gradient(wf_run *run) {
+    bool has_addend = run->node->input_count == 3;
+    if (has_addend && !wf_shape_equal(wf_run_shape(run, 0), wf_run_shape(run, 2)))
+        return run_fm_gradient_broadcast(run);
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
+    interaction job = read_interaction(run);
+    job.addend = has_addend ? run->inputs[2]->data : NULL;
+    run_fm_tiles(run, &job, fm_gradient_tile);
+    return NULL;
+}
+
+static const wf_op fm_gradient_op = {
+    .name = "fm_gradient",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_ONE},
+                        {"addend", WF_TAKES_FLOAT, WF_OPTIONAL}),
+    .infer = wf_infer_same_type,
+    .run = run_fm_gradient,
+};
+
+bool wf_fm_fuse_addend(wf_builder *builder, wf_node *node, wf_port gradient, wf_port addend) {
+    const wf_node *producer = wf_sole_producer(gradient, &fm_gradient_op);
+    if (!producer || producer->input_count != 2 ||
+        !wf_shape_equal(&wf_port_type(gradient)->shape, &wf_port_type(addend)->shape))
+        return false;
+    wf_rewrite(builder, node, &fm_gradient_op, NULL,
+               WF_PORTS(producer->inputs[0], producer->inputs[1], addend));
+    return true;
+}
+
+static wf_port fm_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                           wf_port upstream) {
+    return wf_emit(builder, &fm_gradient_op, NULL, WF_PORTS(node->inputs[input], upstream));
+}
+
+static const wf_op fm_op = {
+    .name = "fm",
+    .family = "Layers",
+    .doc = "A factorization machine's second-order term. From x [B, F, D] it gives [B, 1]: the sum "
+           "of the dot products of all pairs of the F vectors, in time proportional to F.",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = infer_fm,
+    .gradient = fm_gradient,
+    .run = run_fm,
+};
+
+// ---- dot_interaction
+
+static size_t pair_count(size_t fields) {
+    return fields * (fields - 1) / 2;
+}
+
+static wf_error *pairs_shape(const wf_shape *x, wf_shape *shape) {
+    enum { MOST_FIELDS = 1 << 20 };
+    int64_t fields = x->dims[1];
+    if (fields > MOST_FIELDS)
+        return wf_fail(WF_BAD_DATA, "x is %s, which is past the limit of 2^20 fields",
+                       wf_shape_text(x).text);
+    *shape = WF_SHAPE(x->dims[0],
+                      fields == WF_RUNTIME_DIM ? fields : (int64_t)pair_count((size_t)fields));
+    return NULL;
+}
+
+static wf_error *infer_dot(wf_node *node, wf_arena *arena) {
+    WF_TRY(check_fields(wf_input_shape(node, 0)));
+    WF_TRY(wf_infer_same_type(node, arena));
+    return pairs_shape(wf_input_shape(node, 0), &node->outputs[0].type.shape);
+}
+
+static void run_dot_tiles(const wf_run *run, wf_tile_fn *tile) {
+    interaction job = read_interaction(run);
+    wf_parallel_for(run->env->workers, job.batch, wf_grain(pair_count(job.fields) * job.dim / 4),
+                    tile, &job);
+}
+
+static void dot_tile(void *context, size_t begin, size_t end) {
+    const interaction *job = context;
+    job->kernels->dot_interaction(job->x + sample_start(job, begin), end - begin, job->fields,
+                                  job->dim, job->out + begin * pair_count(job->fields));
+}
+
+static wf_error *run_dot(wf_run *run) {
+    wf_shape shape;
+    WF_TRY(pairs_shape(wf_run_shape(run, 0), &shape));
+    WF_TRY(wf_run_alloc(run, 0, &shape));
+    run_dot_tiles(run, dot_tile);
+    return NULL;
+}
+
+static void dot_gradient_tile(void *context, size_t begin, size_t end) {
+    const interaction *job = context;
+    size_t start = sample_start(job, begin);
+    job->kernels->dot_interaction_gradient(job->x + start,
+                                           job->dy + begin * pair_count(job->fields), end - begin,
+                                           job->fields, job->dim, job->out + start);
+}
+
+static wf_error *run_dot_gradient(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
+    run_dot_tiles(run, dot_gradient_tile);
+    return NULL;
+}
+
+static const wf_op dot_gradient_op = {
+    .name = "dot_interaction_gradient",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = wf_infer_same_type,
+    .run = run_dot_gradient,
+};
+
+static wf_port dot_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                            wf_port upstream) {
+    return wf_emit(builder, &dot_gradient_op, NULL, WF_PORTS(node->inputs[input], upstream));
+}
+
+static const wf_op dot_op = {
+    .name = "dot_interaction",
+    .family = "Layers",
+    .doc = "DLRM's interaction. From x [B, F, D] it gives [B, F (F - 1) / 2]: the dot product of "
+           "each pair of the F vectors, in the order (1, 0), (2, 0), (2, 1), (3, 0) and so on.",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = infer_dot,
+    .gradient = dot_gradient,
+    .run = run_dot,
+};
+
+const wf_op *const wf_interaction_ops[] = {&fm_op, &dot_op, NULL};

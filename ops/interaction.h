@@ -1,0 +1,11 @@
+// A fusion into fm's gradient.
+#ifndef WF_OPS_INTERACTION_H
+#define WF_OPS_INTERACTION_H
+
+#include "graph/op.h"
+
+// `node` is gradient + addend. If `gradient` is fm's, and only `node` reads it, makes `node`
+// compute both in one pass, and returns true.
+bool wf_fm_fuse_addend(wf_builder *builder, wf_node *node, wf_port gradient, wf_port addend);
+
+#endif

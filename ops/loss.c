@@ -1,0 +1,264 @@
+// The losses. They differ only in the arithmetic of one row, which is the back end's.
+#include "backends/cpu/loss.h"
+#include "ops/dense_rules.h"
+#include "ops/registry.h"
+
+enum { PREDICTION, LABEL, WEIGHT };
+
+typedef enum { MEAN, SUM, NONE } reduction_kind;
+
+typedef struct {
+    reduction_kind reduction;
+    float epsilon;
+    wf_loss_kind kind; // from the op
+    unsigned by;       // for a gradient: the input
+} loss_attrs;
+
+#define REDUCTION_FIELD                                                                            \
+    WF_FIELD(loss_attrs, reduction, CHOICE,                                                        \
+             "`mean` divides the sum of the weighted losses by how many there are, and is 0 if "   \
+             "there are none. `sum` does not divide, and `none` gives each weighted loss.",        \
+             .fallback = "\"mean\"", .choices = WF_NAMES("mean", "sum", "none"))
+
+static const wf_field loss_fields[] = {REDUCTION_FIELD, {0}};
+
+static const wf_field log_loss_fields[] = {
+    REDUCTION_FIELD,
+    WF_FIELD(loss_attrs, epsilon, NON_NEGATIVE, "Added inside both logarithms.",
+             .fallback = "1e-7"),
+    {0},
+};
+
+// ---- Shapes
+
+// Where a loss covers a row of classes, `each` and `weight` end in an axis of 1 in their place, so
+// that both broadcast to the prediction.
+typedef struct {
+    wf_shape prediction, each, weight, output;
+} loss_shapes;
+
+static bool has_classes(const loss_attrs *attrs) {
+    return attrs->kind == WF_SOFTMAX_CROSS_ENTROPY;
+}
+
+static bool broadcasts_to(const wf_shape *shape, const wf_shape *target) {
+    bool fits = shape->rank <= target->rank;
+    for (int axis = 0; fits && axis < shape->rank; axis++) {
+        int64_t dim = target->dims[target->rank - shape->rank + axis];
+        fits = shape->dims[axis] == 1 || wf_dim_merge(&dim, shape->dims[axis]);
+    }
+    return fits;
+}
+
+static wf_error *fit_weight(const loss_attrs *attrs, const wf_shape *weight, const wf_shape *losses,
+                            loss_shapes *shapes) {
+    shapes->weight = *weight;
+    if (has_classes(attrs) && weight->rank < shapes->each.rank)
+        shapes->weight.dims[shapes->weight.rank++] = 1;
+    if (shapes->weight.rank != shapes->each.rank)
+        WF_TRY(wf_check_rows_line_up(weight, losses));
+    if (broadcasts_to(&shapes->weight, &shapes->each))
+        return NULL;
+    return wf_fail(WF_BAD_DATA, "the weight is %s, which does not broadcast to the losses' %s",
+                   wf_shape_text(weight).text, wf_shape_text(losses).text);
+}
+
+// `weight` may be NULL.
+static wf_error *fit_loss(const loss_attrs *attrs, const wf_shape *prediction,
+                          const wf_shape *label, const wf_shape *weight, loss_shapes *shapes) {
+    shapes->prediction = *prediction;
+    WF_TRY(wf_match_label_shape("prediction", &shapes->prediction, label));
+    shapes->each = shapes->prediction;
+    wf_shape losses = shapes->prediction;
+    if (has_classes(attrs)) {
+        WF_TRY(wf_check_least_rank("the prediction", prediction, 1));
+        shapes->each.dims[--losses.rank] = 1;
+    }
+    shapes->output = attrs->reduction == NONE ? losses : WF_SCALAR;
+    return weight ? fit_weight(attrs, weight, &losses, shapes) : NULL;
+}
+
+// Indexed by wf_loss_kind.
+static const wf_op loss_ops[WF_SQUARED_ERROR + 1];
+
+static wf_error *infer_loss(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    loss_attrs *attrs = node->attrs;
+    attrs->kind = (wf_loss_kind)(node->op - loss_ops);
+    loss_shapes shapes;
+    WF_TRY(fit_loss(attrs, wf_input_shape(node, PREDICTION), wf_input_shape(node, LABEL),
+                    node->input_count > WEIGHT ? wf_input_shape(node, WEIGHT) : NULL, &shapes));
+    wf_node_set_output(node, WF_FLOAT32, &shapes.output);
+    return NULL;
+}
+
+// ---- Running
+
+typedef struct {
+    loss_shapes shapes;
+    wf_loss loss;
+    bool is_weighted;
+    const void *weights;
+} loss_batch;
+
+// Checks the first `input_count` inputs and reads them as floats. A gradient may run without its
+// loss, and so does this too.
+static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) {
+    const loss_attrs *attrs = run->node->attrs;
+    batch->is_weighted = input_count > WEIGHT;
+    WF_TRY(fit_loss(attrs, wf_run_shape(run, PREDICTION), wf_run_shape(run, LABEL),
+                    batch->is_weighted ? wf_run_shape(run, WEIGHT) : NULL, &batch->shapes));
+    const wf_shape *shape = &batch->shapes.prediction;
+    const void *labels = NULL;
+    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
+    if (attrs->kind == WF_SIGMOID_CROSS_ENTROPY || attrs->kind == WF_LOG_LOSS)
+        WF_TRY(wf_check_binary_labels(labels, wf_shape_count(shape)));
+    if (batch->is_weighted)
+        WF_TRY(wf_run_input_as(run, WEIGHT, WF_FLOAT32, &run->scratch->weights, &batch->weights));
+    batch->loss = (wf_loss){
+        .kind = attrs->kind,
+        .epsilon = attrs->epsilon,
+        .rows = wf_shape_count(&batch->shapes.each),
+        .width = has_classes(attrs) ? (size_t)shape->dims[shape->rank - 1] : 1,
+        .predictions = run->inputs[PREDICTION]->data,
+        .labels = labels,
+    };
+    return NULL;
+}
+
+static void scale(const wf_run *run, float *x, const wf_shape *shape, wf_operand factor) {
+    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, (wf_operand){x, shape}, factor, x, shape);
+}
+
+static void weigh(const wf_run *run, const loss_batch *batch, float *x, const wf_shape *shape) {
+    if (batch->is_weighted)
+        scale(run, x, shape, (wf_operand){batch->weights, &batch->shapes.weight});
+}
+
+static double divisor(const loss_attrs *attrs, const loss_batch *batch) {
+    return attrs->reduction == MEAN ? (double)WF_MAX(batch->loss.rows, 1) : 1;
+}
+
+static wf_error *run_loss(wf_run *run) {
+    const loss_attrs *attrs = run->node->attrs;
+    loss_batch batch;
+    WF_TRY(read_batch(run, run->node->input_count, &batch));
+    WF_TRY(wf_run_alloc(run, 0, &batch.shapes.output));
+    float *output = run->outputs[0].data;
+    float *losses = output;
+    if (attrs->reduction != NONE) {
+        WF_TRY(wf_buffer_reserve(&run->scratch->data, batch.loss.rows, sizeof(float)));
+        losses = run->scratch->data.data;
+    }
+    wf_loss_compute(wf_run_cpu(run), &batch.loss, WF_LOSS_VALUE, losses);
+    weigh(run, &batch, losses, &batch.shapes.each);
+    if (attrs->reduction != NONE) {
+        double sum = 0;
+        for (size_t i = 0; i < batch.loss.rows; i++)
+            sum += losses[i];
+        *output = (float)(sum / divisor(attrs, &batch));
+    }
+    return NULL;
+}
+
+// ---- Gradients. Their inputs are the loss's, then the upstream gradient.
+
+static void apply_upstream(const wf_run *run, const loss_batch *batch, float *x,
+                           const wf_shape *shape) {
+    const loss_attrs *attrs = run->node->attrs;
+    const float *upstream = run->inputs[run->node->input_count - 1]->data;
+    if (attrs->reduction == NONE) {
+        scale(run, x, shape, (wf_operand){upstream, &batch->shapes.each});
+        return;
+    }
+    float factor = (float)(*upstream / divisor(attrs, batch));
+    scale(run, x, shape, (wf_operand){&factor, &WF_SCALAR});
+}
+
+static wf_error *compute_weight_gradient(wf_run *run, const loss_batch *batch, float *gradient) {
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, batch->loss.rows, sizeof(float)));
+    float *losses = run->scratch->data.data;
+    wf_loss_compute(wf_run_cpu(run), &batch->loss, WF_LOSS_VALUE, losses);
+    apply_upstream(run, batch, losses, &batch->shapes.each);
+    return wf_tensor_sum_to(wf_run_cpu(run), (wf_operand){losses, &batch->shapes.each}, gradient,
+                            &batch->shapes.weight, &run->scratch->extra);
+}
+
+static wf_error *run_loss_gradient(wf_run *run) {
+    const loss_attrs *attrs = run->node->attrs;
+    loss_batch batch;
+    WF_TRY(read_batch(run, run->node->input_count - 1, &batch));
+    const wf_shape *shape = wf_run_shape(run, attrs->by);
+    WF_TRY(wf_run_alloc(run, 0, shape));
+    float *gradient = run->outputs[0].data;
+    if (attrs->by == WEIGHT)
+        return compute_weight_gradient(run, &batch, gradient);
+    wf_loss_compute(wf_run_cpu(run), &batch.loss,
+                    attrs->by == LABEL ? WF_LOSS_BY_LABEL : WF_LOSS_BY_PREDICTION, gradient);
+    weigh(run, &batch, gradient, shape);
+    apply_upstream(run, &batch, gradient, shape);
+    return NULL;
+}
+
+static wf_error *infer_loss_gradient(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    const loss_attrs *attrs = node->attrs;
+    node->outputs[0].type = *wf_input_type(node, attrs->by);
+    return NULL;
+}
+
+static const wf_op loss_gradient_op = {
+    .name = "loss_gradient",
+    .inputs = WF_INPUTS({"inputs", WF_TAKES_NUMBER, WF_ONE_OR_MORE}),
+    .attrs_size = sizeof(loss_attrs),
+    .infer = infer_loss_gradient,
+    .run = run_loss_gradient,
+};
+
+static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                             wf_port upstream) {
+    loss_attrs attrs = *(const loss_attrs *)node->attrs;
+    attrs.by = (unsigned)input;
+    wf_port inputs[WEIGHT + 2];
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = node->inputs[i];
+    inputs[node->input_count] = upstream;
+    return wf_emit(builder, &loss_gradient_op, &attrs, inputs, node->input_count + 1);
+}
+
+// ---- The ops
+
+#define LOSS_OP(op_name, prediction, fields, op_doc)                                               \
+    {                                                                                              \
+        .name = (op_name), .family = "Losses", .doc = (op_doc),                                    \
+        .inputs =                                                                                  \
+            WF_INPUTS({(prediction), WF_TAKES_FLOAT, WF_ONE}, {"label", WF_TAKES_NUMBER, WF_ONE},  \
+                      {"weight", WF_TAKES_NUMBER, WF_OPTIONAL}),                                   \
+        .attrs = (fields), .attrs_size = sizeof(loss_attrs), .infer = infer_loss,                  \
+        .gradient = loss_gradient, .run = run_loss                                                 \
+    }
+
+static const wf_op loss_ops[] = {
+    [WF_SIGMOID_CROSS_ENTROPY] = LOSS_OP(
+        "sigmoid_cross_entropy", "logits", loss_fields,
+        "The log loss of sigmoid(logits), finite and accurate at any logit. The label has the "
+        "logits' shape and lies in [0, 1], and the weight broadcasts to that shape. Both may be "
+        "integers."),
+    [WF_SOFTMAX_CROSS_ENTROPY] = LOSS_OP(
+        "softmax_cross_entropy", "logits", loss_fields,
+        "The cross entropy of softmax(logits) along the last axis, with one loss for each row. The "
+        "label is a distribution in the logits' shape. For logits [B, C] the losses are [B], and "
+        "the weight is [B], [B, 1] or one number."),
+    [WF_LOG_LOSS] = LOSS_OP(
+        "log_loss", "probability", log_loss_fields,
+        "-label log(p + epsilon) - (1 - label) log(1 - p + epsilon), with a label and weight as in "
+        "`sigmoid_cross_entropy`. Prefer that op where the logits are at hand."),
+    [WF_SQUARED_ERROR] = LOSS_OP(
+        "mean_squared_error", "prediction", loss_fields,
+        "The square of prediction - label. The label has the prediction's shape, and the weight "
+        "broadcasts to it. Both may be integers."),
+};
+
+const wf_op *const wf_loss_ops[] = {&loss_ops[WF_SIGMOID_CROSS_ENTROPY],
+                                    &loss_ops[WF_SOFTMAX_CROSS_ENTROPY], &loss_ops[WF_LOG_LOSS],
+                                    &loss_ops[WF_SQUARED_ERROR], NULL};

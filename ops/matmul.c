@@ -1,0 +1,336 @@
+// matmul and dense. Both lower to gemm, a product that can also add a bias and activate.
+#include "ops/matmul.h"
+
+#include <inttypes.h>
+
+#include "ops/dense_rules.h"
+#include "ops/reduce.h"
+#include "ops/registry.h"
+#include "ops/unary.h"
+#include "ops/variable.h"
+
+// ---- gemm. Its inputs are a and b, then the bias if it has one, then perhaps wf_gemm.saved.
+
+typedef struct {
+    bool transpose_a, transpose_b;
+    // Each operand is one matrix, whose rows are all its axes but the last. Otherwise it is a batch
+    // of matrices in its last two.
+    bool flat;
+    bool has_bias;
+    wf_unary activation;
+    // Unless the count is 0, only these columns are computed. Needs `flat` and `transpose_b`.
+    int64_t first_column, column_count;
+} gemm_attrs;
+
+// An operand, after any transposition.
+typedef struct {
+    wf_shape batch;
+    int64_t rows, columns;
+} matrices;
+
+static matrices as_matrices(const wf_shape *shape, bool flat, bool transposed) {
+    int last = shape->rank - 1;
+    wf_shape lead = *shape;
+    lead.rank = last;
+    matrices result = {.batch = lead, .columns = shape->dims[last]};
+    result.batch.rank = flat ? 0 : last - 1;
+    if (flat)
+        result.rows = wf_shape_is_static(&lead) ? (int64_t)wf_shape_count(&lead) : WF_RUNTIME_DIM;
+    else
+        result.rows = shape->dims[last - 1];
+    return transposed ? (matrices){result.batch, result.columns, result.rows} : result;
+}
+
+typedef struct {
+    matrices a, b;
+    wf_shape batch, result;
+} product_shapes;
+
+static wf_error *fit_product(const gemm_attrs *attrs, const wf_shape *a, const wf_shape *b,
+                             product_shapes *shapes) {
+    shapes->a = as_matrices(a, attrs->flat, attrs->transpose_a);
+    shapes->b = as_matrices(b, attrs->flat, attrs->transpose_b);
+    if (!wf_dim_merge(&shapes->a.columns, shapes->b.rows))
+        return wf_fail(
+            WF_BAD_DATA,
+            "cannot multiply %s%s by %s%s: the inner lengths, %" PRId64 " and %" PRId64 ", differ",
+            wf_shape_text(a).text, attrs->transpose_a ? " transposed" : "", wf_shape_text(b).text,
+            attrs->transpose_b ? " transposed" : "", shapes->a.columns, shapes->b.rows);
+    shapes->batch = shapes->a.batch;
+    WF_TRY(wf_error_wrap(wf_shape_broadcast(&shapes->batch, &shapes->b.batch), "batch axes"));
+    if (attrs->column_count > 0)
+        shapes->b.columns = attrs->column_count;
+    wf_shape *result = &shapes->result;
+    if (attrs->flat && !attrs->transpose_a) {
+        *result = *a;
+    } else {
+        *result = shapes->batch;
+        result->dims[result->rank] = shapes->a.rows;
+        result->rank += 2;
+    }
+    result->dims[result->rank - 1] = shapes->b.columns;
+    return NULL;
+}
+
+static wf_error *infer_product(wf_node *node, const gemm_attrs *attrs) {
+    product_shapes shapes;
+    WF_TRY(fit_product(attrs, wf_input_shape(node, 0), wf_input_shape(node, 1), &shapes));
+    wf_node_set_output(node, WF_FLOAT32, &shapes.result);
+    return NULL;
+}
+
+static wf_error *infer_gemm(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    return infer_product(node, node->attrs);
+}
+
+static size_t gemm_cost(const wf_run *run) {
+    const gemm_attrs *attrs = run->node->attrs;
+    matrices a = as_matrices(wf_run_shape(run, 0), attrs->flat, attrs->transpose_a);
+    matrices b = as_matrices(wf_run_shape(run, 1), attrs->flat, attrs->transpose_b);
+    double multiply_adds = WF_MAX((double)wf_value_count(run->inputs[0]) * (double)b.columns,
+                                  (double)wf_value_count(run->inputs[1]) * (double)a.rows);
+    return (size_t)WF_MIN(multiply_adds / 16, (double)(SIZE_MAX / 2));
+}
+
+static wf_error *run_gemm(wf_run *run) {
+    const gemm_attrs *attrs = run->node->attrs;
+    product_shapes shapes;
+    WF_TRY(fit_product(attrs, wf_run_shape(run, 0), wf_run_shape(run, 1), &shapes));
+    WF_TRY(wf_run_alloc(run, 0, &shapes.result));
+    size_t saved = attrs->has_bias ? 3 : 2;
+    wf_gemm gemm = {
+        .m = (size_t)shapes.a.rows,
+        .n = (size_t)shapes.b.columns,
+        .k = (size_t)shapes.a.columns,
+        .a = run->inputs[0]->data,
+        .b = run->inputs[1]->data,
+        .transpose_a = attrs->transpose_a,
+        .transpose_b = attrs->transpose_b,
+        .bias = attrs->has_bias ? run->inputs[2]->data : NULL,
+        .activation = attrs->activation,
+        .saved = run->node->input_count > saved ? run->inputs[saved]->data : NULL,
+        .c = run->outputs[0].data,
+    };
+    if (attrs->first_column > 0)
+        gemm.b += (size_t)attrs->first_column * gemm.k;
+    return wf_tensor_matmul(wf_run_cpu(run), &gemm, &shapes.a.batch, &shapes.b.batch, &shapes.batch,
+                            &run->scratch->data);
+}
+
+static const wf_op gemm_op;
+
+static wf_port emit_product(wf_builder *builder, bool flat, wf_port a, bool transpose_a, wf_port b,
+                            bool transpose_b) {
+    gemm_attrs attrs = {.transpose_a = transpose_a, .transpose_b = transpose_b, .flat = flat};
+    return wf_emit(builder, &gemm_op, &attrs, WF_PORTS(a, b));
+}
+
+// Fusions come after gradients, so the node has neither `saved` nor a range of columns.
+static wf_port gemm_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                             wf_port upstream) {
+    const gemm_attrs *attrs = node->attrs;
+    wf_port dy =
+        wf_emit_unary_gradient(builder, attrs->activation, wf_node_port(node, 0), upstream);
+    if (input == 2)
+        return wf_emit_sum_to(builder, dy, node->inputs[input]);
+    wf_port a = node->inputs[0];
+    wf_port b = node->inputs[1];
+    bool flat = attrs->flat;
+    wf_port product;
+    if (input == 0 && attrs->transpose_a)
+        product = emit_product(builder, flat, b, attrs->transpose_b, dy, true);
+    else if (input == 0)
+        product = emit_product(builder, flat, dy, false, b, !attrs->transpose_b);
+    else if (attrs->transpose_b)
+        product = emit_product(builder, flat, dy, true, a, attrs->transpose_a);
+    else
+        product = emit_product(builder, flat, a, !attrs->transpose_a, dy, false);
+    return flat ? product : wf_emit_sum_to(builder, product, node->inputs[input]);
+}
+
+static const wf_op gemm_op = {
+    .name = "gemm",
+    .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE},
+                        {"more", WF_TAKES_FLOAT, WF_ANY_NUMBER}),
+    .attrs_size = sizeof(gemm_attrs),
+    .infer = infer_gemm,
+    .gradient = gemm_gradient,
+    .cost = gemm_cost,
+    .run = run_gemm,
+};
+
+// ---- Fusions
+
+// A copy of a gemm, being extended.
+typedef struct {
+    gemm_attrs attrs;
+    wf_port inputs[4];
+    size_t input_count;
+} fusion;
+
+// Starts from the gemm behind `product`, if it has yet to activate. Its inner lengths must be
+// known, or a mismatch would be blamed on the node that absorbed it.
+static bool start_fusion(wf_port product, fusion *fused) {
+    const wf_node *gemm = wf_sole_producer(product, &gemm_op);
+    if (!gemm)
+        return false;
+    const gemm_attrs *attrs = gemm->attrs;
+    *fused = (fusion){.attrs = *attrs, .input_count = gemm->input_count};
+    for (size_t i = 0; i < gemm->input_count; i++)
+        fused->inputs[i] = gemm->inputs[i];
+    return attrs->flat && attrs->activation == WF_IDENTITY &&
+           as_matrices(wf_input_shape(gemm, 0), true, attrs->transpose_a).columns > 0 &&
+           as_matrices(wf_input_shape(gemm, 1), true, attrs->transpose_b).rows > 0;
+}
+
+static bool finish_fusion(wf_builder *builder, wf_node *node, fusion *fused, wf_port last_input) {
+    if (last_input.node)
+        fused->inputs[fused->input_count++] = last_input;
+    wf_rewrite(builder, node, &gemm_op, &fused->attrs, fused->inputs, fused->input_count);
+    return true;
+}
+
+// Whether `bias` has one value for each column of `product`, and no more axes than it.
+static bool is_bias(const wf_shape *bias, const wf_shape *product) {
+    int64_t columns = product->dims[product->rank - 1];
+    return bias->rank >= 1 && bias->rank <= product->rank && wf_shape_is_static(bias) &&
+           bias->dims[bias->rank - 1] == columns && wf_shape_span(bias, 0, bias->rank - 1) == 1;
+}
+
+bool wf_gemm_fuse_bias(wf_builder *builder, wf_node *node, wf_port product, wf_port bias) {
+    fusion fused;
+    if (!start_fusion(product, &fused) || fused.attrs.has_bias ||
+        !is_bias(&wf_port_type(bias)->shape, &wf_port_type(product)->shape))
+        return false;
+    fused.attrs.has_bias = true;
+    return finish_fusion(builder, node, &fused, bias);
+}
+
+bool wf_gemm_fuse_activation(wf_builder *builder, wf_node *node, wf_port product,
+                             wf_unary activation, wf_port saved) {
+    fusion fused;
+    if (!start_fusion(product, &fused))
+        return false;
+    fused.attrs.activation = activation;
+    return finish_fusion(builder, node, &fused, saved);
+}
+
+bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, int64_t start,
+                          int64_t stop) {
+    fusion fused;
+    if (!start_fusion(product, &fused) || !fused.attrs.transpose_b || fused.attrs.has_bias ||
+        start == stop)
+        return false;
+    fused.attrs.first_column += start;
+    fused.attrs.column_count = stop - start;
+    return finish_fusion(builder, node, &fused, WF_NO_PORT);
+}
+
+// ---- matmul
+
+static const wf_field matmul_fields[] = {
+    WF_FIELD(gemm_attrs, transpose_a, BOOL, "Swaps the last two axes of a first.",
+             .fallback = "false"),
+    WF_FIELD(gemm_attrs, transpose_b, BOOL, "Swaps the last two axes of b first.",
+             .fallback = "false"),
+    {0},
+};
+
+static wf_error *infer_matmul(wf_node *node, wf_arena *arena) {
+    gemm_attrs *attrs = node->attrs;
+    const wf_shape *a = wf_input_shape(node, 0);
+    const wf_shape *b = wf_input_shape(node, 1);
+    WF_TRY(wf_check_least_rank("a", a, 2));
+    WF_TRY(wf_check_least_rank("b", b, 2));
+    // A batch that shares one b is a single tall product.
+    attrs->flat = b->rank == 2 && (a->rank == 2 || !attrs->transpose_a);
+    return infer_gemm(node, arena);
+}
+
+static void lower_matmul(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                         wf_port *outputs) {
+    outputs[0] = wf_emit_own(builder, &gemm_op, node->attrs, inputs, 2);
+}
+
+static const wf_op matmul_op = {
+    .name = "matmul",
+    .family = "Layers",
+    .doc = "The matrix product of a [..., M, K] and b [..., K, N], which is [..., M, N]. The "
+           "leading axes broadcast as in NumPy.",
+    .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs = matmul_fields,
+    .attrs_size = sizeof(gemm_attrs),
+    .infer = infer_matmul,
+    .lower = lower_matmul,
+};
+
+// ---- dense
+
+typedef struct {
+    int64_t units;
+    wf_unary activation;
+    bool bias;
+    const wf_json *init, *bias_init;
+} dense_attrs;
+
+static const wf_field dense_fields[] = {
+    WF_FIELD(dense_attrs, units, COUNT, "The length of the result's last axis.", .required = true),
+    WF_FIELD(dense_attrs, activation, CHOICE, "The function applied to the result.",
+             .fallback = "\"none\"", .choices = WF_NAMES("none", "relu", "sigmoid", "tanh")),
+    WF_FIELD(dense_attrs, bias, BOOL, "Whether to add a bias.", .fallback = "true"),
+    WF_FIELD(dense_attrs, init, JSON, "The kernel's initializer. By default, `glorot_uniform`."),
+    WF_FIELD(dense_attrs, bias_init, JSON, "The bias's initializer. By default, 0."),
+    {0},
+};
+
+static wf_error *add_dense_parts(wf_graph *graph, wf_node *node) {
+    const dense_attrs *attrs = node->attrs;
+    const wf_shape *x = wf_input_shape(node, 0);
+    WF_TRY(wf_check_least_rank("x", x, 1));
+    int64_t width = x->dims[x->rank - 1];
+    if (width == WF_RUNTIME_DIM)
+        return wf_fail(WF_BAD_GRAPH,
+                       "x is %s, but its last axis sizes the kernel, and must be known at load",
+                       wf_shape_text(x).text);
+    if (!attrs->bias && attrs->bias_init)
+        return wf_fail(WF_BAD_GRAPH, "\"bias_init\" is given, but \"bias\" is false");
+    WF_TRY(wf_variable_add_part(graph, node, "kernel", &WF_SHAPE(width, attrs->units), attrs->init,
+                                WF_START_GLOROT_UNIFORM));
+    if (!attrs->bias)
+        return NULL;
+    return wf_variable_add_part(graph, node, "bias", &WF_SHAPE(attrs->units), attrs->bias_init,
+                                WF_START_AT_ZERO);
+}
+
+static gemm_attrs dense_as_gemm(const dense_attrs *attrs) {
+    return (gemm_attrs){.flat = true, .has_bias = attrs->bias, .activation = attrs->activation};
+}
+
+static wf_error *infer_dense(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    gemm_attrs gemm = dense_as_gemm(node->attrs);
+    return infer_product(node, &gemm);
+}
+
+static void lower_dense(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                        wf_port *outputs) {
+    gemm_attrs gemm = dense_as_gemm(node->attrs);
+    outputs[0] = wf_emit_own(builder, &gemm_op, &gemm, inputs, node->input_count);
+}
+
+static const wf_op dense_op = {
+    .name = "dense",
+    .family = "Layers",
+    .doc = "A fully connected layer on the last axis: activation(x kernel + bias). It owns the "
+           "variables `NAME/kernel` [inputs, units] and `NAME/bias` [units].",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs = dense_fields,
+    .attrs_size = sizeof(dense_attrs),
+    .infer = infer_dense,
+    .parts = WF_NAMES("kernel", "bias"),
+    .add_parts = add_dense_parts,
+    .lower = lower_dense,
+};
+
+const wf_op *const wf_matmul_ops[] = {&matmul_op, &dense_op, NULL};

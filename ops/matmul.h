@@ -1,0 +1,21 @@
+// Fusions into a matrix product. If `product` is a product that only `node` reads, and that can
+// take on node's work, each turns `node` into that product and returns true.
+#ifndef WF_OPS_MATMUL_H
+#define WF_OPS_MATMUL_H
+
+#include "backends/cpu/kernels.h"
+#include "graph/op.h"
+
+// `node` is product + bias.
+bool wf_gemm_fuse_bias(wf_builder *builder, wf_node *node, wf_port product, wf_port bias);
+
+// `node` is activation(product) or, unless `saved` is WF_NO_PORT, the gradient through the
+// activation whose output is `saved`.
+bool wf_gemm_fuse_activation(wf_builder *builder, wf_node *node, wf_port product,
+                             wf_unary activation, wf_port saved);
+
+// `node` is the product's columns from `start` up to `stop`. The others are then never computed.
+bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, int64_t start,
+                          int64_t stop);
+
+#endif

@@ -4,6 +4,11 @@
 
 #include "backends/cpu/kernels.h"
 
+#ifdef __x86_64__
+extern const wf_cpu_kernels wf_cpu_kernels_avx512;
+extern const wf_cpu_kernels wf_cpu_kernels_avx2;
+#endif
+extern const wf_cpu_kernels wf_cpu_kernels_portable;
 extern const wf_cpu_kernels wf_cpu_kernels_reference;
 
 #endif

@@ -1,0 +1,31 @@
+// The tuned kernels of the instruction set being compiled. kernels.h says what each computes.
+#ifndef WF_BACKENDS_CPU_SIMD_TABLE_H
+#define WF_BACKENDS_CPU_SIMD_TABLE_H
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/simd/vector.h"
+
+// Every function in wf_cpu_kernels.
+#define WF_EACH_KERNEL(X)                                                                          \
+    X(unary)                                                                                       \
+    X(unary_gradient)                                                                              \
+    X(binary)                                                                                      \
+    X(all_finite)                                                                                  \
+    X(sum_each_row)                                                                                \
+    X(sum_each_column)                                                                             \
+    X(gemm_scratch_bytes)                                                                          \
+    X(gemm)                                                                                        \
+    X(fm)                                                                                          \
+    X(fm_gradient)                                                                                 \
+    X(dot_interaction)                                                                             \
+    X(dot_interaction_gradient)                                                                    \
+    X(sigmoid_cross_entropy)                                                                       \
+    X(sum_bags)                                                                                    \
+    X(update)                                                                                      \
+    X(update_rows)                                                                                 \
+    X(random_rows)
+
+#define WF_DECLARE_KERNEL(name) __typeof__(*(wf_cpu_kernels){0}.name) WF_SIMD(name);
+WF_EACH_KERNEL(WF_DECLARE_KERNEL)
+
+#endif

@@ -218,9 +218,10 @@ bool wf_gemm_fuse_activation(wf_builder *builder, wf_node *node, wf_port product
 
 bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, int64_t start,
                           int64_t stop) {
+    // A product of one column is summed in another order, and so would have other bits.
     fusion fused;
-    if (!start_fusion(product, &fused) || !fused.attrs.transpose_b || fused.attrs.has_bias ||
-        start == stop)
+    if (stop - start < 2 || !start_fusion(product, &fused) || !fused.attrs.transpose_b ||
+        fused.attrs.has_bias)
         return false;
     fused.attrs.first_column += start;
     fused.attrs.column_count = stop - start;

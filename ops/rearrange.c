@@ -1,22 +1,21 @@
-// slice, concat, transpose and take, which copy elements of any dtype.
+// transpose and take, and what they share with slice and concat.
+#include "ops/rearrange.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "ops/dense_rules.h"
-#include "ops/matmul.h"
 #include "ops/registry.h"
 
 static size_t element_size(const wf_run *run) {
     return wf_dtype_size(run->inputs[0]->type.dtype);
 }
 
-// The bytes of one step along `axis` of `shape`.
-static size_t step_bytes(const wf_run *run, const wf_shape *shape, int64_t axis) {
+size_t wf_run_step_bytes(const wf_run *run, const wf_shape *shape, int64_t axis) {
     return wf_shape_span(shape, (int)axis + 1, shape->rank) * element_size(run);
 }
 
-// An input's memory may be reused while the output lives, so strings need bytes of their own.
-static wf_error *own_strings(wf_run *run) {
+wf_error *wf_run_own_strings(wf_run *run) {
     const wf_value *y = &run->outputs[0];
     if (y->type.dtype != WF_STRING)
         return NULL;
@@ -36,251 +35,6 @@ static wf_error *own_strings(wf_run *run) {
     }
     return NULL;
 }
-
-// Makes the output, of `shape`, by laying strips side by side along `axis`.
-static wf_error *join(wf_run *run, const wf_shape *shape, int64_t axis, const wf_strip *strips,
-                      size_t count) {
-    WF_TRY(wf_run_alloc(run, 0, shape));
-    wf_tensor_join(wf_run_cpu(run), strips, count, wf_shape_span(shape, 0, (int)axis),
-                   run->outputs[0].data);
-    return own_strings(run);
-}
-
-static wf_strip whole_strip(const wf_run *run, size_t input, int64_t axis) {
-    const wf_shape *shape = wf_run_shape(run, input);
-    size_t bytes = (size_t)shape->dims[axis] * step_bytes(run, shape, axis);
-    return (wf_strip){run->inputs[input]->data, bytes, bytes};
-}
-
-// ---- slice
-
-typedef struct {
-    int64_t axis, start, stop;
-} slice_attrs;
-
-static const wf_field slice_fields[] = {
-    WF_FIELD(slice_attrs, axis, INT, "The axis to cut.", .fallback = "0"),
-    WF_FIELD(slice_attrs, start, INT, "The first index kept.", .fallback = "0"),
-    WF_FIELD(slice_attrs, stop, INT, "The index to stop before. The default is past any end.",
-             .fallback = "9223372036854775807"),
-    {0},
-};
-
-static int64_t clamp_index(int64_t index, int64_t length) {
-    return index < 0 ? WF_MAX(index + length, 0) : WF_MIN(index, length);
-}
-
-// The same slice of an axis of `length`, with 0 <= start <= stop <= length.
-static slice_attrs clamp_slice(const slice_attrs *slice, int64_t length) {
-    int64_t start = clamp_index(slice->start, length);
-    int64_t stop = clamp_index(slice->stop, length);
-    return (slice_attrs){slice->axis, start, WF_MAX(start, stop)};
-}
-
-static wf_error *infer_slice(wf_node *node, wf_arena *arena) {
-    slice_attrs *attrs = node->attrs;
-    WF_TRY(wf_axis_resolve(&attrs->axis, wf_input_shape(node, 0)));
-    WF_TRY(wf_infer_same_type(node, arena));
-    int64_t *length = &node->outputs[0].type.shape.dims[attrs->axis];
-    if (*length != WF_RUNTIME_DIM) {
-        *attrs = clamp_slice(attrs, *length);
-        *length = attrs->stop - attrs->start;
-    }
-    return NULL;
-}
-
-static wf_error *copy_slice(wf_run *run, slice_attrs slice) {
-    wf_shape shape = *wf_run_shape(run, 0);
-    size_t step = step_bytes(run, &shape, slice.axis);
-    shape.dims[slice.axis] = slice.stop - slice.start;
-    wf_strip strip = whole_strip(run, 0, slice.axis);
-    strip.bytes = (size_t)shape.dims[slice.axis] * step;
-    if (wf_shape_count(&shape) > 0)
-        strip.first += (size_t)slice.start * step;
-    return join(run, &shape, slice.axis, &strip, 1);
-}
-
-static wf_error *run_slice(wf_run *run) {
-    const slice_attrs *attrs = run->node->attrs;
-    return copy_slice(run, clamp_slice(attrs, wf_run_shape(run, 0)->dims[attrs->axis]));
-}
-
-static void fuse_slice(wf_builder *builder, wf_node *node) {
-    const slice_attrs *attrs = node->attrs;
-    const wf_shape *x = wf_input_shape(node, 0);
-    if (attrs->axis == x->rank - 1 && x->dims[attrs->axis] != WF_RUNTIME_DIM)
-        wf_gemm_fuse_columns(builder, node, node->inputs[0], attrs->start, attrs->stop);
-}
-
-typedef struct {
-    slice_attrs slice;
-    int64_t length; // of the axis before it was cut
-} unslice_attrs;
-
-static wf_error *infer_unslice(wf_node *node, wf_arena *arena) {
-    const unslice_attrs *attrs = node->attrs;
-    WF_TRY(wf_infer_same_type(node, arena));
-    node->outputs[0].type.shape.dims[attrs->slice.axis] = attrs->length;
-    return NULL;
-}
-
-static wf_error *run_unslice(wf_run *run) {
-    const unslice_attrs *attrs = run->node->attrs;
-    int64_t axis = attrs->slice.axis;
-    int64_t length = run->node->input_count == 2 ? wf_run_shape(run, 1)->dims[axis] : attrs->length;
-    slice_attrs slice = clamp_slice(&attrs->slice, length);
-    wf_shape shape = *wf_run_shape(run, 0);
-    shape.dims[axis] = length;
-    size_t step = step_bytes(run, &shape, axis);
-    wf_strip strips[] = {
-        {.bytes = (size_t)slice.start * step},
-        whole_strip(run, 0, axis),
-        {.bytes = (size_t)(length - slice.stop) * step},
-    };
-    return join(run, &shape, axis, strips, WF_COUNT(strips));
-}
-
-// Puts a slice back in its place, among zeros.
-static const wf_op unslice_op = {
-    .name = "unslice",
-    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"like", WF_TAKES_FLOAT, WF_OPTIONAL}),
-    .attrs_size = sizeof(unslice_attrs),
-    .infer = infer_unslice,
-    .run = run_unslice,
-};
-
-static wf_port slice_gradient(wf_builder *builder, const wf_node *node, size_t input,
-                              wf_port upstream) {
-    const slice_attrs *slice = node->attrs;
-    unslice_attrs attrs = {*slice, wf_input_shape(node, input)->dims[slice->axis]};
-    return wf_emit_shaped(builder, &unslice_op, &attrs, attrs.length == WF_RUNTIME_DIM,
-                          WF_PORTS(upstream, node->inputs[input]));
-}
-
-static const wf_op slice_op = {
-    .name = "slice",
-    .family = "Shapes",
-    .doc = "The indices from `start` up to `stop` along one axis. As in Python, negative numbers "
-           "count from the end, and a range that passes an end is cut there.",
-    .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}),
-    .attrs = slice_fields,
-    .attrs_size = sizeof(slice_attrs),
-    .infer = infer_slice,
-    .gradient = slice_gradient,
-    .fuse = fuse_slice,
-    .run = run_slice,
-};
-
-// ---- concat
-
-typedef struct {
-    int64_t axis;
-} concat_attrs;
-
-static const wf_field concat_fields[] = {
-    WF_FIELD(concat_attrs, axis, INT, "The axis to join along.", .fallback = "-1"),
-    {0},
-};
-
-static wf_error *extend_shape(wf_shape *shape, const wf_shape *next, int64_t axis) {
-    wf_shape joined = *shape;
-    bool fits = next->rank == shape->rank;
-    for (int i = 0; fits && i < next->rank; i++)
-        fits = i == axis || wf_dim_merge(&joined.dims[i], next->dims[i]);
-    if (!fits)
-        return wf_fail(WF_BAD_DATA,
-                       "cannot join %s and %s along axis %" PRId64 ": their other axes differ",
-                       wf_shape_text(shape).text, wf_shape_text(next).text, axis);
-    bool is_known = joined.dims[axis] != WF_RUNTIME_DIM && next->dims[axis] != WF_RUNTIME_DIM;
-    joined.dims[axis] = is_known ? joined.dims[axis] + next->dims[axis] : WF_RUNTIME_DIM;
-    *shape = joined;
-    return wf_shape_check_size(shape);
-}
-
-static wf_error *infer_concat(wf_node *node, wf_arena *arena) {
-    concat_attrs *attrs = node->attrs;
-    WF_TRY(wf_check_same_dtypes(node));
-    WF_TRY(wf_axis_resolve(&attrs->axis, wf_input_shape(node, 0)));
-    WF_TRY(wf_infer_same_type(node, arena));
-    for (size_t i = 1; i < node->input_count; i++)
-        WF_TRY(extend_shape(&node->outputs[0].type.shape, wf_input_shape(node, i), attrs->axis));
-    return NULL;
-}
-
-static wf_error *run_concat(wf_run *run) {
-    const concat_attrs *attrs = run->node->attrs;
-    size_t count = run->node->input_count;
-    wf_shape shape = *wf_run_shape(run, 0);
-    for (size_t i = 1; i < count; i++)
-        WF_TRY(extend_shape(&shape, wf_run_shape(run, i), attrs->axis));
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(wf_strip)));
-    wf_strip *strips = run->scratch->data.data;
-    for (size_t i = 0; i < count; i++)
-        strips[i] = whole_strip(run, i, attrs->axis);
-    return join(run, &shape, attrs->axis, strips, count);
-}
-
-static wf_error *infer_concat_part(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *wf_input_type(node, node->input_count - 1);
-    return NULL;
-}
-
-static wf_error *run_concat_part(wf_run *run) {
-    const concat_attrs *attrs = run->node->attrs;
-    slice_attrs slice = {.axis = attrs->axis};
-    for (size_t i = 1; i < run->node->input_count; i++) {
-        slice.start = slice.stop;
-        slice.stop += wf_run_shape(run, i)->dims[attrs->axis];
-    }
-    return copy_slice(run, slice);
-}
-
-// The slice of `whole` where the last of `parts` would lie, had they been joined.
-static const wf_op concat_part_op = {
-    .name = "concat_part",
-    .inputs =
-        WF_INPUTS({"whole", WF_TAKES_FLOAT, WF_ONE}, {"parts", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
-    .attrs_size = sizeof(concat_attrs),
-    .infer = infer_concat_part,
-    .run = run_concat_part,
-};
-
-static wf_port emit_concat_part(wf_builder *builder, const wf_node *node, size_t input,
-                                wf_port whole) {
-    wf_port *inputs = wf_builder_alloc(builder, input + 2, sizeof *inputs);
-    if (!inputs)
-        return whole;
-    inputs[0] = whole;
-    memcpy(inputs + 1, node->inputs, (input + 1) * sizeof *inputs);
-    return wf_emit(builder, &concat_part_op, node->attrs, inputs, input + 2);
-}
-
-static wf_port concat_gradient(wf_builder *builder, const wf_node *node, size_t input,
-                               wf_port upstream) {
-    const concat_attrs *attrs = node->attrs;
-    slice_attrs slice = {.axis = attrs->axis};
-    for (size_t i = 0; i <= input; i++) {
-        int64_t length = wf_input_shape(node, i)->dims[attrs->axis];
-        if (length == WF_RUNTIME_DIM)
-            return emit_concat_part(builder, node, input, upstream);
-        slice.start = slice.stop;
-        slice.stop += length;
-    }
-    return wf_emit(builder, &slice_op, &slice, &upstream, 1);
-}
-
-static const wf_op concat_op = {
-    .name = "concat",
-    .family = "Shapes",
-    .doc = "Joins its inputs along one axis. They have one dtype, and agree on every other axis.",
-    .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE_OR_MORE}),
-    .attrs = concat_fields,
-    .attrs_size = sizeof(concat_attrs),
-    .infer = infer_concat,
-    .gradient = concat_gradient,
-    .run = run_concat,
-};
 
 // ---- transpose
 
@@ -327,7 +81,7 @@ static wf_error *run_transpose(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, &shape));
     wf_tensor_transpose(wf_run_cpu(run), element_size(run), wf_run_operand(run, 0),
                         attrs->perm.dims, run->outputs[0].data);
-    return own_strings(run);
+    return wf_run_own_strings(run);
 }
 
 static wf_port transpose_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -392,9 +146,9 @@ static wf_error *run_take(wf_run *run) {
     WF_TRY(read_indices(run, x.shape->dims[0], &indices));
     wf_shape shape = taken_shape(x.shape, wf_run_shape(run, 1));
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    wf_tensor_take(wf_run_cpu(run), x.data, step_bytes(run, x.shape, 0), indices,
+    wf_tensor_take(wf_run_cpu(run), x.data, wf_run_step_bytes(run, x.shape, 0), indices,
                    wf_value_count(run->inputs[1]), run->outputs[0].data);
-    return own_strings(run);
+    return wf_run_own_strings(run);
 }
 
 // Its attributes are the static shape of x.
@@ -443,4 +197,5 @@ static const wf_op take_op = {
     .run = run_take,
 };
 
-const wf_op *const wf_rearrange_ops[] = {&concat_op, &slice_op, &transpose_op, &take_op, NULL};
+const wf_op *const wf_rearrange_ops[] = {&wf_concat_op, &wf_slice_op, &transpose_op, &take_op,
+                                         NULL};

@@ -38,6 +38,16 @@ wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t
     return error;
 }
 
+wf_error *wf_file_write(int file, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(file, (const char *)bytes + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return wf_fail_errno(errno, "cannot write");
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return NULL;
+}
+
 wf_error *wf_path_join(wf_arena *arena, const char *folder, const char *path, const char **joined) {
     if (!folder || !folder[0] || path[0] == '/')
         return wf_arena_format(arena, joined, "%s", path);

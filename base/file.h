@@ -10,6 +10,9 @@
 // Reads a file or pipe of at most `most_bytes`. The bytes are terminated, and are for wf_free.
 wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t *size);
 
+// Writes all of the bytes to an open file.
+wf_error *wf_file_write(int file, const void *bytes, size_t size);
+
 // `path` as seen from `folder`, which may be NULL for the working folder.
 wf_error *wf_path_join(wf_arena *arena, const char *folder, const char *path, const char **joined);
 

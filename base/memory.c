@@ -90,6 +90,11 @@ void wf_pages_free(void *memory, size_t bytes) {
         free(memory);
 }
 
+void wf_pages_start_small(void *memory, size_t bytes) {
+    if (bytes >= WF_HUGE_PAGE)
+        madvise(memory, WF_HUGE_PAGE, MADV_NOHUGEPAGE);
+}
+
 static wf_error *enlarge(wf_buffer *buffer, size_t count, size_t size, bool keep) {
     size_t bytes = 0;
     if (!total_bytes(count, size, &bytes))

@@ -33,6 +33,8 @@ wf_error *wf_grow(void *pointer, size_t *capacity, size_t count, size_t size);
 // Zeroed, cache-line-aligned memory that asks for huge pages when it is large enough for them.
 wf_error *wf_pages_alloc(void *pointer, size_t count, size_t size);
 void wf_pages_free(void *memory, size_t bytes);
+// Keeps small pages for the start of such memory, so that it costs little while little is used.
+void wf_pages_start_small(void *memory, size_t bytes);
 
 // Cache-line-aligned bytes that only ever grow, so that repeated work stops allocating.
 // A zeroed struct is an empty buffer.

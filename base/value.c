@@ -109,6 +109,16 @@ wf_phrase wf_device_text(wf_device device) {
     return phrase;
 }
 
+void wf_copy_ids(const wf_value *value, uint64_t *ids) {
+    size_t count = wf_value_entries(value);
+    if (value->type.dtype != WF_INT32) {
+        memcpy(ids, value->data, count * sizeof *ids);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        ids[i] = (uint64_t)(int64_t)((const int32_t *)value->data)[i];
+}
+
 void wf_storage_free(wf_storage *storage) {
     wf_buffer_free(&storage->data);
     wf_buffer_free(&storage->offsets);

@@ -108,6 +108,20 @@ static inline size_t wf_value_entries(const wf_value *value) {
     return value->type.kind == WF_SPARSE ? (size_t)value->offsets[count] : count;
 }
 
+// An entry of an int32 or int64 value.
+static inline int64_t wf_integer_at(const wf_value *value, size_t i) {
+    return value->type.dtype == WF_INT32 ? ((const int32_t *)value->data)[i]
+                                         : ((const int64_t *)value->data)[i];
+}
+
+// Copies the entries of an id or integer value as ids. Negative integers keep their sign.
+void wf_copy_ids(const wf_value *value, uint64_t *ids);
+
+static inline void wf_fill_floats(float *out, size_t count, float value) {
+    for (size_t i = 0; i < count; i++)
+        out[i] = value;
+}
+
 // Memory that a value can view. A zeroed struct is empty.
 typedef struct {
     wf_buffer data, offsets, weights, positions;

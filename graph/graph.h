@@ -15,12 +15,12 @@ typedef const wf_op *const *const *wf_registry;
 
 // The `index`th op, or NULL past the last.
 const wf_op *wf_registry_at(wf_registry registry, size_t index);
+wf_error *wf_registry_find(wf_registry registry, const char *name, const wf_op **found);
 
 typedef struct {
     const char *name;
-    const char **references; // as written
+    wf_strings references; // as written
     wf_port *ports;
-    size_t count;
 } wf_collection;
 
 struct wf_graph {
@@ -38,14 +38,13 @@ struct wf_graph {
 
 typedef struct {
     wf_registry registry;
-    const char *file;
-    const char *folder;  // where relative paths start; NULL for the working folder
+    const char *file;    // names the graph in messages; relative paths start at its folder
     wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
 } wf_graph_source;
 
 wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
                          wf_graph **graph);
-// Reads the file at source->file, whose folder replaces source->folder.
+// The same for the text of source->file.
 wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph);
 wf_graph *wf_graph_retain(wf_graph *graph);
 void wf_graph_release(wf_graph *graph);
@@ -53,6 +52,8 @@ void wf_graph_release(wf_graph *graph);
 // The graph as a file, a node a line, with its comments.
 void wf_graph_write(const wf_graph *graph, wf_text *out);
 
+// Finds the node that `reference` starts with, up to any colon; NULL if there is none.
+wf_node *wf_graph_find_node(const wf_graph *graph, const char *reference);
 // Finds "node" or "node:port".
 wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_port *port);
 wf_error *wf_graph_find_collection(const wf_graph *graph, const char *name,

@@ -70,7 +70,10 @@ static inline bool wf_port_equal(wf_port a, wf_port b) {
 // Puts the file, line, name and op of the node's origin before the message. NULL passes through.
 wf_error *wf_node_blame(const wf_node *node, wf_error *error);
 
-// Checks the inputs against the op's declaration, makes the outputs and infers their types.
+// Checks the inputs' number and types against the op's declaration.
+wf_error *wf_node_check_inputs(const wf_node *node);
+
+// Makes the outputs and infers their types.
 wf_error *wf_node_infer(wf_node *node, wf_arena *arena);
 
 #endif

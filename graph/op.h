@@ -53,6 +53,8 @@ enum {
     WF_OP_UPDATES = 1 << 3,
     // A run that needs the node must feed it.
     WF_OP_NEEDS_FEED = 1 << 4,
+    // It reads data files, which a context's may replace.
+    WF_OP_READS_FILES = 1 << 5,
 };
 
 struct wf_op {
@@ -116,5 +118,10 @@ struct wf_op {
     // Makes the op a metric: its value over the runs committed to `local`, or NaN if it has none.
     double (*metric)(void *local);
 };
+
+// Whether the outputs depend on the inputs alone, and running it has no other effect.
+static inline bool wf_op_is_pure(const wf_op *op) {
+    return !(op->flags & WF_OP_VARIES) && !op->state && !op->local && !op->source && !op->commit;
+}
 
 #endif

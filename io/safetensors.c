@@ -1,12 +1,11 @@
 #include "io/safetensors.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
+#include "base/file.h"
 #include "base/fields.h"
 #include "base/map.h"
 #include "base/utf8.h"
@@ -46,13 +45,7 @@ struct wf_tensor_sink {
 
 static wf_error *flush(wf_tensor_sink *sink) {
     XXH3_64bits_update(sink->hash, sink->buffer, sink->buffered);
-    for (size_t done = 0; done < sink->buffered;) {
-        ssize_t count = write(sink->file, sink->buffer + done, sink->buffered - done);
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            return wf_fail_errno(count == 0 ? EIO : errno, "cannot write");
-    }
+    WF_TRY(wf_file_write(sink->file, sink->buffer, sink->buffered));
     sink->buffered = 0;
     return NULL;
 }

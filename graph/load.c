@@ -1,0 +1,211 @@
+// From a graph file's JSON to declared nodes and collections.
+#include "graph/load.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
+
+enum { MOST_GRAPH_BYTES = 256 << 20 };
+
+static wf_error *at_line(const wf_graph *graph, int line, wf_error *error) {
+    return wf_error_wrap(error, "%s:%d", graph->file, line);
+}
+
+static wf_error *read_fields(wf_graph *graph, const wf_field *fields, const char *const *other,
+                             const wf_json *object, void *out, int *line) {
+    static const wf_field none[] = {{0}};
+    wf_field_reader reader = {&graph->arena, graph->folder, other, 0};
+    wf_error *error = wf_fields_read(&reader, fields ? fields : none, object, out);
+    if (error && reader.line)
+        *line = reader.line;
+    return error;
+}
+
+static wf_error *check_version(const wf_json *document) {
+    if (!wf_json_is(document, WF_JSON_OBJECT))
+        return wf_json_expected("an object with \"weft\" and \"nodes\"", document);
+    const wf_json *json = wf_json_get(document, "weft");
+    if (!json)
+        return wf_fail(WF_BAD_GRAPH, "this is not a graph file, which would have \"weft\": %d",
+                       WF_GRAPH_FORMAT);
+    int64_t version = 0;
+    WF_TRY(wf_error_wrap(wf_json_int64(json, &version), "\"weft\""));
+    if (version != WF_GRAPH_FORMAT)
+        return wf_fail(WF_BAD_GRAPH,
+                       "the graph has format version %" PRId64
+                       ", but this version of Weft reads version %d",
+                       version, WF_GRAPH_FORMAT);
+    return NULL;
+}
+
+static wf_error *check_document(wf_graph *graph) {
+    const wf_json *document = graph->document;
+    int line = wf_json_line(document);
+    wf_error *error = check_version(document);
+    if (!error)
+        error = read_fields(graph, NULL, WF_NAMES("weft", "nodes", "collections", "$schema"),
+                            document, NULL, &line);
+    const wf_json *nodes = wf_json_get(document, "nodes");
+    if (!error && !wf_json_is(nodes, WF_JSON_LIST))
+        error = wf_error_wrap(wf_json_expected("a list", nodes), "\"nodes\"");
+    return at_line(graph, line, error);
+}
+
+static wf_error *read_string(const wf_json *object, const char *key, const char **text) {
+    const wf_json *json = wf_json_get(object, key);
+    *text = wf_json_string(json);
+    return *text ? NULL : wf_error_wrap(wf_json_expected("a string", json), "\"%s\"", key);
+}
+
+static wf_error *read_name(wf_graph *graph, const wf_json *json, wf_node *node) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/";
+    if (!wf_json_is(json, WF_JSON_OBJECT))
+        return wf_json_expected("a node, which is an object", json);
+    WF_TRY(read_string(json, "name", &node->name));
+    size_t size = strlen(node->name);
+    if (size == 0 || strspn(node->name, allowed) != size)
+        return wf_fail(WF_BAD_GRAPH, "%s cannot be a node's name: use letters, digits, _, - and /",
+                       wf_quote(node->name).text);
+    const wf_node *twin = wf_graph_find_node(graph, node->name);
+    if (twin)
+        return wf_fail(WF_BAD_GRAPH, "there is already a node called \"%s\", at line %d",
+                       node->name, twin->line);
+    return wf_map_put(&graph->by_name, node->name, size, node);
+}
+
+static wf_error *read_op(wf_registry registry, const wf_json *json, wf_node *node) {
+    const char *name = NULL;
+    WF_TRY(read_string(json, "op", &name));
+    return wf_registry_find(registry, name, &node->op);
+}
+
+static wf_error *read_device(const wf_json *json, wf_device *device) {
+    const char *text = "auto";
+    if (wf_json_get(json, "device"))
+        WF_TRY(read_string(json, "device", &text));
+    return wf_device_parse(text, device);
+}
+
+static wf_error *read_references(wf_graph *graph, const wf_json *list, wf_strings *references) {
+    if (list && !wf_json_is(list, WF_JSON_LIST))
+        return wf_json_expected("a list of names", list);
+    const char **items = NULL;
+    WF_TRY(WF_ARENA_NEW(&graph->arena, &items, wf_json_count(list)));
+    *references = (wf_strings){items, 0};
+    WF_JSON_EACH (item, list) {
+        if (!wf_json_string(item))
+            return wf_json_expected("a name", item);
+        items[references->count++] = wf_json_string(item);
+    }
+    return NULL;
+}
+
+static wf_error *read_body(wf_graph *graph, const wf_json *json, wf_declaration *declaration) {
+    wf_node *node = &declaration->node;
+    WF_TRY(wf_arena_alloc(&graph->arena, &node->attrs, 1, node->op->attrs_size));
+    WF_TRY(read_fields(graph, node->op->attrs, WF_NAMES("name", "op", "inputs", "device"), json,
+                       node->attrs, &node->line));
+    WF_TRY(read_device(json, &node->device));
+    WF_TRY(
+        wf_error_wrap(read_references(graph, wf_json_get(json, "inputs"), &declaration->references),
+                      "\"inputs\""));
+    node->input_count = declaration->references.count;
+    return WF_ARENA_NEW(&graph->arena, &node->inputs, node->input_count);
+}
+
+static wf_error *declare(wf_graph *graph, wf_registry registry, const wf_json *json,
+                         wf_declaration *declaration) {
+    wf_node *node = &declaration->node;
+    node->origin = node;
+    node->file = graph->file;
+    node->line = wf_json_line(json);
+    WF_TRY(at_line(graph, node->line, read_name(graph, json, node)));
+    wf_error *error = read_op(registry, json, node);
+    if (error)
+        return at_line(graph, node->line, wf_error_wrap(error, "node \"%s\"", node->name));
+    return wf_node_blame(node, read_body(graph, json, declaration));
+}
+
+static wf_error *read_nodes(wf_graph *graph, wf_registry registry) {
+    const wf_json *nodes = wf_json_get(graph->document, "nodes");
+    wf_declaration *declarations = NULL;
+    WF_TRY(WF_ARENA_NEW(&graph->arena, &declarations, wf_json_count(nodes)));
+    size_t count = 0;
+    WF_JSON_EACH (json, nodes) {
+        declarations[count].node.file_order = count;
+        WF_TRY(declare(graph, registry, json, &declarations[count++]));
+    }
+    return wf_graph_resolve(graph, declarations, count);
+}
+
+static wf_error *read_collection(wf_graph *graph, const wf_json *json, wf_collection *collection) {
+    collection->name = wf_json_key(json);
+    WF_TRY(read_references(graph, json, &collection->references));
+    WF_TRY(WF_ARENA_NEW(&graph->arena, &collection->ports, collection->references.count));
+    for (size_t i = 0; i < collection->references.count; i++)
+        WF_TRY(wf_graph_find_port(graph, collection->references.items[i], &collection->ports[i]));
+    return NULL;
+}
+
+static wf_error *read_collections(wf_graph *graph) {
+    const wf_json *all = wf_json_get(graph->document, "collections");
+    if (all && !wf_json_is(all, WF_JSON_OBJECT))
+        return at_line(graph, wf_json_line(all),
+                       wf_error_wrap(wf_json_expected("an object", all), "\"collections\""));
+    WF_TRY(WF_ARENA_NEW(&graph->arena, &graph->collections, wf_json_count(all)));
+    WF_JSON_EACH (json, all) {
+        if (strcmp(wf_json_key(json), "comment") == 0)
+            continue;
+        wf_error *error =
+            read_collection(graph, json, &graph->collections[graph->collection_count++]);
+        if (error)
+            return at_line(graph, wf_json_line(json),
+                           wf_error_wrap(error, "collection %s", wf_quote(wf_json_key(json)).text));
+    }
+    return NULL;
+}
+
+static wf_error *read_graph(wf_graph *graph, const wf_graph_source *source) {
+    WF_TRY(read_nodes(graph, source->registry));
+    WF_TRY(read_collections(graph));
+    for (size_t i = 0; i < graph->node_count; i++) {
+        wf_node *node = graph->nodes[i];
+        if (node->op->link)
+            WF_TRY(wf_node_blame(node, node->op->link(graph, node)));
+    }
+    return NULL;
+}
+
+static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
+                            const wf_graph_source *source) {
+    WF_TRY(wf_arena_format(&graph->arena, &graph->file, "%s", source->file));
+    WF_TRY(wf_path_folder(&graph->arena, source->file, &graph->folder));
+    WF_TRY(wf_error_recode(wf_json_parse(text, size, graph->file, &graph->document), WF_BAD_GRAPH));
+    WF_TRY(wf_error_recode(check_document(graph), WF_BAD_GRAPH));
+    for (size_t i = 0; i < source->settings.count; i++)
+        WF_TRY(wf_graph_apply_setting(graph, source->registry, source->settings.items[i]));
+    return wf_error_recode(read_graph(graph, source), WF_BAD_GRAPH);
+}
+
+wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
+                         wf_graph **graph) {
+    WF_TRY(WF_NEW(graph, 1));
+    atomic_init(&(*graph)->references, 1);
+    wf_error *error = parse_into(*graph, text, size, source);
+    if (error) {
+        wf_graph_release(*graph);
+        *graph = NULL;
+    }
+    return error;
+}
+
+wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph) {
+    char *text = NULL;
+    size_t size = 0;
+    WF_TRY(wf_file_read(source->file, MOST_GRAPH_BYTES, &text, &size));
+    wf_error *error = wf_graph_parse(text, size, source, graph);
+    wf_free(text);
+    return error;
+}

@@ -1,0 +1,106 @@
+#include "graph/node.h"
+
+#include <stdint.h>
+
+#include "base/text.h"
+#include "graph/op.h"
+
+wf_error *wf_node_blame(const wf_node *node, wf_error *error) {
+    const wf_node *origin = node->origin;
+    return wf_error_wrap(error, "%s:%d: node \"%s\" (%s)", origin->file, origin->line, origin->name,
+                         origin->op->name);
+}
+
+static bool accepts(unsigned takes, const wf_type *type) {
+    if (takes == WF_TAKES_ANYTHING)
+        return true;
+    if (type->kind == WF_TABLE)
+        return takes & WF_TAKES_TABLE;
+    if (type->kind != WF_DENSE && !(type->kind == WF_SPARSE && (takes & WF_TAKES_SPARSE)))
+        return false;
+    switch (type->dtype) {
+    case WF_FLOAT32:
+        return takes & WF_TAKES_FLOAT;
+    case WF_INT32:
+    case WF_INT64:
+        return takes & WF_TAKES_INTEGER;
+    case WF_ID:
+        return takes & WF_TAKES_ID;
+    default:
+        return takes & WF_TAKES_OTHER;
+    }
+}
+
+static const char *describe_accepted(unsigned takes) {
+    switch (takes & ~(unsigned)WF_TAKES_SPARSE) {
+    case WF_TAKES_FLOAT:
+        return "float32";
+    case WF_TAKES_INTEGER:
+        return "int32 or int64";
+    case WF_TAKES_NUMBER:
+        return "float32, int32 or int64";
+    case WF_TAKES_IDS:
+        return "id, int32 or int64";
+    case WF_TAKES_NUMBER | WF_TAKES_ID:
+        return "float32, int32, int64 or id";
+    case WF_TAKES_TABLE:
+        return "a table";
+    case WF_TAKES_FLOAT | WF_TAKES_TABLE:
+        return "float32 or a table";
+    default:
+        return "a tensor";
+    }
+}
+
+static wf_error *check_input_type(const wf_node *node, size_t input, const wf_input_def *def) {
+    const wf_type *type = wf_input_type(node, input);
+    if (accepts(def->takes, type))
+        return NULL;
+    bool must_be_dense = type->kind == WF_SPARSE && !(def->takes & WF_TAKES_SPARSE);
+    return wf_fail(WF_BAD_GRAPH, "input %zu (%s) must be %s%s, but \"%s\" is %s", input + 1,
+                   def->name, describe_accepted(def->takes), must_be_dense ? " and not sparse" : "",
+                   node->inputs[input].node->origin->name, wf_type_text(type).text);
+}
+
+WF_FAILS static wf_error *wrong_input_count(const wf_node *node) {
+    static const char *const marks[] = {[WF_ONE] = "",
+                                        [WF_OPTIONAL] = " (optional)",
+                                        [WF_ONE_OR_MORE] = "...",
+                                        [WF_ANY_NUMBER] = "... (optional)"};
+    wf_text names = {0};
+    for (const wf_input_def *def = node->op->inputs; def && def->name; def++)
+        wf_text_format(&names, "%s%s%s", names.size ? ", " : "", def->name, marks[def->arity]);
+    wf_error *error =
+        wf_fail(WF_BAD_GRAPH, "has %zu input%s, but the op takes %s", node->input_count,
+                node->input_count == 1 ? "" : "s", names.size ? names.bytes : "none");
+    wf_text_free(&names);
+    return error;
+}
+
+wf_error *wf_node_check_inputs(const wf_node *node) {
+    size_t input = 0;
+    for (const wf_input_def *def = node->op->inputs; def && def->name; def++) {
+        bool required = def->arity == WF_ONE || def->arity == WF_ONE_OR_MORE;
+        bool repeats = def->arity == WF_ONE_OR_MORE || def->arity == WF_ANY_NUMBER;
+        if (required && input == node->input_count)
+            return wrong_input_count(node);
+        size_t end = repeats ? node->input_count : WF_MIN(input + 1, node->input_count);
+        for (; input < end; input++)
+            WF_TRY(check_input_type(node, input, def));
+    }
+    return input == node->input_count ? NULL : wrong_input_count(node);
+}
+
+wf_error *wf_node_infer(wf_node *node, wf_arena *arena) {
+    const char *const *names = node->op->outputs;
+    node->output_count = 1;
+    while (names && names[node->output_count])
+        node->output_count++;
+    WF_TRY(WF_ARENA_NEW(arena, &node->outputs, node->output_count));
+    for (size_t i = 0; names && i < node->output_count; i++)
+        node->outputs[i].name = names[i];
+    WF_TRY(node->op->infer(node, arena));
+    for (size_t i = 0; i < node->output_count; i++)
+        WF_TRY(wf_shape_check_size(&node->outputs[i].type.shape));
+    return NULL;
+}

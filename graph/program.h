@@ -1,0 +1,50 @@
+// Programs: the lowered graph behind one set of feeds and fetches, and the passes that make one.
+#ifndef WF_GRAPH_PROGRAM_H
+#define WF_GRAPH_PROGRAM_H
+
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+// A zeroed struct is empty.
+typedef struct {
+    wf_arena arena;
+    wf_node **nodes; // inputs first
+    size_t node_count, node_capacity;
+    wf_port *feeds; // each is a wf_feed_op node, which is pruned like any other
+    size_t feed_count;
+    wf_port *fetches;
+    size_t fetch_count;
+} wf_program;
+
+void wf_program_free(wf_program *program);
+
+// Stands for a fed output of its origin.
+extern const wf_op wf_feed_op;
+
+// Ops see a builder only through graph/builder.h.
+struct wf_builder {
+    const wf_graph *graph;
+    wf_program *program;
+    wf_port **lowered;     // for each of the graph's nodes: what stands for its outputs, or NULL
+    wf_map shared;         // the nodes that wf_emit may return again
+    const wf_node *origin; // the user's node being worked on
+    wf_error *error;
+    wf_node dummy;
+    wf_output dummy_outputs[8];
+};
+
+void wf_builder_init(wf_builder *builder, const wf_graph *graph, wf_program *program);
+// Frees the builder's own memory, and returns its first failure.
+wf_error *wf_builder_finish(wf_builder *builder);
+
+// Adds a node that shares the op, attributes and types of `model`, but has other inputs.
+wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port *inputs);
+
+// Builds what the fetches need. Both lists are ports of the user's graph.
+void wf_lower(wf_builder *builder, const wf_port *feeds, size_t feed_count, const wf_port *fetches,
+              size_t fetch_count);
+
+// Drops the nodes that no fetch needs, fuses the rest, and numbers them afresh.
+void wf_optimize(wf_builder *builder);
+
+#endif

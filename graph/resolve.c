@@ -1,0 +1,132 @@
+// Connecting declared nodes: a depth-first walk that orders them, finds cycles and infers types.
+// It keeps its own stack, so that the depth of a graph is not limited by the thread's.
+#include <string.h>
+
+#include "graph/load.h"
+
+typedef struct {
+    wf_graph *graph;
+    wf_declaration **stack;
+    size_t depth;
+} resolver;
+
+static wf_error *append(wf_graph *graph, wf_node *node) {
+    WF_TRY(WF_GROW(&graph->nodes, &graph->node_capacity, graph->node_count + 1));
+    node->index = graph->node_count;
+    graph->nodes[graph->node_count++] = node;
+    return NULL;
+}
+
+static wf_error *append_input(wf_arena *arena, wf_node *node, wf_port input) {
+    wf_port *inputs = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &inputs, node->input_count + 1));
+    memcpy(inputs, node->inputs, node->input_count * sizeof *inputs);
+    inputs[node->input_count++] = input;
+    node->inputs = inputs;
+    return NULL;
+}
+
+wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix, const wf_op *op,
+                            const void *attrs) {
+    wf_declaration *declaration = NULL;
+    WF_TRY(WF_ARENA_NEW(&graph->arena, &declaration, 1));
+    declaration->progress = WF_RESOLVED;
+    wf_node *part = &declaration->node;
+    *part = (wf_node){.op = op,
+                      .origin = part,
+                      .file = owner->file,
+                      .line = owner->line,
+                      .file_order = owner->file_order,
+                      .device = owner->device};
+    WF_TRY(wf_arena_format(&graph->arena, &part->name, "%s/%s", owner->name, suffix));
+    const wf_node *twin = wf_graph_find_node(graph, part->name);
+    if (twin)
+        return wf_fail(WF_BAD_GRAPH, "it owns the name \"%s\", which the node at line %d also has",
+                       part->name, twin->line);
+    WF_TRY(wf_arena_alloc(&graph->arena, &part->attrs, 1, op->attrs_size));
+    memcpy(part->attrs, attrs, op->attrs_size);
+    WF_TRY(append(graph, part));
+    WF_TRY(wf_map_put(&graph->by_name, part->name, strlen(part->name), part));
+    WF_TRY(wf_error_wrap(wf_node_infer(part, &graph->arena), "%s", suffix));
+    return append_input(&graph->arena, owner, wf_node_port(part, 0));
+}
+
+// The node that will add the part which `reference` names, or NULL.
+static wf_node *find_owner(const wf_graph *graph, const char *reference) {
+    const char *slash = memrchr(reference, '/', strcspn(reference, ":"));
+    wf_node *owner =
+        slash ? wf_map_get(&graph->by_name, reference, (size_t)(slash - reference)) : NULL;
+    if (!owner || !owner->op->parts)
+        return NULL;
+    size_t size = strcspn(slash + 1, ":");
+    for (const char *const *suffix = owner->op->parts; *suffix; suffix++)
+        if (strlen(*suffix) == size && memcmp(*suffix, slash + 1, size) == 0)
+            return owner;
+    return NULL;
+}
+
+WF_FAILS static wf_error *report_cycle(const resolver *walk, const wf_declaration *repeated) {
+    enum { MOST_NAMED = 12 };
+    size_t first = walk->depth - 1;
+    while (walk->stack[first] != repeated)
+        first--;
+    wf_text path = {0};
+    for (size_t i = first; i < walk->depth && i <= first + MOST_NAMED; i++)
+        wf_text_format(&path, "%s -> ", i < first + MOST_NAMED ? walk->stack[i]->node.name : "...");
+    wf_error *error = wf_fail(WF_BAD_GRAPH, "its inputs form a cycle: %s%s",
+                              path.size ? path.bytes : "", repeated->node.name);
+    wf_text_free(&path);
+    return error;
+}
+
+static void push(resolver *walk, wf_declaration *declaration) {
+    declaration->progress = WF_VISITING;
+    walk->stack[walk->depth++] = declaration;
+}
+
+// Connects the next input or, if its producer is not resolved yet, descends to that.
+static wf_error *visit_input(resolver *walk, wf_declaration *top) {
+    const char *reference = top->references.items[top->resolved];
+    wf_node *node = wf_graph_find_node(walk->graph, reference);
+    wf_declaration *producer = (wf_declaration *)(node ? node : find_owner(walk->graph, reference));
+    if (producer && producer->progress == WF_VISITING)
+        return report_cycle(walk, producer);
+    if (producer && producer->progress == WF_UNVISITED) {
+        push(walk, producer);
+        return NULL;
+    }
+    wf_error *error =
+        wf_graph_find_port(walk->graph, reference, &top->node.inputs[top->resolved++]);
+    return wf_error_wrap(error, "input %zu", top->resolved);
+}
+
+static wf_error *complete(resolver *walk, wf_declaration *top) {
+    wf_node *node = &top->node;
+    top->progress = WF_RESOLVED;
+    walk->depth--;
+    WF_TRY(wf_node_check_inputs(node));
+    if (node->op->add_parts)
+        WF_TRY(node->op->add_parts(walk->graph, node));
+    WF_TRY(append(walk->graph, node));
+    return wf_node_infer(node, &walk->graph->arena);
+}
+
+static wf_error *resolve_from(resolver *walk, wf_declaration *root) {
+    push(walk, root);
+    while (walk->depth) {
+        wf_declaration *top = walk->stack[walk->depth - 1];
+        bool connected = top->resolved == top->references.count;
+        WF_TRY(wf_node_blame(&top->node, connected ? complete(walk, top) : visit_input(walk, top)));
+    }
+    return NULL;
+}
+
+wf_error *wf_graph_resolve(wf_graph *graph, wf_declaration *declarations, size_t count) {
+    resolver walk = {graph, NULL, 0};
+    wf_error *error = WF_NEW(&walk.stack, count);
+    for (size_t i = 0; i < count && !error; i++)
+        if (declarations[i].progress == WF_UNVISITED)
+            error = resolve_from(&walk, &declarations[i]);
+    wf_free(walk.stack);
+    return error;
+}

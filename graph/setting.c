@@ -1,0 +1,106 @@
+// NODE.ATTRIBUTE=JSON: changing a graph file's document before it is read.
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "graph/load.h"
+
+static wf_error *find_node(const wf_graph *graph, const char *name, const wf_json **found) {
+    wf_suggestion suggestion = {.typed = name};
+    WF_JSON_EACH (node, wf_json_get(graph->document, "nodes")) {
+        const char *candidate = wf_json_string(wf_json_get(node, "name"));
+        if (candidate && strcmp(candidate, name) == 0) {
+            *found = node;
+            return NULL;
+        }
+        if (candidate)
+            wf_suggestion_offer(&suggestion, candidate);
+    }
+    return wf_fail(WF_INVALID_ARGUMENT, "no node is called %s%s", wf_quote(name).text,
+                   wf_suggestion_text(&suggestion).text);
+}
+
+static wf_error *parse_and_free(wf_text *text, wf_json **value) {
+    char *json = NULL;
+    WF_TRY(wf_text_finish(text, &json));
+    wf_error *error = wf_json_parse(json, strlen(json), NULL, value);
+    wf_free(json);
+    return error;
+}
+
+// Shells strip quotes, so a bare word that is not JSON stands for that string.
+static wf_error *parse_value(const char *text, wf_json **value) {
+    wf_error *error = wf_json_parse(text, strlen(text), NULL, value);
+    if (!error || !text[0] || strchr("[{\"", text[0]))
+        return error;
+    wf_error_free(error);
+    wf_text quoted = {0};
+    wf_json_write_string(&quoted, text, strlen(text));
+    return parse_and_free(&quoted, value);
+}
+
+static bool holds_paths(wf_registry registry, const wf_json *node, const char *attribute) {
+    const char *name = wf_json_string(wf_json_get(node, "op"));
+    const wf_op *op = NULL;
+    wf_error_free(wf_registry_find(registry, name ? name : "", &op)); // Loading reports a bad op.
+    for (const wf_field *field = op ? op->attrs : NULL; field && field->name; field++)
+        if (strcmp(field->name, attribute) == 0)
+            return field->kind == WF_FIELD_PATHS;
+    return false;
+}
+
+static wf_error *write_absolute(wf_arena *arena, const wf_json *json, wf_text *out) {
+    char folder[PATH_MAX];
+    const char *path = wf_json_string(json);
+    if (!path)
+        return wf_json_expected("a path", json);
+    if (!getcwd(folder, sizeof folder))
+        return wf_fail_errno(errno, "cannot find the working folder");
+    WF_TRY(wf_path_join(arena, folder, path, &path));
+    wf_json_write_string(out, path, strlen(path));
+    return NULL;
+}
+
+// A setting's paths start at the working folder, and not, like the file's, at the graph's.
+static wf_error *make_absolute(wf_arena *arena, wf_json **paths) {
+    wf_text list = {0};
+    wf_text_append(&list, "[");
+    wf_error *error =
+        wf_json_is(*paths, WF_JSON_LIST) ? NULL : write_absolute(arena, *paths, &list);
+    for (const wf_json *path = wf_json_first(*paths); path && !error; path = wf_json_next(path)) {
+        error = write_absolute(arena, path, &list);
+        wf_text_append(&list, wf_json_next(path) ? "," : "");
+    }
+    wf_text_append(&list, "]");
+    wf_json_free(*paths);
+    *paths = NULL;
+    if (!error)
+        return parse_and_free(&list, paths);
+    wf_text_free(&list);
+    return error;
+}
+
+static wf_error *apply(wf_graph *graph, wf_registry registry, const char *setting) {
+    const char *equals = strchr(setting, '=');
+    const char *dot = equals ? memchr(setting, '.', (size_t)(equals - setting)) : NULL;
+    if (!dot)
+        return wf_fail(WF_INVALID_ARGUMENT, "expected NODE.ATTRIBUTE=JSON");
+    const char *name = NULL;
+    const char *attribute = NULL;
+    WF_TRY(wf_arena_format(&graph->arena, &name, "%.*s", (int)(dot - setting), setting));
+    WF_TRY(wf_arena_format(&graph->arena, &attribute, "%.*s", (int)(equals - dot - 1), dot + 1));
+    const wf_json *node = NULL;
+    wf_json *value = NULL;
+    WF_TRY(find_node(graph, name, &node));
+    WF_TRY(parse_value(equals + 1, &value));
+    if (holds_paths(registry, node, attribute))
+        WF_TRY(make_absolute(&graph->arena, &value));
+    return wf_json_set(node, attribute, value);
+}
+
+wf_error *wf_graph_apply_setting(wf_graph *graph, wf_registry registry, const char *setting) {
+    wf_error *error = wf_error_recode(apply(graph, registry, setting), WF_INVALID_ARGUMENT);
+    return wf_error_wrap(error, "setting %s", wf_quote(setting).text);
+}

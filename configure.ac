@@ -1,7 +1,7 @@
 AC_PREREQ([2.69])
 AC_INIT([weft], [0.1.0])
 AC_CONFIG_SRCDIR([api/weft.h])
-AC_CONFIG_AUX_DIR([aux])
+AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])

@@ -42,8 +42,6 @@ struct wf_source_def {
     void (*close)(void *cursor);
     // How many batches to read ahead; 0 or NULL leaves it to the runtime.
     size_t (*prefetch)(const wf_node *node);
-    // Whether wf_source_options.files applies to it.
-    bool reads_files;
 };
 
 #endif

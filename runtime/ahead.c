@@ -1,0 +1,96 @@
+#include "runtime/ahead.h"
+
+typedef struct wf_ahead_slot {
+    wf_task task; // first, so that its address is the slot's
+    wf_pool *pool;
+    wf_frame frame;
+    atomic_size_t pending;
+    wf_error *error;
+} slot;
+
+size_t wf_ahead_most_batches(size_t threads) {
+    enum { MOST = 32 };
+    return threads == 1 ? 1 : WF_MIN(threads + 2, MOST);
+}
+
+static void run_slot(wf_task *task) {
+    slot *s = (slot *)task;
+    s->error = wf_frame_run_stage(&s->frame, WF_STAGE_AHEAD);
+    wf_pool_finish(s->pool, &s->pending, 1);
+}
+
+wf_error *wf_ahead_init(wf_ahead *ahead, wf_pool *pool, wf_frame *frame, wf_stream **streams,
+                        const wf_environment *env) {
+    *ahead = (wf_ahead){.pool = pool, .frame = frame, .streams = streams, .env = *env, .depth = 1};
+    ahead->env.workers = NULL; // Batches are worked on side by side instead.
+    size_t count = wf_ahead_most_batches(wf_pool_threads(pool));
+    WF_TRY(WF_NEW(&ahead->slots, count));
+    ahead->slot_count = count;
+    for (size_t i = 0; i < count; i++) {
+        ahead->slots[i].task.run = run_slot;
+        ahead->slots[i].pool = pool;
+        WF_TRY(wf_frame_init(&ahead->slots[i].frame, frame->plan, &ahead->env, NULL, NULL));
+    }
+    return NULL;
+}
+
+void wf_ahead_free(wf_ahead *ahead) {
+    wf_ahead_discard(ahead);
+    for (size_t i = 0; i < ahead->slot_count; i++)
+        wf_frame_free(&ahead->slots[i].frame);
+    wf_free(ahead->slots);
+    *ahead = (wf_ahead){0};
+}
+
+static slot *slot_at(const wf_ahead *ahead, size_t distance) {
+    return &ahead->slots[(ahead->first + distance) % ahead->slot_count];
+}
+
+// Returns false if a source's batch has not arrived.
+static bool queue_one(wf_ahead *ahead) {
+    const wf_plan *plan = ahead->frame->plan;
+    const wf_step_list *sources = &plan->stages[WF_STAGE_SOURCE];
+    slot *s = slot_at(ahead, ahead->queued);
+    for (size_t i = 0; i < sources->count; i++) {
+        const wf_batch *batch = wf_stream_peek(ahead->streams[i], ahead->queued);
+        if (!batch)
+            return false;
+        s->frame.values[plan->steps[sources->items[i]].first_value] = batch->value;
+    }
+    wf_frame_borrow(&s->frame, ahead->frame, WF_STAGE_FOLDED);
+    atomic_store(&s->pending, 1);
+    wf_pool_submit_background(ahead->pool, &s->task);
+    ahead->queued++;
+    return true;
+}
+
+wf_error *wf_ahead_take(wf_ahead *ahead) {
+    while (ahead->queued < ahead->depth && queue_one(ahead)) {
+    }
+    slot *s = slot_at(ahead, 0);
+    wf_pool_wait(ahead->pool, &s->pending, WF_HELP_ALL);
+    if (s->error)
+        return wf_error_copy(s->error);
+    wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_SOURCE);
+    wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_AHEAD);
+    return NULL;
+}
+
+void wf_ahead_advance(wf_ahead *ahead) {
+    for (size_t i = 0; i < ahead->frame->plan->stages[WF_STAGE_SOURCE].count; i++)
+        wf_stream_advance(ahead->streams[i]);
+    ahead->first = (ahead->first + 1) % ahead->slot_count;
+    ahead->queued--;
+    ahead->depth = WF_MIN(ahead->depth * 2, ahead->slot_count);
+}
+
+void wf_ahead_discard(wf_ahead *ahead) {
+    for (; ahead->queued; ahead->queued--) {
+        slot *s = slot_at(ahead, ahead->queued - 1);
+        if (!wf_pool_retract(&s->task))
+            wf_pool_wait(ahead->pool, &s->pending, WF_HELP_NONE);
+        wf_error_free(s->error);
+        s->error = NULL;
+    }
+    ahead->depth = 1;
+}

@@ -1,0 +1,139 @@
+#include "runtime/call.h"
+
+#include "runtime/thread.h"
+
+static size_t source_count(const wf_call *call) {
+    return call->plan->stages[WF_STAGE_SOURCE].count;
+}
+
+wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *request) {
+    wf_session *session = context->session;
+    *call = (wf_call){.context = context, .env = session->env};
+    WF_TRY(wf_session_plan(session, request, &call->plan));
+    const wf_step_list *steps = &call->plan->stages[WF_STAGE_RUN];
+    for (size_t i = 0; i < steps->count; i++)
+        WF_TRY(wf_context_require_local(context, call->plan->steps[steps->items[i]].node->origin));
+    WF_TRY(wf_frame_init(&call->frame, call->plan, &call->env, session->states, context->locals));
+    WF_TRY(wf_executor_init(&call->executor, session->pool, &call->frame));
+    if (source_count(call) == 0)
+        return NULL;
+    WF_TRY(WF_ARENA_NEW(&call->frame.arena, &call->streams, source_count(call)));
+    return wf_ahead_init(&call->ahead, session->pool, &call->frame, call->streams, &call->env);
+}
+
+void wf_call_free(wf_call *call) {
+    if (call->context && call->context->reading == &call->ahead)
+        call->context->reading = NULL;
+    wf_ahead_free(&call->ahead);
+    wf_frame_free(&call->frame);
+    *call = (wf_call){0};
+}
+
+wf_error *wf_call_peek(wf_call *call, wf_position *position) {
+    const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
+    *position = (wf_position){.progress = -1};
+    for (size_t i = 0; i < sources->count && !position->ended; i++) {
+        const wf_node *source = call->plan->steps[sources->items[i]].node;
+        wf_batch *batch = NULL;
+        WF_TRY(wf_context_stream(call->context, source, &call->streams[i]));
+        WF_TRY(wf_stream_head(call->streams[i], &batch));
+        if (batch)
+            wf_context_deliver_notices(call->context, batch);
+        if (batch && i == 0)
+            *position = (wf_position){false, batch->rows, batch->epoch, batch->progress};
+        position->ended = !batch;
+    }
+    return NULL;
+}
+
+static wf_error *check_feed(const wf_type *wanted, const wf_value *value) {
+    const wf_type *given = &value->type;
+    if (given->kind != wanted->kind || given->dtype != wanted->dtype ||
+        !wf_shape_compatible(&given->shape, &wanted->shape))
+        return wf_fail(WF_INVALID_ARGUMENT, "it must be fed %s, not %s", wf_type_text(wanted).text,
+                       wf_type_text(given).text);
+    return NULL;
+}
+
+wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
+    wf_port feed = call->plan->program.feeds[index];
+    WF_TRY(wf_node_blame(feed.node, check_feed(wf_port_type(feed), value)));
+    if (feed.node->uses)
+        call->frame.values[wf_plan_value(call->plan, feed)] = *value;
+    return NULL;
+}
+
+// Whatever can fail comes before the first change.
+static wf_error *reserve_and_commit(wf_call *call) {
+    const wf_step_list *commits = &call->plan->commits;
+    for (size_t i = 0; i < commits->count; i++) {
+        wf_run *run = &call->frame.runs[commits->items[i]];
+        if (run->node->op->reserve)
+            WF_TRY(wf_node_blame(run->node, run->node->op->reserve(run)));
+    }
+    for (size_t i = 0; i < commits->count; i++) {
+        wf_run *run = &call->frame.runs[commits->items[i]];
+        run->node->op->commit(run);
+    }
+    return NULL;
+}
+
+static wf_error *run_and_update(wf_call *call) {
+    wf_session *session = call->context->session;
+    pthread_mutex_lock(&session->updating);
+    call->env.step = session->step;
+    wf_error *error = wf_executor_run(&call->executor);
+    if (!error) {
+        pthread_rwlock_wrlock(&session->reading);
+        error = reserve_and_commit(call);
+        session->step += !error;
+        pthread_rwlock_unlock(&session->reading);
+    }
+    pthread_mutex_unlock(&session->updating);
+    return error;
+}
+
+static wf_error *run_and_read(wf_call *call) {
+    wf_session *session = call->context->session;
+    pthread_rwlock_rdlock(&session->reading);
+    call->env.step = session->step;
+    wf_error *error = wf_executor_run(&call->executor);
+    if (!error)
+        error = reserve_and_commit(call);
+    pthread_rwlock_unlock(&session->reading);
+    return error;
+}
+
+static wf_error *take_batches(wf_call *call) {
+    wf_context *context = call->context;
+    if (context->reading && context->reading != &call->ahead)
+        wf_ahead_discard(context->reading);
+    context->reading = &call->ahead;
+    return wf_ahead_take(&call->ahead);
+}
+
+static wf_error *run_stages(wf_call *call) {
+    if (!call->folded)
+        WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
+    call->folded = true;
+    if (source_count(call))
+        WF_TRY(take_batches(call));
+    WF_TRY(call->plan->updates ? run_and_update(call) : run_and_read(call));
+    if (source_count(call))
+        wf_ahead_advance(&call->ahead);
+    return NULL;
+}
+
+wf_error *wf_call_run(wf_call *call, bool *ended) {
+    wf_position position;
+    WF_TRY(wf_call_peek(call, &position));
+    *ended = position.ended;
+    if (position.ended)
+        return NULL;
+    wf_float_mode mode = wf_float_mode_enter();
+    wf_error *error = run_stages(call);
+    wf_float_mode_restore(mode);
+    if (error)
+        wf_ahead_discard(&call->ahead);
+    return error;
+}

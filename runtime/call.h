@@ -1,0 +1,44 @@
+// A call: a plan bound to a context, with the memory to run it again and again.
+#ifndef WF_RUNTIME_CALL_H
+#define WF_RUNTIME_CALL_H
+
+#include "runtime/context.h"
+#include "runtime/executor.h"
+
+typedef struct {
+    wf_context *context;
+    const wf_plan *plan;
+    wf_environment env;
+    wf_frame frame;
+    wf_executor executor;
+    wf_stream **streams; // for each of the plan's sources
+    wf_ahead ahead;
+    bool folded;
+} wf_call;
+
+// The call must not move afterwards. A zeroed call, or one whose init failed, is safe to free.
+wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *request);
+void wf_call_free(wf_call *call);
+
+// Where the call's first source stands. Without a source, it never ends and has no rows.
+typedef struct {
+    bool ended; // any of its sources has
+    size_t rows;
+    int64_t epoch;
+    double progress; // as in wf_batch
+} wf_position;
+
+// Waits for the batches of the next run, and describes them.
+wf_error *wf_call_peek(wf_call *call, wf_position *position);
+
+// Checks a value against the `index`th feed's type, and keeps the view for the next run.
+wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value);
+
+// Runs and commits, unless a source has ended. Every feed must have been given.
+wf_error *wf_call_run(wf_call *call, bool *ended);
+
+static inline const wf_value *wf_call_result(const wf_call *call, size_t fetch) {
+    return &call->frame.values[wf_plan_value(call->plan, call->plan->program.fetches[fetch])];
+}
+
+#endif

@@ -1,0 +1,91 @@
+#include "runtime/context.h"
+
+#include <string.h>
+
+static wf_error *check_one_reader(const wf_graph *graph) {
+    size_t readers = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        readers += (graph->nodes[i]->op->flags & WF_OP_READS_FILES) != 0;
+    if (readers == 1)
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT,
+                   "data files replace those of a graph's one read node, but %s has %zu",
+                   graph->file, readers);
+}
+
+static wf_error *copy_files(wf_arena *arena, wf_strings *files) {
+    const char **copies = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &copies, files->count));
+    for (size_t i = 0; i < files->count; i++)
+        WF_TRY(wf_arena_format(arena, &copies[i], "%s", files->items[i]));
+    files->items = copies;
+    return NULL;
+}
+
+wf_error *wf_context_init(wf_context *context, wf_session *session,
+                          const wf_context_options *options) {
+    *context = (wf_context){.session = session, .options = *options};
+    context->options.sources.seed = session->env.seed;
+    if (options->sources.files.count)
+        WF_TRY(check_one_reader(session->graph));
+    WF_TRY(copy_files(&context->arena, &context->options.sources.files));
+    WF_TRY(WF_ARENA_NEW(&context->arena, &context->locals, session->graph->node_count));
+    return WF_ARENA_NEW(&context->arena, &context->streams, session->graph->node_count);
+}
+
+void wf_context_free(wf_context *context) {
+    for (size_t i = 0; context->streams && i < context->session->graph->node_count; i++) {
+        wf_stream_close(context->streams[i]);
+        wf_state_free(context->session->graph->nodes[i]->op->local, context->locals[i]);
+    }
+    wf_arena_free(&context->arena);
+    *context = (wf_context){0};
+}
+
+wf_error *wf_context_require_local(wf_context *context, const wf_node *node) {
+    void **local = &context->locals[node->index];
+    if (!node->op->local || *local)
+        return NULL;
+    wf_error *error = wf_state_create(node->op->local, node, &context->session->env, NULL, local);
+    if (error) {
+        wf_state_free(node->op->local, *local);
+        *local = NULL;
+    }
+    return error;
+}
+
+wf_error *wf_context_restart_local(wf_context *context, const wf_node *node) {
+    const wf_state_def *def = node->op->local;
+    void *fresh = NULL;
+    wf_error *error = wf_state_create(def, node, &context->session->env, NULL, &fresh);
+    // Swapping the contents keeps the address, which prepared calls hold.
+    char *old_bytes = context->locals[node->index];
+    char *new_bytes = fresh;
+    for (size_t i = 0; !error && i < def->size; i++) {
+        char byte = old_bytes[i];
+        old_bytes[i] = new_bytes[i];
+        new_bytes[i] = byte;
+    }
+    wf_state_free(def, fresh);
+    return error;
+}
+
+wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
+    enum { SPARE_BATCHES = 8 };
+    wf_stream **own = &context->streams[source->origin->index];
+    // A stream refills when it is half empty, and read-ahead must not run dry before that.
+    size_t capacity =
+        2 * wf_ahead_most_batches(wf_pool_threads(context->session->pool)) + SPARE_BATCHES;
+    if (!*own)
+        WF_TRY(wf_stream_open(source, &context->options.sources, capacity, own));
+    *stream = *own;
+    return NULL;
+}
+
+void wf_context_deliver_notices(const wf_context *context, wf_batch *batch) {
+    char *rest = NULL;
+    char *line = batch->notices.size ? strtok_r(batch->notices.bytes, "\n", &rest) : NULL;
+    for (; line && context->options.on_notice; line = strtok_r(NULL, "\n", &rest))
+        context->options.on_notice(line, context->options.user);
+    wf_text_free(&batch->notices);
+}

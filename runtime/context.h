@@ -1,0 +1,40 @@
+// A context: where one caller's sources stand, and its ops' local state. For one thread at a time.
+#ifndef WF_RUNTIME_CONTEXT_H
+#define WF_RUNTIME_CONTEXT_H
+
+#include "runtime/ahead.h"
+#include "runtime/session.h"
+
+typedef struct {
+    wf_source_options sources; // the files are copied, and the seed is the session's
+    void (*on_notice)(const char *message, void *user);
+    void *user;
+} wf_context_options;
+
+typedef struct {
+    wf_session *session;
+    wf_context_options options;
+    wf_arena arena;
+    // Both are indexed by the graph's nodes, and filled as calls come to need them.
+    void **locals;
+    wf_stream **streams;
+    wf_ahead *reading; // the one call's that may have work under way on the streams' batches
+} wf_context;
+
+// A zeroed context, or one whose init failed, is safe to free. Free its calls first.
+wf_error *wf_context_init(wf_context *context, wf_session *session,
+                          const wf_context_options *options);
+void wf_context_free(wf_context *context);
+
+// Makes the local state of a user's node, unless it exists.
+wf_error *wf_context_require_local(wf_context *context, const wf_node *node);
+// Starts it afresh, in place.
+wf_error *wf_context_restart_local(wf_context *context, const wf_node *node);
+
+// The stream of a lowered source node, opened on first use.
+wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream);
+
+// Hands a batch's notices to the caller, once.
+void wf_context_deliver_notices(const wf_context *context, wf_batch *batch);
+
+#endif

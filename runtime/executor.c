@@ -1,0 +1,129 @@
+#include "runtime/executor.h"
+
+#include <stdint.h>
+
+// Below this cost, a node is done sooner than another thread could start on it.
+enum { CHEAP_COST = 8192 };
+
+typedef struct wf_step_task {
+    wf_task task; // first, so that its address is the step task's
+    wf_executor *executor;
+    size_t step;
+    atomic_size_t waiting; // for this many inputs
+    wf_error *error;
+    struct wf_step_task *next_cheap;
+} step_task;
+
+// The ready steps that a thread keeps for itself: all the cheap ones, and one of the others.
+typedef struct {
+    step_task *cheap, *costly;
+} backlog;
+
+static bool is_skipped(const step_task *task) {
+    return task->step > atomic_load_explicit(&task->executor->first_failed, memory_order_relaxed);
+}
+
+static bool is_cheap(const step_task *task) {
+    if (is_skipped(task))
+        return true; // Its inputs may not exist.
+    const wf_run *run = &task->executor->frame->runs[task->step];
+    if (run->node->op->cost)
+        return run->node->op->cost(run) < CHEAP_COST;
+    size_t elements = 0;
+    for (size_t i = 0; i < run->node->input_count; i++)
+        elements += run->inputs[i]->type.kind == WF_TABLE ? 0 : wf_value_count(run->inputs[i]);
+    return elements < CHEAP_COST;
+}
+
+static void make_ready(step_task *task, backlog *own) {
+    if (is_cheap(task)) {
+        task->next_cheap = own->cheap;
+        own->cheap = task;
+    } else if (!own->costly) {
+        own->costly = task;
+    } else {
+        wf_pool_submit(task->executor->pool, &task->task, 1);
+    }
+}
+
+static step_task *take_next(backlog *own) {
+    step_task *task = own->cheap ? own->cheap : own->costly;
+    if (own->cheap)
+        own->cheap = task->next_cheap;
+    else
+        own->costly = NULL;
+    return task;
+}
+
+static void run_step(step_task *task) {
+    wf_executor *executor = task->executor;
+    task->error = is_skipped(task) ? NULL : wf_frame_run_step(executor->frame, task->step);
+    size_t lowest = SIZE_MAX;
+    while (task->error && task->step < lowest &&
+           !atomic_compare_exchange_weak(&executor->first_failed, &lowest, task->step)) {
+    }
+}
+
+static void release_readers(const step_task *task, backlog *own) {
+    const wf_step *steps = task->executor->frame->plan->steps;
+    const wf_step_list *readers = &steps[task->step].readers;
+    for (size_t i = 0; i < readers->count; i++) {
+        step_task *reader = &task->executor->tasks[readers->items[i]];
+        size_t inputs = steps[reader->step].waits_for;
+        if (inputs > 1 && atomic_fetch_sub_explicit(&reader->waiting, 1, memory_order_acq_rel) > 1)
+            continue;
+        atomic_store_explicit(&reader->waiting, inputs, memory_order_relaxed); // for the next run
+        make_ready(reader, own);
+    }
+}
+
+static void work_through(wf_executor *executor, backlog *own) {
+    size_t done = 0;
+    for (step_task *task = take_next(own); task; task = take_next(own), done++) {
+        run_step(task);
+        release_readers(task, own);
+    }
+    wf_pool_finish(executor->pool, &executor->unfinished, done);
+}
+
+static void run_stolen(wf_task *stolen) {
+    step_task *task = (step_task *)stolen;
+    work_through(task->executor, &(backlog){.costly = task});
+}
+
+wf_error *wf_executor_init(wf_executor *executor, wf_pool *pool, wf_frame *frame) {
+    const wf_plan *plan = frame->plan;
+    *executor = (wf_executor){.pool = pool, .frame = frame};
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &executor->tasks, plan->program.node_count));
+    for (size_t i = 0; i < plan->program.node_count; i++)
+        executor->tasks[i] = (step_task){.task.run = run_stolen,
+                                         .executor = executor,
+                                         .step = i,
+                                         .waiting = plan->steps[i].waits_for};
+    return NULL;
+}
+
+static wf_error *take_first_error(wf_executor *executor) {
+    size_t first = atomic_load(&executor->first_failed);
+    if (first == SIZE_MAX)
+        return NULL;
+    for (size_t i = first + 1; i < executor->frame->plan->program.node_count; i++)
+        wf_error_free(executor->tasks[i].error);
+    return executor->tasks[first].error;
+}
+
+wf_error *wf_executor_run(wf_executor *executor) {
+    const wf_plan *plan = executor->frame->plan;
+    const wf_step_list *steps = &plan->stages[WF_STAGE_RUN];
+    if (wf_pool_threads(executor->pool) == 1 || steps->count == 0)
+        return wf_frame_run_stage(executor->frame, WF_STAGE_RUN);
+    atomic_store(&executor->unfinished, steps->count);
+    atomic_store(&executor->first_failed, SIZE_MAX);
+    backlog own = {0};
+    for (size_t i = 0; i < steps->count; i++)
+        if (plan->steps[steps->items[i]].waits_for == 0)
+            make_ready(&executor->tasks[steps->items[i]], &own);
+    work_through(executor, &own);
+    wf_pool_wait(executor->pool, &executor->unfinished, WF_HELP_FOREGROUND);
+    return take_first_error(executor);
+}

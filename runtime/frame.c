@@ -1,0 +1,68 @@
+#include "runtime/frame.h"
+
+#include <string.h>
+
+static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
+    const wf_plan *plan = frame->plan;
+    const wf_node *node = step->node;
+    run->node = node;
+    run->outputs = &frame->values[step->first_value];
+    run->wanted = &plan->wanted[step->first_value];
+    run->scratch = &frame->storage[step->scratch];
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &run->inputs, node->input_count));
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &run->storage, node->output_count));
+    for (size_t i = 0; i < node->input_count; i++)
+        run->inputs[i] = &frame->values[wf_plan_value(plan, node->inputs[i])];
+    for (size_t i = 0; i < node->output_count; i++) {
+        const wf_type *type = &node->outputs[i].type;
+        run->outputs[i] = (wf_value){.type = {.kind = type->kind, .dtype = type->dtype},
+                                     .device = {WF_DEVICE_CPU, WF_ANY_UNIT}};
+        run->storage[i] = &frame->storage[plan->storage_of[step->first_value + i]];
+    }
+    return NULL;
+}
+
+wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environment *env,
+                        void *const *states, void *const *locals) {
+    frame->plan = plan;
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->values, plan->value_count));
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->storage, plan->storage_count));
+    WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->runs, plan->program.node_count));
+    for (size_t i = 0; i < plan->program.node_count; i++) {
+        size_t origin = plan->steps[i].node->origin->index;
+        frame->runs[i] = (wf_run){.env = env,
+                                  .state = states ? states[origin] : NULL,
+                                  .local = locals ? locals[origin] : NULL};
+        WF_TRY(bind_step(frame, &plan->steps[i], &frame->runs[i]));
+    }
+    return NULL;
+}
+
+void wf_frame_free(wf_frame *frame) {
+    for (size_t i = 0; frame->storage && i < frame->plan->storage_count; i++)
+        wf_storage_free(&frame->storage[i]);
+    wf_arena_free(&frame->arena);
+    *frame = (wf_frame){0};
+}
+
+void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
+    const wf_step_list *steps = &frame->plan->stages[stage];
+    for (size_t i = 0; i < steps->count; i++) {
+        const wf_step *step = &frame->plan->steps[steps->items[i]];
+        memcpy(&frame->values[step->first_value], &from->values[step->first_value],
+               step->node->output_count * sizeof(wf_value));
+    }
+}
+
+wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
+    wf_run *run = &frame->runs[step];
+    wf_error *error = run->node->op->run(run);
+    return error ? wf_node_blame(run->node, error) : NULL;
+}
+
+wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {
+    const wf_step_list *steps = &frame->plan->stages[stage];
+    for (size_t i = 0; i < steps->count; i++)
+        WF_TRY(wf_frame_run_step(frame, steps->items[i]));
+    return NULL;
+}

@@ -1,0 +1,31 @@
+// A frame holds the values and memory with which a plan's steps run.
+#ifndef WF_RUNTIME_FRAME_H
+#define WF_RUNTIME_FRAME_H
+
+#include "runtime/plan.h"
+#include "runtime/run.h"
+
+// A zeroed struct is empty.
+typedef struct {
+    const wf_plan *plan;
+    wf_arena arena;
+    wf_value *values;
+    wf_storage *storage;
+    wf_run *runs; // for each step
+} wf_frame;
+
+// `states` and `locals` are indexed by the user's nodes, and may be NULL. They and `env` outlive
+// the frame.
+wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environment *env,
+                        void *const *states, void *const *locals);
+void wf_frame_free(wf_frame *frame);
+
+// Makes the outputs of a stage's steps those that `from` holds.
+void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage);
+
+// Runs one step, and blames its node for a failure.
+wf_error *wf_frame_run_step(wf_frame *frame, size_t step);
+// Runs a stage's steps in order, on this thread.
+wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage);
+
+#endif

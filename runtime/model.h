@@ -1,0 +1,18 @@
+// Models on disk: a folder of immutable files, named by their checksums, and a manifest that says
+// which of them are the model. Renaming the manifest into place is what commits a save.
+#ifndef WF_RUNTIME_MODEL_H
+#define WF_RUNTIME_MODEL_H
+
+#include "runtime/session.h"
+
+wf_error *wf_model_save(wf_session *session, const char *path);
+
+// Fails unless `path` is a model, an empty folder, or a place where one can be made.
+wf_error *wf_model_check_destination(const char *path);
+
+// source->file is a model folder or a graph file, which gives a new model.
+wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph);
+wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
+                        wf_session **session);
+
+#endif

@@ -1,0 +1,156 @@
+#include "runtime/plan.h"
+
+#include "runtime/snapshot.h"
+
+static wf_error *build_program(const wf_graph *graph, const wf_request *request,
+                               wf_program *program) {
+    wf_builder builder;
+    wf_builder_init(&builder, graph, program);
+    wf_lower(&builder, request->feeds, request->feed_count, request->fetches, request->fetch_count);
+    for (size_t i = 0; i < program->fetch_count && !builder.error; i++) {
+        builder.origin = request->fetches[i].node;
+        program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
+    }
+    wf_optimize(&builder);
+    return wf_builder_finish(&builder);
+}
+
+static bool feeds_output_of(const wf_request *request, const wf_node *user_node) {
+    for (size_t i = 0; i < request->feed_count; i++)
+        if (request->feeds[i].node == user_node)
+            return true;
+    return false;
+}
+
+// `updaters` has, for each of the user's nodes, the node found so far that updates it.
+static wf_error *check_node(const wf_node *node, const wf_request *request,
+                            const wf_node **updaters) {
+    if (node->op->flags & WF_OP_NEEDS_FEED)
+        return wf_fail(WF_INVALID_ARGUMENT, "the run needs its value, which must be fed");
+    if (node->op->source && feeds_output_of(request, node->origin))
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "a run that feeds one output of a source must feed all that it needs");
+    if (!(node->op->flags & WF_OP_UPDATES))
+        return NULL;
+    const wf_node *target = node->inputs[0].node->origin;
+    if (updaters[target->index])
+        return wf_fail(WF_BAD_GRAPH, "it updates \"%s\" in the same run as \"%s\" does",
+                       target->name, updaters[target->index]->name);
+    updaters[target->index] = node->origin;
+    return NULL;
+}
+
+static wf_error *check_program(const wf_graph *graph, const wf_request *request,
+                               wf_program *program) {
+    const wf_node **updaters = NULL;
+    WF_TRY(WF_ARENA_NEW(&program->arena, &updaters, graph->node_count));
+    for (size_t i = 0; i < program->node_count; i++)
+        WF_TRY(wf_node_blame(program->nodes[i], check_node(program->nodes[i], request, updaters)));
+    return NULL;
+}
+
+static wf_stage choose_stage(const wf_plan *plan, const wf_node *node) {
+    if (node->op == &wf_feed_op)
+        return WF_STAGE_FED;
+    if (node->op->source)
+        return WF_STAGE_SOURCE;
+    if (!wf_op_is_pure(node->op))
+        return WF_STAGE_RUN;
+    wf_stage latest = WF_STAGE_FOLDED;
+    for (size_t i = 0; i < node->input_count; i++)
+        latest = WF_MAX(latest, plan->steps[node->inputs[i].node->index].stage);
+    return latest == WF_STAGE_FOLDED  ? latest
+           : latest <= WF_STAGE_AHEAD ? WF_STAGE_AHEAD
+                                      : WF_STAGE_RUN;
+}
+
+static void list_add(wf_step_list *list, size_t step) {
+    list->items[list->count++] = step;
+}
+
+static wf_error *make_steps(wf_plan *plan) {
+    wf_program *program = &plan->program;
+    WF_TRY(WF_ARENA_NEW(&program->arena, &plan->steps, program->node_count));
+    for (size_t stage = 0; stage < WF_STAGE_COUNT; stage++)
+        WF_TRY(WF_ARENA_NEW(&program->arena, &plan->stages[stage].items, program->node_count));
+    for (size_t i = 0; i < program->node_count; i++) {
+        const wf_node *node = program->nodes[i];
+        plan->steps[i] = (wf_step){
+            .node = node, .stage = choose_stage(plan, node), .first_value = plan->value_count};
+        plan->value_count += node->output_count;
+        list_add(&plan->stages[plan->steps[i].stage], i);
+    }
+    return NULL;
+}
+
+static wf_error *connect_steps(wf_plan *plan) {
+    const wf_step_list *run = &plan->stages[WF_STAGE_RUN];
+    for (size_t r = 0; r < run->count; r++) {
+        wf_step *step = &plan->steps[run->items[r]];
+        WF_TRY(WF_ARENA_NEW(&plan->program.arena, &step->readers.items, step->node->uses));
+        for (size_t i = 0; i < step->node->input_count; i++) {
+            wf_step *producer = &plan->steps[step->node->inputs[i].node->index];
+            if (producer->stage == WF_STAGE_RUN) {
+                list_add(&producer->readers, run->items[r]);
+                step->waits_for++;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void list_commits(wf_plan *plan, bool updating) {
+    for (size_t i = 0; i < plan->program.node_count; i++) {
+        const wf_op *op = plan->steps[i].node->op;
+        if (op->commit && ((op->flags & WF_OP_UPDATES) != 0) == updating) {
+            list_add(&plan->commits, i);
+            plan->updates |= updating;
+        }
+    }
+}
+
+// Updates go last, so that other commits still read the state from before them.
+static wf_error *order_commits(wf_plan *plan) {
+    WF_TRY(WF_ARENA_NEW(&plan->program.arena, &plan->commits.items, plan->program.node_count));
+    list_commits(plan, false);
+    list_commits(plan, true);
+    return NULL;
+}
+
+static wf_error *mark_wanted(wf_plan *plan, bool quiet_metrics) {
+    wf_program *program = &plan->program;
+    WF_TRY(WF_ARENA_NEW(&program->arena, &plan->wanted, plan->value_count));
+    for (size_t index = 0; index < program->node_count; index++)
+        for (size_t i = 0; i < program->nodes[index]->input_count; i++)
+            plan->wanted[wf_plan_value(plan, program->nodes[index]->inputs[i])] = true;
+    for (size_t i = 0; i < program->fetch_count; i++)
+        if (!(quiet_metrics && program->fetches[i].node->op->metric))
+            plan->wanted[wf_plan_value(plan, program->fetches[i])] = true;
+    return NULL;
+}
+
+static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_request *request) {
+    WF_TRY(build_program(graph, request, &plan->program));
+    WF_TRY(check_program(graph, request, &plan->program));
+    WF_TRY(make_steps(plan));
+    WF_TRY(connect_steps(plan));
+    WF_TRY(order_commits(plan));
+    WF_TRY(mark_wanted(plan, request->quiet_metrics));
+    return wf_plan_memory(plan);
+}
+
+wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan) {
+    WF_TRY(WF_NEW(plan, 1));
+    wf_error *error = fill_plan(*plan, graph, request);
+    if (error) {
+        wf_plan_free(*plan);
+        *plan = NULL;
+    }
+    return error;
+}
+
+void wf_plan_free(wf_plan *plan) {
+    if (plan)
+        wf_program_free(&plan->program);
+    wf_free(plan);
+}

@@ -1,0 +1,62 @@
+// Plans: everything about running one set of feeds and fetches that can be decided beforehand.
+// A plan is immutable, and any number of calls share it.
+#ifndef WF_RUNTIME_PLAN_H
+#define WF_RUNTIME_PLAN_H
+
+#include "graph/program.h"
+
+// When a node runs. A pure node takes the latest stage among its inputs.
+typedef enum {
+    WF_STAGE_FOLDED, // once, in a call's first run
+    WF_STAGE_SOURCE, // its output is the source's batch
+    WF_STAGE_AHEAD,  // for each batch, in the background, before its run starts
+    WF_STAGE_FED,    // its output is the caller's
+    WF_STAGE_RUN,    // in every run, as soon as its inputs are there
+    WF_STAGE_COUNT,
+} wf_stage;
+
+typedef struct {
+    size_t *items; // indices of steps
+    size_t count;
+} wf_step_list;
+
+// A program's node, and its place in the plan. Both have the same index.
+typedef struct {
+    const wf_node *node;
+    wf_stage stage;
+    size_t first_value; // its outputs' index among the plan's values
+    size_t scratch;     // its scratch's index among the plan's storage
+    // Within WF_STAGE_RUN, with an entry and a count for each edge:
+    wf_step_list readers;
+    size_t waits_for;
+} wf_step;
+
+typedef struct {
+    const wf_port *feeds, *fetches; // of the user's graph
+    size_t feed_count, fetch_count;
+    bool quiet_metrics; // fetched metrics accumulate, but do not work out their values
+} wf_request;
+
+typedef struct {
+    wf_program program;
+    wf_step *steps;
+    wf_step_list stages[WF_STAGE_COUNT];
+    wf_step_list commits; // in the order in which they commit
+    bool updates;         // whether a run changes the model
+    size_t value_count;
+    bool *wanted;       // for each value
+    size_t *storage_of; // for each value
+    size_t storage_count;
+} wf_plan;
+
+wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan);
+void wf_plan_free(wf_plan *plan);
+
+static inline size_t wf_plan_value(const wf_plan *plan, wf_port port) {
+    return plan->steps[port.node->index].first_value + port.index;
+}
+
+// Fills in storage_of, storage_count and each step's scratch.
+wf_error *wf_plan_memory(wf_plan *plan);
+
+#endif

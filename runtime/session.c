@@ -1,0 +1,209 @@
+#include "runtime/session.h"
+
+#include <string.h>
+
+#include "runtime/thread.h"
+#include "runtime/topology.h"
+
+// No node's name starts with $, so these cannot clash with a node's tensors.
+static const char seed_name[] = "$seed", step_name[] = "$step";
+static const wf_type seed_type = {.dtype = WF_ID}, step_type = {.dtype = WF_INT64};
+
+typedef struct wf_cached_plan {
+    struct wf_cached_plan *next;
+    char *key;
+    wf_plan *plan;
+} cached_plan;
+
+wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                          const wf_tensor_file *saved, void **state) {
+    WF_TRY(wf_pages_alloc(state, 1, def->size));
+    wf_float_mode mode = wf_float_mode_enter();
+    wf_error *error = def->create ? def->create(*state, node, env, saved) : NULL;
+    wf_float_mode_restore(mode);
+    return wf_node_blame(node, error);
+}
+
+void wf_state_free(const wf_state_def *def, void *state) {
+    if (!state)
+        return;
+    if (def->destroy)
+        def->destroy(state);
+    wf_pages_free(state, def->size);
+}
+
+// Asking hwloc takes milliseconds, so it is done only when something depends on the answer.
+static const wf_topology *detected(wf_topology *topology) {
+    if (topology->cores == 0)
+        *topology = wf_topology_detect();
+    return topology;
+}
+
+static wf_error *check_device(wf_device device, wf_topology *topology) {
+    if (device.kind == WF_DEVICE_CUDA)
+        return wf_fail(WF_UNAVAILABLE,
+                       "there is no device %s: this build of Weft has no CUDA back end",
+                       wf_device_text(device).text);
+    if (device.unit > 0 && (size_t)device.unit >= detected(topology)->numa_nodes)
+        return wf_fail(WF_UNAVAILABLE, "there is no device %s: the last NUMA node is cpu:%zu",
+                       wf_device_text(device).text, topology->numa_nodes - 1);
+    return NULL;
+}
+
+static wf_error *check_devices(const wf_graph *graph, const char *override, wf_topology *topology) {
+    if (override) {
+        wf_device device;
+        WF_TRY(wf_device_parse(override, &device));
+        return check_device(device, topology);
+    }
+    // Parts take their owner's device, so looking backwards blames the node that named it.
+    for (size_t i = graph->node_count; i-- > 0;)
+        WF_TRY(wf_node_blame(graph->nodes[i], check_device(graph->nodes[i]->device, topology)));
+    return NULL;
+}
+
+static wf_error *start_pool(wf_session *session, const wf_session_options *options) {
+    wf_topology topology = {0};
+    WF_TRY(check_devices(session->graph, options->device, &topology));
+    if (options->pool) {
+        session->pool = wf_pool_retain(options->pool);
+        return NULL;
+    }
+    size_t threads =
+        options->threads ? options->threads : WF_MIN(detected(&topology)->cores, WF_MOST_THREADS);
+    return wf_pool_create(threads, &session->pool);
+}
+
+static wf_error *restore_counters(wf_session *session, const wf_tensor_file *saved) {
+    wf_value seed;
+    wf_value step;
+    WF_TRY(wf_tensor_file_get(saved, seed_name, &seed_type, &seed));
+    WF_TRY(wf_tensor_file_get(saved, step_name, &step_type, &step));
+    session->env.seed = *(const uint64_t *)seed.data;
+    session->step = *(const int64_t *)step.data;
+    return NULL;
+}
+
+static wf_error *set_up(wf_session *session, const wf_session_options *options,
+                        const wf_tensor_file *saved) {
+    const wf_graph *graph = session->graph;
+    WF_TRY(wf_cpu_kernels_find(options->kernels, &session->env.cpu));
+    WF_TRY(start_pool(session, options));
+    session->env.workers = wf_pool_workers(session->pool);
+    session->env.seed = options->seed;
+    if (saved)
+        WF_TRY(restore_counters(session, saved));
+    WF_TRY(WF_NEW(&session->states, graph->node_count));
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const wf_node *node = graph->nodes[i];
+        if (node->op->state)
+            WF_TRY(
+                wf_state_create(node->op->state, node, &session->env, saved, &session->states[i]));
+    }
+    return NULL;
+}
+
+wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
+                            const wf_tensor_file *saved, wf_session **session) {
+    WF_TRY(WF_NEW(session, 1));
+    // By default a steady flow of readers would keep a commit waiting for ever. Writers cannot do
+    // the same to readers, since there is one at a time and it computes between its commits.
+    **session = (wf_session){.graph = wf_graph_retain(graph),
+                             .updating = PTHREAD_MUTEX_INITIALIZER,
+                             .reading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                             .planning = PTHREAD_MUTEX_INITIALIZER};
+    wf_error *error = set_up(*session, options, saved);
+    if (error) {
+        wf_session_free(*session);
+        *session = NULL;
+    }
+    return error;
+}
+
+static void free_cached_plan(cached_plan *cached) {
+    wf_plan_free(cached->plan);
+    wf_free(cached->key);
+    wf_free(cached);
+}
+
+void wf_session_free(wf_session *session) {
+    if (!session)
+        return;
+    while (session->plans) {
+        cached_plan *next = session->plans->next;
+        free_cached_plan(session->plans);
+        session->plans = next;
+    }
+    wf_map_free(&session->plans_by_request);
+    for (size_t i = 0; session->states && i < session->graph->node_count; i++)
+        wf_state_free(session->graph->nodes[i]->op->state, session->states[i]);
+    wf_free(session->states);
+    wf_pool_release(session->pool);
+    wf_graph_release(session->graph);
+    wf_free(session);
+}
+
+static void append_ports(wf_text *key, const wf_port *ports, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        wf_text_format(key, "%zu:%zu ", ports[i].node->index, ports[i].index);
+}
+
+static wf_error *make_key(const wf_request *request, char **key) {
+    wf_text text = {0};
+    append_ports(&text, request->feeds, request->feed_count);
+    wf_text_append(&text, request->quiet_metrics ? "quiet " : "loud ");
+    append_ports(&text, request->fetches, request->fetch_count);
+    return wf_text_finish(&text, key);
+}
+
+// Takes over `fresh` by making it the head of session->plans, unless the plan exists already.
+static wf_error *find_or_add(wf_session *session, const wf_request *request, cached_plan *fresh,
+                             const wf_plan **plan) {
+    WF_TRY(make_key(request, &fresh->key));
+    *plan = wf_map_get(&session->plans_by_request, fresh->key, strlen(fresh->key));
+    if (*plan)
+        return NULL;
+    WF_TRY(wf_plan_create(session->graph, request, &fresh->plan));
+    WF_TRY(wf_map_put(&session->plans_by_request, fresh->key, strlen(fresh->key), fresh->plan));
+    fresh->next = session->plans;
+    session->plans = fresh;
+    *plan = fresh->plan;
+    return NULL;
+}
+
+wf_error *wf_session_plan(wf_session *session, const wf_request *request, const wf_plan **plan) {
+    cached_plan *fresh = NULL;
+    WF_TRY(WF_NEW(&fresh, 1));
+    pthread_mutex_lock(&session->planning);
+    wf_error *error = find_or_add(session, request, fresh, plan);
+    if (session->plans != fresh)
+        free_cached_plan(fresh);
+    pthread_mutex_unlock(&session->planning);
+    return error;
+}
+
+static wf_error *declare_state(const wf_session *session, const int64_t *step,
+                               wf_tensor_writer *writer) {
+    WF_TRY(wf_tensor_writer_add(writer, seed_name, &seed_type, NULL, &session->env.seed, 0));
+    WF_TRY(wf_tensor_writer_add(writer, step_name, &step_type, NULL, step, 0));
+    for (size_t i = 0; i < session->graph->node_count; i++) {
+        const wf_node *node = session->graph->nodes[i];
+        if (node->op->state)
+            WF_TRY(wf_node_blame(node, node->op->state->save(session->states[i], node, writer)));
+    }
+    return NULL;
+}
+
+wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size,
+                                 uint64_t *checksum) {
+    wf_tensor_writer *writer = NULL;
+    WF_TRY(wf_tensor_writer_create(&writer));
+    pthread_mutex_lock(&session->updating);
+    int64_t step = session->step;
+    wf_error *error = declare_state(session, &step, writer);
+    if (!error)
+        error = wf_tensor_writer_write(writer, file, size, checksum);
+    pthread_mutex_unlock(&session->updating);
+    wf_tensor_writer_free(writer);
+    return error;
+}

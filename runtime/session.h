@@ -1,0 +1,52 @@
+// A session: a model's state, the plans made for it, and the threads that run them.
+#ifndef WF_RUNTIME_SESSION_H
+#define WF_RUNTIME_SESSION_H
+
+#include <pthread.h>
+
+#include "runtime/plan.h"
+#include "runtime/pool.h"
+#include "runtime/state.h"
+
+typedef struct {
+    size_t threads; // 0 for the topology's cores
+    wf_pool *pool;  // if not NULL, it is shared, and `threads` is ignored
+    uint64_t seed;
+    const char *device;  // overrides the nodes' if not NULL
+    const char *kernels; // see wf_cpu_kernels_find
+} wf_session_options;
+
+typedef struct weft_session {
+    wf_graph *graph;
+    wf_pool *pool;
+    wf_environment env;
+    void **states; // for each of the graph's nodes
+    _Atomic int64_t step;
+
+    // A run that updates holds `updating` throughout, so what it has read is still true when it
+    // commits, and `reading` as a writer only to commit. Other runs hold `reading` as readers.
+    pthread_mutex_t updating;
+    pthread_rwlock_t reading;
+
+    pthread_mutex_t planning; // guards the rest
+    wf_map plans_by_request;
+    struct wf_cached_plan *plans;
+} wf_session;
+
+// With `saved`, the state, the seed and the step come from there.
+wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
+                            const wf_tensor_file *saved, wf_session **session);
+void wf_session_free(wf_session *session);
+
+// Finds or makes a plan, which lives as long as the session.
+wf_error *wf_session_plan(wf_session *session, const wf_request *request, const wf_plan **plan);
+
+// Streams all of the state, as of one step, to `file` as safetensors.
+wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size, uint64_t *checksum);
+
+// Makes and sets up the state that `def` describes. After a failure it is still for wf_state_free.
+wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                          const wf_tensor_file *saved, void **state);
+void wf_state_free(const wf_state_def *def, void *state);
+
+#endif

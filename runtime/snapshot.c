@@ -1,0 +1,33 @@
+#include "runtime/snapshot.h"
+
+#include <string.h>
+
+#include "runtime/run.h"
+
+static wf_error *infer_copy(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *wf_input_type(node, 0);
+    return NULL;
+}
+
+static wf_error *run_copy(wf_run *run) {
+    const wf_value *x = run->inputs[0];
+    WF_TRY(wf_run_alloc(run, 0, &x->type.shape));
+    memcpy(run->outputs[0].data, x->data, wf_value_count(x) * wf_dtype_size(x->type.dtype));
+    return NULL;
+}
+
+static const wf_op copy_op = {
+    .name = "snapshot",
+    .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}),
+    .infer = infer_copy,
+    .run = run_copy,
+};
+
+wf_port wf_snapshot(wf_builder *builder, wf_port port) {
+    wf_port viewed = port;
+    while (viewed.index == 0 && (viewed.node->op->flags & WF_OP_MAY_VIEW))
+        viewed = viewed.node->inputs[0];
+    bool views_state = viewed.node->op->state && wf_port_type(viewed)->kind == WF_DENSE;
+    return views_state ? wf_emit(builder, &copy_op, NULL, WF_PORTS(port)) : port;
+}

@@ -1,0 +1,24 @@
+// A source being read: a thread that fetches its batches into a bounded queue.
+// All of these functions are for the one thread that uses the stream's context.
+#ifndef WF_RUNTIME_STREAM_H
+#define WF_RUNTIME_STREAM_H
+
+#include "runtime/source.h"
+
+typedef struct wf_stream wf_stream;
+
+// `node` and `options` outlive the stream. It holds `capacity` batches, unless the node says.
+wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
+                         wf_stream **stream);
+void wf_stream_close(wf_stream *stream);
+
+// Waits for the batch at the head of the queue. It is NULL if the source has ended or failed.
+wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch);
+
+// The batch `distance` places after the head, or NULL if it is not there yet.
+wf_batch *wf_stream_peek(wf_stream *stream, size_t distance);
+
+// Drops the head, whose memory is then reused.
+void wf_stream_advance(wf_stream *stream);
+
+#endif

@@ -98,8 +98,7 @@ static const wf_op records_op = {
                                      .next = next_records,
                                      .interrupt = interrupt_records,
                                      .close = close_records,
-                                     .prefetch = prefetch_records,
-                                     .reads_files = true},
+                                     .prefetch = prefetch_records},
 };
 
 // ---- Parsing them
@@ -283,6 +282,7 @@ static const wf_op read_op = {
            "last output, $records, are parsed in place of the files.",
     .attrs = read_fields,
     .attrs_size = sizeof(read_attrs),
+    .flags = WF_OP_READS_FILES,
     .infer = infer_read,
     .release = release_read,
     .lower = lower_read,

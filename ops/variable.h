@@ -1,10 +1,16 @@
-// Dense variables, for the ops that own some.
+// Dense variables, for the ops that own or train them.
 #ifndef WF_OPS_VARIABLE_H
 #define WF_OPS_VARIABLE_H
 
 #include "graph/op.h"
 
 extern const wf_op wf_variable_op;
+
+// The floats from one of a variable's planes (see ops/parameter.h) to the next. The variable's
+// output views plane 0.
+static inline size_t wf_variable_plane_stride(size_t count) {
+    return wf_round_up(count, WF_CACHE_LINE / sizeof(float));
+}
 
 // For wf_op.add_parts: adds the trainable variable OWNER/suffix and appends it to the owner's
 // inputs. `init` is an initializer's JSON, or NULL for `fallback`.

@@ -1,0 +1,109 @@
+#include <string.h>
+
+#include "api/internal.h"
+#include "runtime/model.h"
+
+static wf_error *describe_source(const char *file, const weft_graph_options *given,
+                                 wf_graph_source *source) {
+    weft_graph_options options;
+    WF_TRY(wf_read_options(given, &options, sizeof options));
+    *source = (wf_graph_source){.registry = wf_builtin_ops, .file = file};
+    return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
+}
+
+weft_error *weft_graph_load(const char *path, const weft_graph_options *options,
+                            weft_graph **graph) {
+    WF_REQUIRE(path);
+    WF_REQUIRE(graph);
+    wf_graph_source source;
+    wf_graph *loaded = NULL;
+    wf_error *error = describe_source(path, options, &source);
+    if (!error)
+        error = wf_model_load_graph(&source, &loaded);
+    *graph = (weft_graph *)loaded;
+    return error;
+}
+
+weft_error *weft_graph_parse(const char *json, const weft_graph_options *options,
+                             weft_graph **graph) {
+    WF_REQUIRE(json);
+    WF_REQUIRE(graph);
+    wf_graph_source source;
+    wf_graph *parsed = NULL;
+    wf_error *error = describe_source("graph", options, &source);
+    if (!error)
+        error = wf_graph_parse(json, strlen(json), &source, &parsed);
+    *graph = (weft_graph *)parsed;
+    return error;
+}
+
+void weft_graph_free(weft_graph *graph) {
+    wf_graph_release((wf_graph *)graph);
+}
+
+weft_error *weft_graph_to_json(const weft_graph *graph, char **json) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(json);
+    wf_text text = {0};
+    wf_graph_write(wf_from_public_graph(graph), &text);
+    return wf_text_finish(&text, json);
+}
+
+size_t weft_graph_node_count(const weft_graph *graph) {
+    return graph ? wf_from_public_graph(graph)->node_count : 0;
+}
+
+static const wf_node *node_at(const weft_graph *graph, size_t node) {
+    return node < weft_graph_node_count(graph) ? wf_from_public_graph(graph)->nodes[node] : NULL;
+}
+
+const char *weft_graph_node_name(const weft_graph *graph, size_t node) {
+    const wf_node *found = node_at(graph, node);
+    return found ? found->name : NULL;
+}
+
+const char *weft_graph_node_op(const weft_graph *graph, size_t node) {
+    const wf_node *found = node_at(graph, node);
+    return found ? found->op->name : NULL;
+}
+
+size_t weft_graph_output_count(const weft_graph *graph, size_t node) {
+    const wf_node *found = node_at(graph, node);
+    return found ? found->output_count : 0;
+}
+
+const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output) {
+    const wf_node *found = node_at(graph, node);
+    if (!found || output >= found->output_count)
+        return NULL;
+    return found->outputs[output].name ? found->outputs[output].name : "";
+}
+
+weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_type *type) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(output);
+    WF_REQUIRE(type);
+    const wf_graph *own = wf_from_public_graph(graph);
+    wf_port port;
+    WF_TRY(wf_error_wrap(wf_graph_find_port(own, output, &port), "%s", own->file));
+    *type = wf_to_public_type(wf_port_type(port));
+    return NULL;
+}
+
+const char *weft_graph_collection_name(const weft_graph *graph, size_t index) {
+    const wf_graph *own = wf_from_public_graph(graph);
+    return own && index < own->collection_count ? own->collections[index].name : NULL;
+}
+
+weft_error *weft_graph_collection(const weft_graph *graph, const char *name,
+                                  const char *const **outputs, size_t *count) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(name);
+    WF_REQUIRE(outputs);
+    WF_REQUIRE(count);
+    const wf_collection *collection = NULL;
+    WF_TRY(wf_graph_find_collection(wf_from_public_graph(graph), name, &collection));
+    *outputs = collection->references.items;
+    *count = collection->references.count;
+    return NULL;
+}

@@ -1,0 +1,53 @@
+// The version, errors, and the checks on arguments that every part of the API makes.
+#include <string.h>
+
+#include "api/internal.h"
+
+_Static_assert((int)WEFT_INVALID_ARGUMENT == WF_INVALID_ARGUMENT &&
+                   (int)WEFT_END_OF_DATA == WF_END_OF_DATA,
+               "weft_code mirrors wf_code");
+
+const char *weft_version(void) {
+    return PACKAGE_VERSION;
+}
+
+void weft_text_free(char *text) {
+    wf_free(text);
+}
+
+weft_code weft_error_code(const weft_error *error) {
+    return error ? (weft_code)wf_error_code(error) : WEFT_OK;
+}
+
+const char *weft_error_message(const weft_error *error) {
+    return error ? wf_error_message(error) : "";
+}
+
+void weft_error_free(weft_error *error) {
+    wf_error_free(error);
+}
+
+wf_error *wf_read_options(const void *given, void *options, size_t size) {
+    size_t given_size = 0;
+    memset(options, 0, size);
+    if (!given)
+        return NULL;
+    memcpy(&given_size, given, sizeof given_size);
+    if (given_size < sizeof given_size)
+        return wf_fail(WF_INVALID_ARGUMENT, "an options struct's `size` must be set to its sizeof");
+    for (size_t i = size; i < given_size; i++)
+        if (((const char *)given)[i])
+            return wf_fail(WF_INVALID_ARGUMENT, "an option is set that Weft %s does not have",
+                           PACKAGE_VERSION);
+    memcpy(options, given, WF_MIN(size, given_size));
+    return NULL;
+}
+
+wf_error *wf_read_strings(const char *const *items, size_t count, const char *what,
+                          wf_strings *strings) {
+    for (size_t i = 0; i < count; i++)
+        if (!items || !items[i])
+            return wf_fail(WF_INVALID_ARGUMENT, "%s[%zu] is NULL", what, i);
+    *strings = (wf_strings){items, count};
+    return NULL;
+}

@@ -1,0 +1,201 @@
+// Training and evaluating: running collections over the data, and reporting on their metrics.
+#include <math.h>
+#include <time.h>
+
+#include "api/internal.h"
+
+typedef struct {
+    weft_loop_options options;
+    wf_call call;
+    wf_arena *memory;
+    const wf_port *metrics; // the call's first fetches
+    double *sums;           // of each plain metric, weighted by rows, over this epoch
+    double weight;
+    double *values;
+    weft_report *report;
+    double started, reported;
+    bool stopped;
+} loop;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static wf_error *check_metric(wf_port metric) {
+    const wf_type *type = wf_port_type(metric);
+    if (type->kind == WF_DENSE && type->dtype <= WF_INT64)
+        return NULL;
+    return wf_node_blame(metric.node,
+                         wf_fail(WF_BAD_GRAPH, "it is in \"metrics\", but is %s and not a number",
+                                 wf_type_text(type).text));
+}
+
+// Stands in for `train` in an evaluation, and for `metrics` in training without any.
+static const wf_collection no_collection;
+
+static wf_error *find_collections(const wf_graph *graph, bool training,
+                                  const wf_collection **metrics, const wf_collection **train) {
+    *train = &no_collection;
+    wf_error *error = wf_graph_find_collection(graph, "metrics", metrics);
+    if (!training)
+        return error;
+    if (error)
+        *metrics = &no_collection;
+    wf_error_free(error);
+    return wf_graph_find_collection(graph, "train", train);
+}
+
+static wf_error *make_report(loop *l, const wf_collection *metrics) {
+    size_t count = metrics->references.count;
+    for (size_t i = 0; i < count; i++)
+        WF_TRY(check_metric(metrics->ports[i]));
+    WF_TRY(WF_ARENA_NEW(l->memory, &l->sums, count));
+    WF_TRY(WF_ARENA_NEW(l->memory, &l->values, count));
+    WF_TRY(WF_ARENA_NEW(l->memory, &l->report, 1));
+    l->metrics = metrics->ports;
+    *l->report = (weft_report){.epoch = 1,
+                               .progress = -1,
+                               .metric_count = count,
+                               .metric_names = metrics->references.items,
+                               .metric_values = l->values};
+    return NULL;
+}
+
+static wf_error *prepare(loop *l, wf_context *context, bool training) {
+    const wf_graph *graph = context->session->graph;
+    const wf_collection *metrics = NULL;
+    const wf_collection *train = NULL;
+    WF_TRY(find_collections(graph, training, &metrics, &train));
+    WF_TRY(make_report(l, metrics));
+    size_t first = metrics->references.count;
+    wf_request request = {.fetch_count = first + train->references.count, .quiet_metrics = true};
+    wf_port *fetches = NULL;
+    WF_TRY(WF_ARENA_NEW(l->memory, &fetches, request.fetch_count));
+    for (size_t i = 0; i < request.fetch_count; i++)
+        fetches[i] = i < first ? metrics->ports[i] : train->ports[i - first];
+    request.fetches = fetches;
+    WF_TRY(wf_call_init(&l->call, context, &request));
+    if (training && !l->call.plan->updates)
+        return wf_fail(WF_BAD_GRAPH, "%s: the collection \"train\" holds no optimizer",
+                       graph->file);
+    if (l->options.steps == 0 && l->call.plan->stages[WF_STAGE_SOURCE].count == 0)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "%s reads no data and would never end: give a number of steps", graph->file);
+    return NULL;
+}
+
+static wf_error *restart_metrics(loop *l) {
+    const wf_program *program = &l->call.plan->program;
+    for (size_t i = 0; i < program->node_count; i++)
+        if (program->nodes[i]->op->metric)
+            WF_TRY(wf_context_restart_local(l->call.context, program->nodes[i]->origin));
+    for (size_t i = 0; i < l->report->metric_count; i++)
+        l->sums[i] = 0;
+    l->weight = 0;
+    return NULL;
+}
+
+static double mean(const wf_value *value) {
+    size_t count = wf_value_count(value);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += value->type.dtype == WF_FLOAT32 ? ((const float *)value->data)[i]
+                                               : (double)wf_integer_at(value, i);
+    return count ? sum / (double)count : 0;
+}
+
+static void add_batch(loop *l, const wf_position *position) {
+    double weight = position->rows ? (double)position->rows : 1;
+    for (size_t i = 0; i < l->report->metric_count; i++)
+        if (!l->metrics[i].node->op->metric)
+            l->sums[i] += weight * mean(wf_call_result(&l->call, i));
+    l->weight += weight;
+    weft_report *report = l->report;
+    report->steps++;
+    report->rows += (int64_t)position->rows;
+    report->progress = position->progress;
+    if (l->options.steps)
+        report->progress = fmax(report->progress, (double)report->steps / (double)l->options.steps);
+}
+
+static void send_report(loop *l, weft_moment moment) {
+    for (size_t i = 0; i < l->report->metric_count; i++) {
+        const wf_node *node = l->metrics[i].node;
+        double average = l->weight > 0 ? l->sums[i] / l->weight : NAN;
+        l->values[i] =
+            node->op->metric ? node->op->metric(l->call.context->locals[node->index]) : average;
+    }
+    l->report->moment = moment;
+    l->report->seconds = now() - l->started;
+    if (l->options.on_report && !l->options.on_report(l->report, l->options.user))
+        l->stopped = true;
+    l->reported = now();
+}
+
+static wf_error *enter_epoch(loop *l, int64_t epoch) {
+    if (l->report->steps > 0 && epoch != l->report->epoch) {
+        send_report(l, WEFT_EPOCH_END);
+        if (l->stopped)
+            return NULL;
+        WF_TRY(restart_metrics(l));
+    }
+    l->report->epoch = epoch;
+    return NULL;
+}
+
+static wf_error *take_step(loop *l) {
+    wf_position position;
+    WF_TRY(wf_call_peek(&l->call, &position));
+    l->stopped = position.ended;
+    if (position.ended)
+        l->report->progress = 1;
+    else
+        WF_TRY(enter_epoch(l, position.epoch + 1));
+    if (l->stopped)
+        return NULL;
+    WF_TRY(wf_call_run(&l->call, &l->stopped));
+    add_batch(l, &position);
+    if (l->options.on_report && l->options.report_seconds > 0 &&
+        now() - l->reported >= l->options.report_seconds)
+        send_report(l, WEFT_UNDER_WAY);
+    return NULL;
+}
+
+static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_options *options,
+                                 bool training) {
+    WF_TRY(wf_read_options(options, &l->options, sizeof l->options));
+    if (l->options.steps < 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "the number of steps cannot be negative");
+    WF_TRY(prepare(l, context, training));
+    WF_TRY(restart_metrics(l));
+    l->started = l->reported = now();
+    while (!l->stopped && (l->options.steps == 0 || l->report->steps < l->options.steps))
+        WF_TRY(take_step(l));
+    send_report(l, WEFT_FINISHED);
+    return NULL;
+}
+
+static wf_error *run_loop(weft_context *context, const weft_loop_options *options, bool training,
+                          const weft_report **report) {
+    wf_arena_free(&context->report_memory);
+    loop l = {.memory = &context->report_memory};
+    wf_error *error = prepare_and_run(&l, &context->context, options, training);
+    wf_call_free(&l.call);
+    if (report)
+        *report = error ? NULL : l.report;
+    return error;
+}
+
+weft_error *weft_train(weft_context *context, const weft_loop_options *options,
+                       const weft_report **report) {
+    WF_REQUIRE(context);
+    return run_loop(context, options, true, report);
+}
+
+weft_error *weft_evaluate(weft_context *context, const weft_loop_options *options,
+                          const weft_report **report) {
+    WF_REQUIRE(context);
+    return run_loop(context, options, false, report);
+}

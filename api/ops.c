@@ -1,0 +1,93 @@
+// The list of built-in ops, and its description.
+#include "api/internal.h"
+#include "ops/registry.h"
+
+// Each family's ops stay together, in the order in which they are documented.
+const wf_op *const *const wf_builtin_ops[] = {
+    wf_read_ops,        wf_constant_ops,   wf_segment_ops,
+    wf_mock_ops,        wf_variable_ops,   wf_table_ops,
+    wf_embedding_ops,   wf_arithmetic_ops, wf_unary_ops,
+    wf_cast_ops,        wf_reduce_ops,     wf_reshape_ops,
+    wf_rearrange_ops,   wf_matmul_ops,     wf_softmax_ops,
+    wf_interaction_ops, wf_loss_ops,       wf_metric_ops,
+    wf_gradient_ops,    wf_optimizer_ops,  NULL,
+};
+
+typedef struct {
+    wf_arena arena;
+    const weft_op_info *ops[]; // what the caller gets
+} listing;
+
+static wf_error *describe_inputs(wf_arena *arena, const wf_input_def *defs, weft_op_info *op) {
+    size_t count = 0;
+    while (defs && defs[count].name)
+        count++;
+    weft_input_info *infos = NULL;
+    const weft_input_info **list = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &infos, count));
+    WF_TRY(WF_ARENA_NEW(arena, &list, count + 1));
+    for (size_t i = 0; i < count; i++) {
+        wf_arity arity = defs[i].arity;
+        infos[i] = (weft_input_info){defs[i].name, arity == WF_OPTIONAL || arity == WF_ANY_NUMBER,
+                                     arity == WF_ONE_OR_MORE || arity == WF_ANY_NUMBER};
+        list[i] = &infos[i];
+    }
+    op->inputs = list;
+    return NULL;
+}
+
+static wf_error *describe_attributes(wf_arena *arena, const wf_field *fields, weft_op_info *op) {
+    size_t count = 0;
+    while (fields && fields[count].name)
+        count++;
+    weft_attribute_info *infos = NULL;
+    const weft_attribute_info **list = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &infos, count));
+    WF_TRY(WF_ARENA_NEW(arena, &list, count + 1));
+    for (size_t i = 0; i < count; i++) {
+        const wf_field *field = &fields[i];
+        infos[i] = (weft_attribute_info){field->name,     wf_field_kind_text(field->kind),
+                                         field->doc,      field->fallback,
+                                         field->required, field->choices};
+        list[i] = &infos[i];
+    }
+    op->attributes = list;
+    return NULL;
+}
+
+static wf_error *describe_ops(listing *all, size_t count) {
+    weft_op_info *infos = NULL;
+    WF_TRY(WF_ARENA_NEW(&all->arena, &infos, count));
+    for (size_t i = 0; i < count; i++) {
+        const wf_op *op = wf_registry_at(wf_builtin_ops, i);
+        infos[i] = (weft_op_info){.name = op->name, .family = op->family, .doc = op->doc};
+        WF_TRY(describe_inputs(&all->arena, op->inputs, &infos[i]));
+        WF_TRY(describe_attributes(&all->arena, op->attrs, &infos[i]));
+        all->ops[i] = &infos[i];
+    }
+    return NULL;
+}
+
+weft_error *weft_ops_list(const weft_op_info *const **ops) {
+    WF_REQUIRE(ops);
+    *ops = NULL;
+    size_t count = 0;
+    while (wf_registry_at(wf_builtin_ops, count))
+        count++;
+    listing *all = NULL;
+    WF_TRY(wf_alloc(&all, 1, sizeof *all + (count + 1) * sizeof(const weft_op_info *)));
+    wf_error *error = describe_ops(all, count);
+    if (error)
+        weft_ops_free(all->ops);
+    else
+        *ops = all->ops;
+    return error;
+}
+
+void weft_ops_free(const weft_op_info *const *ops) {
+    if (!ops)
+        return;
+    listing *all = (listing *)((char *)ops - offsetof(listing, ops));
+    wf_arena_free(&all->arena);
+    wf_free(all);
+}

@@ -1,0 +1,63 @@
+#include "api/internal.h"
+#include "runtime/model.h"
+
+static wf_error *read_options(const weft_session_options *given, wf_session_options *own,
+                              wf_strings *settings) {
+    weft_session_options options;
+    WF_TRY(wf_read_options(given, &options, sizeof options));
+    *own = (wf_session_options){
+        .threads = options.threads,
+        .pool = options.share_threads_with ? options.share_threads_with->pool : NULL,
+        .seed = options.seed,
+        .device = options.device,
+        .kernels = options.kernels};
+    return wf_read_strings(options.settings, options.setting_count, "settings", settings);
+}
+
+weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
+                                weft_session **session) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(session);
+    *session = NULL;
+    wf_session_options own;
+    wf_strings settings;
+    WF_TRY(read_options(options, &own, &settings));
+    if (settings.count)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "settings apply when a graph is loaded, and this one already is");
+    return wf_session_create((wf_graph *)graph, &own, NULL, session);
+}
+
+weft_error *weft_session_open(const char *path, const weft_session_options *options,
+                              weft_session **session) {
+    WF_REQUIRE(path);
+    WF_REQUIRE(session);
+    *session = NULL;
+    wf_session_options own;
+    wf_graph_source source = {.registry = wf_builtin_ops, .file = path};
+    WF_TRY(read_options(options, &own, &source.settings));
+    return wf_model_open(&source, &own, session);
+}
+
+void weft_session_free(weft_session *session) {
+    wf_session_free(session);
+}
+
+const weft_graph *weft_session_graph(const weft_session *session) {
+    return session ? (const weft_graph *)session->graph : NULL;
+}
+
+int64_t weft_session_step(const weft_session *session) {
+    return session ? session->step : 0;
+}
+
+weft_error *weft_session_save(weft_session *session, const char *path) {
+    WF_REQUIRE(session);
+    WF_REQUIRE(path);
+    return wf_model_save(session, path);
+}
+
+weft_error *weft_model_check_destination(const char *path) {
+    WF_REQUIRE(path);
+    return wf_model_check_destination(path);
+}

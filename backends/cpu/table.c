@@ -1,0 +1,217 @@
+#include "backends/cpu/table.h"
+
+#include <inttypes.h>
+
+enum {
+    SLOTS = 5,
+    // A bucket holds at most 4 ids on average, so the index costs 16 to 32 bytes an id.
+    MOST_IDS_A_BUCKET = 4,
+    LEAST_SLAB_BYTES = 16 << 20,
+    PREFETCH_DISTANCE = 24,
+};
+
+// One cache line, so that most lookups wait for memory once. `count` marks the slots in use, which
+// leaves every 64-bit pattern free to be an id.
+typedef struct wf_bucket {
+    uint64_t ids[SLOTS];
+    uint32_t rows[SLOTS];
+    uint16_t count;
+    // A Bloom filter of the ids that found the bucket full and went on to the next. Without it, a
+    // search for an absent id would have to pass every full bucket.
+    uint16_t passed;
+} bucket;
+
+_Static_assert(sizeof(bucket) == WF_CACHE_LINE, "a bucket is a cache line");
+
+static uint16_t filter_bit(uint64_t hash) {
+    return (uint16_t)(1U << ((hash >> 48) & 15));
+}
+
+static bucket *home_bucket(const wf_table *table, uint64_t hash) {
+    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
+    return &partition->buckets[hash & (partition->bucket_count - 1)];
+}
+
+static wf_error *add_slab(wf_table *table) {
+    WF_TRY(WF_GROW(&table->slabs, &table->slab_capacity, table->slab_count + 1));
+    WF_TRY(wf_pages_alloc(&table->slabs[table->slab_count], table->slab_bytes, 1));
+    if (table->slab_count == 0 && !table->indexed)
+        wf_pages_start_small(table->slabs[0], table->slab_bytes);
+    table->slab_count++;
+    return NULL;
+}
+
+static wf_error *init_indexed(wf_table *table, size_t rows) {
+    table->indexed = true;
+    table->slab_bits = 63;
+    if (__builtin_mul_overflow(rows, table->stride * sizeof(float), &table->slab_bytes))
+        table->slab_bytes = SIZE_MAX;
+    table->size = rows;
+    return add_slab(table);
+}
+
+wf_error *wf_table_init(wf_table *table, size_t stride, size_t rows) {
+    *table = (wf_table){.stride = stride, .slab_bytes = stride * sizeof(float)};
+    if (rows)
+        return init_indexed(table, rows);
+    for (; table->slab_bytes < LEAST_SLAB_BYTES; table->slab_bits++)
+        table->slab_bytes *= 2;
+    for (size_t p = 0; p < WF_PARTITIONS; p++) {
+        WF_TRY(wf_pages_alloc(&table->partitions[p].buckets, 1, sizeof(bucket)));
+        table->partitions[p].bucket_count = 1;
+    }
+    return add_slab(table);
+}
+
+static void free_buckets(const wf_partition *partition) {
+    wf_pages_free(partition->buckets, partition->bucket_count * sizeof(bucket));
+}
+
+void wf_table_free(wf_table *table) {
+    for (size_t i = 0; i < table->slab_count; i++)
+        wf_pages_free(table->slabs[i], table->slab_bytes);
+    wf_free(table->slabs);
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        free_buckets(&table->partitions[p]);
+    *table = (wf_table){0};
+}
+
+// A bit for each slot that holds `id`. Hits and misses come in no pattern, so this does not branch.
+static unsigned match(const bucket *b, uint64_t id) {
+    unsigned equal = (unsigned)(b->ids[0] == id) | (unsigned)(b->ids[1] == id) << 1 |
+                     (unsigned)(b->ids[2] == id) << 2 | (unsigned)(b->ids[3] == id) << 3 |
+                     (unsigned)(b->ids[4] == id) << 4;
+    return equal & ((1U << b->count) - 1);
+}
+
+static float *find(const wf_table *table, uint64_t id) {
+    uint64_t hash = wf_mix64(id);
+    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
+    size_t last = partition->bucket_count - 1;
+    const bucket *b = &partition->buckets[hash & last];
+    unsigned slots = match(b, id);
+    for (size_t step = 1; (slots == 0) & ((b->passed & filter_bit(hash)) != 0) && step <= last;
+         step++) {
+        b = &partition->buckets[(hash + step) & last];
+        slots = match(b, id);
+    }
+    // An unused slot's row is 0, whose address is always valid to compute.
+    float *row = wf_table_row(table, b->rows[__builtin_ctz(slots | 1U << (SLOTS - 1))]);
+    float *const choices[2] = {NULL, row};
+    return choices[slots != 0];
+}
+
+void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, float **rows) {
+    for (size_t i = 0; i < WF_MIN(count, PREFETCH_DISTANCE); i++)
+        __builtin_prefetch(home_bucket(table, wf_mix64(ids[i])));
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(home_bucket(table, wf_mix64(ids[i + PREFETCH_DISTANCE])));
+        rows[i] = find(table, ids[i]);
+    }
+}
+
+static void place(const wf_partition *partition, uint64_t id, uint32_t row) {
+    uint64_t hash = wf_mix64(id);
+    size_t last = partition->bucket_count - 1;
+    bucket *b = &partition->buckets[hash & last];
+    for (size_t step = 1; b->count == SLOTS; step++) {
+        b->passed |= filter_bit(hash);
+        b = &partition->buckets[(hash + step) & last];
+    }
+    b->ids[b->count] = id;
+    b->rows[b->count++] = row;
+}
+
+void wf_table_insert(wf_table *table, const uint64_t *ids, size_t count, size_t first_row) {
+    if (count == 0)
+        return;
+    wf_partition *partition = &table->partitions[wf_id_partition(ids[0])];
+    for (size_t i = 0; i < count; i++)
+        place(partition, ids[i], (uint32_t)(first_row + i));
+    partition->size += count;
+}
+
+static bool has_room(const wf_partition *partition, size_t more) {
+    return partition->size + more <= partition->bucket_count * MOST_IDS_A_BUCKET;
+}
+
+static wf_error *grow(wf_partition *partition, size_t more) {
+    wf_partition grown = *partition;
+    while (!has_room(&grown, more))
+        grown.bucket_count *= 2;
+    WF_TRY(wf_pages_alloc(&grown.buckets, grown.bucket_count, sizeof(bucket)));
+    for (size_t i = 0; i < partition->bucket_count; i++)
+        for (size_t slot = 0; slot < partition->buckets[i].count; slot++)
+            place(&grown, partition->buckets[i].ids[slot], partition->buckets[i].rows[slot]);
+    free_buckets(partition);
+    *partition = grown;
+    return NULL;
+}
+
+typedef struct {
+    wf_partition *partition;
+    size_t more;
+    wf_error *error;
+} growth;
+
+static void grow_each(void *growths, size_t begin, size_t end) {
+    for (growth *g = (growth *)growths + begin; begin < end; begin++, g++)
+        g->error = grow(g->partition, g->more);
+}
+
+static wf_error *reserve_index(wf_table *table, const int32_t *more, wf_workers *workers) {
+    growth growths[WF_PARTITIONS];
+    size_t count = 0;
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        if (!has_room(&table->partitions[p], (size_t)more[p]))
+            growths[count++] = (growth){&table->partitions[p], (size_t)more[p], NULL};
+    wf_parallel_for(workers, count, 1, grow_each, growths);
+    wf_error *first = NULL;
+    for (size_t i = 0; i < count; i++) {
+        wf_error_free(first ? growths[i].error : NULL);
+        first = first ? first : growths[i].error;
+    }
+    return first;
+}
+
+static wf_error *check_row_count(size_t rows) {
+    return rows <= UINT32_MAX ? NULL
+                              : wf_fail(WF_NO_MEMORY, "a hash table holds at most 2^32 - 1 rows");
+}
+
+wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS],
+                           wf_workers *workers) {
+    size_t rows = table->size;
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        rows += (size_t)more[p];
+    WF_TRY(check_row_count(rows));
+    while (table->slab_count << table->slab_bits < rows)
+        WF_TRY(add_slab(table));
+    return reserve_index(table, more, workers);
+}
+
+wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count,
+                           wf_workers *workers) {
+    int32_t more[WF_PARTITIONS] = {0};
+    WF_TRY(check_row_count(count));
+    for (size_t i = 0; i < count; i++)
+        if (++more[wf_id_partition(ids[i])] == INT32_MAX)
+            return wf_fail(WF_BAD_MODEL, "too many of the ids fall in one partition");
+    WF_TRY(wf_table_reserve(table, more, workers));
+    for (; table->size < count; table->size++) {
+        if (table->size + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(home_bucket(table, wf_mix64(ids[table->size + PREFETCH_DISTANCE])));
+        if (find(table, ids[table->size]))
+            return wf_fail(WF_BAD_MODEL, "id %" PRIu64 " has two rows", ids[table->size]);
+        wf_table_insert(table, &ids[table->size], 1, table->size);
+    }
+    return NULL;
+}
+
+void wf_table_list_ids(const wf_table *table, uint64_t *ids) {
+    for (const wf_partition *p = table->partitions; p < table->partitions + WF_PARTITIONS; p++)
+        for (const bucket *b = p->buckets; b < p->buckets + p->bucket_count; b++)
+            for (size_t slot = 0; slot < b->count; slot++)
+                ids[b->rows[slot]] = b->ids[slot];
+}

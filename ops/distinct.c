@@ -1,0 +1,117 @@
+#include <string.h>
+
+#include "backends/cpu/distinct.h"
+#include "ops/lookup.h"
+#include "runtime/run.h"
+
+static wf_error *infer_distinct(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    wf_shape list = WF_SHAPE(WF_RUNTIME_DIM);
+    node->outputs[WF_DISTINCT_IDS].type = wf_dense_type(WF_ID, list);
+    node->outputs[WF_DISTINCT_STARTS].type = wf_dense_type(WF_INT32, WF_SHAPE(WF_PARTITIONS + 1));
+    node->outputs[WF_DISTINCT_INDEX].type = wf_dense_type(WF_INT32, list);
+    node->outputs[WF_DISTINCT_HOLDERS].type = (wf_type){WF_SPARSE, WF_INT32, list};
+    return NULL;
+}
+
+static wf_error *count_entries(const wf_run *run, size_t *entries) {
+    size_t bags = 0;
+    for (size_t i = 0; i < run->node->input_count; i++) {
+        *entries += wf_value_entries(run->inputs[i]);
+        bags += wf_value_count(run->inputs[i]);
+    }
+    if (WF_MAX(*entries, bags) >= INT32_MAX)
+        return wf_fail(WF_BAD_DATA,
+                       "a run looks up fewer than 2^31 ids and bags in a table, not %zu",
+                       WF_MAX(*entries, bags));
+    return NULL;
+}
+
+// Every input's ids in one array of 64-bit patterns, which a single such input already is.
+static wf_error *collect_ids(const wf_run *run, size_t entries, const uint64_t **ids) {
+    if (run->node->input_count == 1 && run->inputs[0]->type.dtype != WF_INT32) {
+        *ids = run->inputs[0]->data;
+        return NULL;
+    }
+    WF_TRY(wf_buffer_reserve(&run->scratch->extra, entries, sizeof(uint64_t)));
+    uint64_t *next = run->scratch->extra.data;
+    *ids = next;
+    for (size_t i = 0; i < run->node->input_count; i++) {
+        wf_copy_ids(run->inputs[i], next);
+        next += wf_value_entries(run->inputs[i]);
+    }
+    return NULL;
+}
+
+static wf_error *group_by_partition(wf_run *run, const uint64_t *found, int32_t *moved) {
+    const wf_value *ids = &run->outputs[WF_DISTINCT_IDS];
+    int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
+    size_t entries = wf_value_count(&run->outputs[WF_DISTINCT_INDEX]);
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_STARTS, &WF_SHAPE(WF_PARTITIONS + 1)));
+    wf_distinct_group(found, wf_value_count(ids), ids->data, run->outputs[WF_DISTINCT_STARTS].data,
+                      moved);
+    for (size_t e = 0; e < entries; e++)
+        index[e] = moved[index[e]];
+    return NULL;
+}
+
+static wf_error *find_distinct(wf_run *run, size_t entries) {
+    wf_storage *scratch = run->scratch;
+    const uint64_t *ids = NULL;
+    WF_TRY(collect_ids(run, entries, &ids));
+    WF_TRY(wf_buffer_reserve(&scratch->offsets, wf_distinct_slot_count(entries), sizeof(int32_t)));
+    WF_TRY(wf_buffer_reserve(&scratch->data, entries + 2, sizeof(uint64_t)));
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_INDEX, &WF_SHAPE((int64_t)entries)));
+    int32_t *slots = scratch->offsets.data;
+    uint64_t *found = scratch->data.data;
+    size_t count =
+        wf_distinct_find(ids, entries, slots, found, run->outputs[WF_DISTINCT_INDEX].data);
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_IDS, &WF_SHAPE((int64_t)count)));
+    if (*(const wf_id_order *)run->node->attrs == WF_BY_PARTITION)
+        return group_by_partition(run, found + 1, slots);
+    memcpy(run->outputs[WF_DISTINCT_IDS].data, found + 1, count * sizeof *found);
+    return NULL;
+}
+
+static wf_error *find_holders(wf_run *run, size_t entries) {
+    bool weighted = false;
+    for (size_t i = 0; i < run->node->input_count; i++)
+        weighted |= run->inputs[i]->weights != NULL;
+    wf_value *out = &run->outputs[WF_DISTINCT_HOLDERS];
+    WF_TRY(wf_value_alloc_sparse(out, run->storage[WF_DISTINCT_HOLDERS],
+                                 &run->outputs[WF_DISTINCT_IDS].type.shape, entries, weighted));
+    wf_holders holders = {out->offsets, out->data, out->weights};
+    const int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
+    wf_holders_begin(&holders, index, entries, wf_value_count(out));
+    size_t first_bag = 0;
+    for (size_t i = 0; i < run->node->input_count; i++) {
+        const wf_value *input = run->inputs[i];
+        wf_bags bags = {wf_value_count(input), input->offsets, input->weights};
+        wf_holders_add(&holders, index, &bags, first_bag);
+        index += wf_value_entries(input);
+        first_bag += bags.count;
+    }
+    return NULL;
+}
+
+static wf_error *run_distinct(wf_run *run) {
+    size_t entries = 0;
+    WF_TRY(count_entries(run, &entries));
+    WF_TRY(find_distinct(run, entries));
+    return run->wanted[WF_DISTINCT_HOLDERS] ? find_holders(run, entries) : NULL;
+}
+
+static const wf_op distinct_op = {
+    .name = "distinct",
+    .inputs = WF_INPUTS({"ids", WF_TAKES_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
+    .outputs = WF_NAMES("ids", "starts", "index", "holders"),
+    .attrs_size = sizeof(wf_id_order),
+    .flags = WF_OP_STOPS_GRADIENT,
+    .infer = infer_distinct,
+    .run = run_distinct,
+};
+
+const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t count,
+                                wf_id_order order) {
+    return wf_emit(builder, &distinct_op, &order, bags, count).node;
+}

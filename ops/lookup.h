@@ -1,0 +1,40 @@
+// The internal ops from which every lookup in a table, and every table's gradient, is built.
+//
+//   distinct   ids to distinct ids. It needs no table, so it runs ahead, once for all tables.
+//   locate     distinct ids to the addresses of their rows, without copying any.
+//
+// An embedding then sums straight from those rows, and its gradient is the same sum transposed.
+#ifndef WF_OPS_LOOKUP_H
+#define WF_OPS_LOOKUP_H
+
+#include "graph/builder.h"
+
+typedef enum { WF_BY_PARTITION, WF_BY_APPEARANCE } wf_id_order;
+
+// The outputs of `distinct`, for E entries in all with U distinct ids.
+enum {
+    WF_DISTINCT_IDS,     // id [U]
+    WF_DISTINCT_STARTS,  // int32 [WF_PARTITIONS + 1]: where each partition's ids start, if so
+                         // ordered
+    WF_DISTINCT_INDEX,   // int32 [E]: each entry's place among the ids
+    WF_DISTINCT_HOLDERS, // sparse int32 [U]: the bags that hold each id, with its weights in them
+};
+
+// Each of `bags` is sparse, or dense for bags of one. Their bags are numbered consecutively.
+const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t count,
+                                wf_id_order order);
+
+// The outputs of `locate`.
+enum {
+    WF_LOCATE_ROWS,    // pointer [U]: the id's row or, if it has none, the weights it would get
+    WF_LOCATE_MISSING, // int32 [U]: from each partition's start, the places of ids without a row
+    WF_LOCATE_MISSING_COUNTS, // int32 [WF_PARTITIONS]
+};
+
+// `distinct` is ordered by partition.
+const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct);
+
+// How many partitions make one tile of a loop over `ids` ids.
+size_t wf_partition_grain(size_t ids);
+
+#endif

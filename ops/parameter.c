@@ -1,0 +1,49 @@
+#include "ops/parameter.h"
+
+#include "ops/table.h"
+#include "ops/variable.h"
+
+wf_parameter *wf_node_parameter(const wf_node *node) {
+    return node->op == &wf_variable_op || node->op == &wf_embedding_table_op ? node->attrs : NULL;
+}
+
+wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_node *optimizer,
+                                const char *what, float initial, size_t *plane) {
+    wf_parameter *parameter = node->attrs;
+    wf_slot *slots = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &slots, parameter->slot_count + 1));
+    for (size_t i = 0; i < parameter->slot_count; i++)
+        slots[i] = parameter->slots[i];
+    wf_slot *added = &slots[parameter->slot_count];
+    added->init = (wf_init){.kind = WF_INIT_FILL, .number = initial};
+    WF_TRY(wf_arena_format(arena, &added->name, "%s:%s:%s", node->name, optimizer->name, what));
+    parameter->slots = slots;
+    *plane = ++parameter->slot_count;
+    return NULL;
+}
+
+size_t wf_parameter_plane_count(const wf_node *node) {
+    const wf_parameter *parameter = node->attrs;
+    return parameter->slot_count + 1;
+}
+
+const char *wf_parameter_plane_name(const wf_node *node, size_t plane) {
+    const wf_parameter *parameter = node->attrs;
+    return plane ? parameter->slots[plane - 1].name : node->name;
+}
+
+const wf_init *wf_parameter_plane_init(const wf_node *node, size_t plane) {
+    const wf_parameter *parameter = node->attrs;
+    return plane ? &parameter->slots[plane - 1].init : &parameter->init;
+}
+
+wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_shape *shape,
+                                   const wf_tensor_file *saved, const float **values) {
+    const char *name = wf_parameter_plane_name(node, plane);
+    wf_type type = wf_dense_type(WF_FLOAT32, *shape);
+    wf_value value = {0};
+    if (saved && (plane == 0 || wf_tensor_file_has(saved, name)))
+        WF_TRY(wf_tensor_file_get(saved, name, &type, &value));
+    *values = value.data;
+    return NULL;
+}

@@ -1,0 +1,41 @@
+// What variables and tables have in common: optimizers train them, and keep state beside them.
+//
+// A parameter is stored as planes of one shape: plane 0 is its weights, and each further plane is a
+// slot, which holds one float of an optimizer's state for each weight.
+#ifndef WF_OPS_PARAMETER_H
+#define WF_OPS_PARAMETER_H
+
+#include "ops/init.h"
+#include "runtime/state.h"
+
+typedef struct {
+    const char *name; // in a saved model: PARAMETER:OPTIMIZER:WHAT
+    wf_init init;
+} wf_slot;
+
+// The attrs of both ops start with this.
+typedef struct {
+    bool trainable;
+    const wf_json *init_json;
+    wf_init init;
+    wf_slot *slots;
+    size_t slot_count;
+} wf_parameter;
+
+// The parameter that a user's node is, or NULL.
+wf_parameter *wf_node_parameter(const wf_node *node);
+
+// While the graph is being linked: gives the parameter `node` another plane, and says which.
+wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_node *optimizer,
+                                const char *what, float initial, size_t *plane);
+
+size_t wf_parameter_plane_count(const wf_node *node);
+const char *wf_parameter_plane_name(const wf_node *node, size_t plane);
+const wf_init *wf_parameter_plane_init(const wf_node *node, size_t plane);
+
+// Finds a plane's values in `saved`. They are NULL if the plane starts afresh: in a new model, or
+// because it is the slot of an optimizer that the model was not saved with.
+wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_shape *shape,
+                                   const wf_tensor_file *saved, const float **values);
+
+#endif

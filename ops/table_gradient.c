@@ -1,0 +1,107 @@
+#include "ops/table_gradient.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/cpu/bags.h"
+#include "runtime/run.h"
+
+static wf_error *infer_note(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type.kind = WF_TABLE;
+    return NULL;
+}
+
+// Its inputs are pairs of bags and upstream. Nothing reads it, so it never runs.
+static const wf_op note_op = {
+    .name = "lookups",
+    .inputs = WF_INPUTS({"pairs", WF_TAKES_ANYTHING, WF_ONE_OR_MORE}),
+    .infer = infer_note,
+};
+
+wf_port wf_note_lookup(wf_builder *builder, wf_port bags, wf_port upstream) {
+    return wf_emit_own(builder, &note_op, NULL, WF_PORTS(bags, upstream));
+}
+
+static int compare_file_order(const void *a, const void *b) {
+    const wf_node *x = ((const wf_port *)a)->node;
+    const wf_node *y = ((const wf_port *)b)->node;
+    if (x->origin->file_order != y->origin->file_order)
+        return x->origin->file_order < y->origin->file_order ? -1 : 1;
+    return (x->index > y->index) - (x->index < y->index);
+}
+
+wf_port wf_join_lookups(wf_builder *builder, wf_port *notes, size_t count) {
+    qsort(notes, count, sizeof *notes, compare_file_order);
+    wf_port *pairs = wf_builder_alloc(builder, count, 2 * sizeof *pairs);
+    for (size_t i = 0; pairs && i < count; i++)
+        memcpy(&pairs[2 * i], notes[i].node->inputs, 2 * sizeof *pairs);
+    return wf_emit_own(builder, &note_op, NULL, pairs, 2 * count);
+}
+
+enum { HOLDERS, FIRST_UPSTREAM };
+
+static wf_error *infer_rows(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type =
+        wf_dense_type(WF_FLOAT32, WF_SHAPE(WF_RUNTIME_DIM, *(const int64_t *)node->attrs));
+    return NULL;
+}
+
+// Every lookup's upstream in one matrix with a row for each bag, which a single one already is.
+static wf_error *stack_upstreams(const wf_run *run, const float **matrix) {
+    if (run->node->input_count == FIRST_UPSTREAM + 1) {
+        *matrix = run->inputs[FIRST_UPSTREAM]->data;
+        return NULL;
+    }
+    size_t total = 0;
+    for (size_t i = FIRST_UPSTREAM; i < run->node->input_count; i++)
+        total += wf_value_count(run->inputs[i]);
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, total, sizeof(float)));
+    float *next = run->scratch->data.data;
+    *matrix = next;
+    for (size_t i = FIRST_UPSTREAM; i < run->node->input_count; i++) {
+        memcpy(next, run->inputs[i]->data, wf_value_count(run->inputs[i]) * sizeof *next);
+        next += wf_value_count(run->inputs[i]);
+    }
+    return NULL;
+}
+
+static wf_error *run_rows(wf_run *run) {
+    const wf_value *holders = run->inputs[HOLDERS];
+    int64_t dim = *(const int64_t *)run->node->attrs;
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(holders->type.shape.dims[0], dim)));
+    wf_bag_sum sum = {.dim = (size_t)dim,
+                      .index = holders->data,
+                      .offsets = holders->offsets,
+                      .weights = holders->weights,
+                      .out = run->outputs[0].data};
+    WF_TRY(stack_upstreams(run, &sum.matrix));
+    wf_sum_all_bags(run->env->cpu, &sum, wf_value_count(holders), run->env->workers);
+    return NULL;
+}
+
+static const wf_op rows_op = {
+    .name = "row_gradients",
+    .inputs = WF_INPUTS({"holders", WF_TAKES_INTEGER | WF_TAKES_SPARSE, WF_ONE},
+                        {"upstream", WF_TAKES_FLOAT, WF_ANY_NUMBER}),
+    .attrs_size = sizeof(int64_t),
+    .infer = infer_rows,
+    .run = run_rows,
+};
+
+wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int64_t dim,
+                                         wf_id_order order) {
+    size_t count = note.node ? note.node->input_count / 2 : 0;
+    wf_port *bags = wf_builder_alloc(builder, count, sizeof *bags);
+    wf_port *inputs = wf_builder_alloc(builder, FIRST_UPSTREAM + count, sizeof *inputs);
+    for (size_t i = 0; bags && inputs && i < count; i++) {
+        bags[i] = note.node->inputs[2 * i];
+        inputs[FIRST_UPSTREAM + i] = note.node->inputs[2 * i + 1];
+    }
+    const wf_node *distinct = wf_emit_distinct(builder, bags, count, order);
+    if (inputs)
+        inputs[HOLDERS] = wf_node_port(distinct, WF_DISTINCT_HOLDERS);
+    return (wf_table_gradient){distinct,
+                               wf_emit(builder, &rows_op, &dim, inputs, FIRST_UPSTREAM + count)};
+}

@@ -1,0 +1,112 @@
+#include "ops/variable.h"
+
+#include <string.h>
+
+#include "graph/graph.h"
+#include "ops/parameter.h"
+#include "ops/registry.h"
+
+typedef struct {
+    wf_parameter parameter;
+    wf_shape shape;
+} variable_attrs;
+
+typedef struct {
+    float *planes;
+    size_t bytes;
+} variable;
+
+static wf_error *infer_variable(wf_node *node, wf_arena *arena) {
+    variable_attrs *attrs = node->attrs;
+    wf_parameter *parameter = &attrs->parameter;
+    if (!wf_shape_is_static(&attrs->shape))
+        return wf_fail(WF_BAD_GRAPH, "a variable's shape must be known, but it is %s",
+                       wf_shape_text(&attrs->shape).text);
+    WF_TRY(wf_shape_check_size(&attrs->shape));
+    if (parameter->init_json)
+        WF_TRY(wf_error_wrap(
+            wf_init_read(parameter->init_json, &attrs->shape, arena, &parameter->init),
+            "\"init\""));
+    if (attrs->shape.rank == WF_ABSENT_RANK)
+        attrs->shape = WF_SCALAR;
+    node->outputs[0].type = wf_dense_type(WF_FLOAT32, attrs->shape);
+    return NULL;
+}
+
+wf_error *wf_variable_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
+                               const wf_shape *shape, const wf_json *init, wf_start fallback) {
+    variable_attrs attrs = {{.trainable = true, .init_json = init}, *shape};
+    if (fallback == WF_START_GLOROT_UNIFORM)
+        attrs.parameter.init = wf_init_glorot_uniform(shape);
+    return wf_graph_add_part(graph, owner, suffix, &wf_variable_op, &attrs);
+}
+
+static float *plane_data(const variable *v, const wf_node *node, size_t plane) {
+    return v->planes +
+           plane * wf_variable_plane_stride(wf_shape_count(&node->outputs[0].type.shape));
+}
+
+static wf_error *create_variable(void *state, const wf_node *node, const wf_environment *env,
+                                 const wf_tensor_file *saved) {
+    variable *v = state;
+    const wf_shape *shape = &node->outputs[0].type.shape;
+    size_t count = wf_shape_count(shape);
+    size_t plane_bytes = wf_variable_plane_stride(count) * sizeof(float);
+    WF_TRY(wf_pages_alloc(&v->planes, wf_parameter_plane_count(node), plane_bytes));
+    v->bytes = wf_parameter_plane_count(node) * plane_bytes;
+    size_t dim = shape->rank ? (size_t)shape->dims[shape->rank - 1] : 1;
+    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++) {
+        wf_matrix out = {plane_data(v, node, plane), dim ? count / dim : 0, dim, dim};
+        const float *values = NULL;
+        WF_TRY(wf_parameter_saved_plane(node, plane, shape, saved, &values));
+        if (values)
+            memcpy(out.data, values, count * sizeof *values);
+        else
+            wf_init_fill(wf_parameter_plane_init(node, plane), wf_node_random_key(node, env->seed),
+                         env, &out);
+    }
+    return NULL;
+}
+
+static void destroy_variable(void *state) {
+    const variable *v = state;
+    wf_pages_free(v->planes, v->bytes);
+}
+
+static wf_error *save_variable(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++)
+        WF_TRY(wf_tensor_writer_add(writer, wf_parameter_plane_name(node, plane),
+                                    &node->outputs[0].type, NULL, plane_data(state, node, plane),
+                                    0));
+    return NULL;
+}
+
+static wf_error *run_variable(wf_run *run) {
+    const variable *v = run->state;
+    run->outputs[0].type = run->node->outputs[0].type;
+    run->outputs[0].data = v->planes;
+    return NULL;
+}
+
+const wf_op wf_variable_op = {
+    .name = "variable",
+    .family = "State",
+    .doc = "A float32 tensor that optimizers train and the model saves. Its output is its value.",
+    .attrs =
+        (const wf_field[]){
+            WF_FIELD(variable_attrs, shape, SHAPE,
+                     "The shape, unless `init` is a list. Without either, it is a scalar."),
+            WF_FIELD_AS("init", variable_attrs, parameter.init_json, JSON,
+                        WF_INIT_DOC " The default is 0."),
+            WF_FIELD_AS("trainable", variable_attrs, parameter.trainable, BOOL,
+                        "Whether optimizers update it.", .fallback = "true"),
+            {0},
+        },
+    .attrs_size = sizeof(variable_attrs),
+    .infer = infer_variable,
+    .run = run_variable,
+    .state =
+        &(const wf_state_def){sizeof(variable), create_variable, destroy_variable, save_variable},
+};
+
+const wf_op *const wf_variable_ops[] = {&wf_variable_op, NULL};

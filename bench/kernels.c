@@ -205,7 +205,7 @@ static void time_sparse_step(size_t dim) {
     for (size_t i = 0; i < NEW_ROWS; i++)
         keys[i] = wf_mix64(i);
     const wf_update adagrad = {WF_ADAGRAD, 1e-3F, 0, 1e-10F};
-    const wf_distribution normal = {WF_TRUNCATED_NORMAL, 0, 1};
+    const wf_distribution normal = {WF_NORMAL, 0, 0.01F};
     REPORT("sum_bags, lookup", dim, look_up(&steps[run % STEPS], dim, y));
     REPORT("sum_bags, gradient", dim, sum_gradients(&steps[run % STEPS], dim, x, g));
     REPORT("update_rows", dim,

@@ -1,8 +1,8 @@
 // Cuts a matrix product into pieces that fit the caches and the threads.
 //
-// k is taken in passes. A pass copies its part of b into panels, which all threads then share, and
-// multiplies straight from a. Its work is a list of cells, each a band of rows by a span of
-// columns. They are ordered by groups of spans that fit the L2 cache, then by band, so that a
+// k is taken in passes. A pass multiplies straight from a, and from b or from a copy of its part of
+// b in panels, which all threads share. Its work is a list of cells, each a band of rows by a span
+// of columns. They are ordered by groups of spans that fit the L2 cache, then by band, so that a
 // thread that takes consecutive cells reuses both its group of b and its band of a.
 #include "backends/cpu/simd/gemm_block.h"
 #include "backends/cpu/simd/table.h"
@@ -11,9 +11,9 @@
 enum {
     PASS_DEPTH = 512,
     GROUP_FLOATS = 128 << 10,
+    UNCACHED_FLOATS = 2 << 20,
     BAND_ROWS = 4 * WF_STRIP_ROWS,
-    UNPACKED_ROWS = 2 * WF_STRIP_ROWS, // up to here, copying b costs more than it saves
-    TILE_FMAS = 96 << 10,              // of vectors: 10 to 30 µs
+    TILE_FMAS = 48 << 10, // of vectors: about 10 µs
 };
 
 typedef struct {
@@ -42,7 +42,11 @@ static bool is_dot_products(const wf_gemm *g) {
 }
 
 static size_t first_packed_column(const wf_gemm *g) {
-    if (g->transpose_b || g->m > UNPACKED_ROWS)
+    // Copying b pays only if it is read often, and so wide that a panel's rows crowd the caches'
+    // sets.
+    enum { FEW_ROWS = 32, NARROW = 4 * WF_PANEL_COLUMNS };
+    bool in_place = g->m <= FEW_ROWS || (g->n <= NARROW && g->n % WF_LANES == 0);
+    if (g->transpose_b || !in_place)
         return 0;
     // A last panel that ends inside a vector cannot be read in place.
     return g->n % WF_LANES ? g->n - g->n % WF_PANEL_COLUMNS : g->n;
@@ -143,12 +147,27 @@ static void multiply_cell(const pass *p, size_t band, size_t span) {
             activate(g, r * g->n + first, end - first);
 }
 
+// A band of a transposed a is a short piece of each of many rows, which the hardware does not
+// foresee. It matters once a is too large to have stayed in a cache.
+static void prefetch_band(const pass *p, size_t band) {
+    const wf_gemm *g = &p->gemm;
+    if (!g->transpose_a || g->m * g->k < UNCACHED_FLOATS)
+        return;
+    const float *a = g->a + p->first_k * g->m;
+    for (size_t i = 0; i < p->depth; i++)
+        for (size_t row = band * BAND_ROWS + BAND_ROWS / 2; row <= (band + 1) * BAND_ROWS;
+             row += BAND_ROWS / 2)
+            __builtin_prefetch(a + i * g->m + WF_MIN(row, g->m) - 1, 0, 2);
+}
+
 static void multiply_cells(void *context, size_t begin, size_t end) {
     const pass *p = context;
     for (size_t cell = begin; cell < end; cell++) {
         size_t first_span = cell / (p->bands * p->group_spans) * p->group_spans;
         size_t spans = WF_MIN(p->spans - first_span, p->group_spans);
         size_t in_group = cell - first_span * p->bands;
+        if (in_group % spans == 0)
+            prefetch_band(p, in_group / spans);
         multiply_cell(p, in_group / spans, first_span + in_group % spans);
     }
 }

@@ -4,29 +4,48 @@
 #include "backends/cpu/simd/functions.h"
 #include "backends/cpu/simd/table.h"
 
-// The z for which `share` of a standard normal lies between -z and z. z / share is a smooth
-// function of w = -log(1 - share²), and in the tails nearly linear in its root.
-WF_INLINE wf_vec normal_within(wf_vec share, bool truncated) {
-    static const float center[] = {4.5095512e-05F, -9.3564304e-05F, -0.0034267714F,
-                                   0.016406728F,   0.32810166F,     1.2533146F};
-    static const float whole[] = {-0.00047217752F, -0.0020623414F, 8.032762e-05F, 0.0074513527F,
-                                  -0.0013607251F,  -0.009451367F,  0.012467903F,  -0.0155866835F,
-                                  0.010710707F,    0.01782043F,    -0.091942914F, 1.7212919F,
-                                  3.8257537F};
-    wf_vec w = -wf_vec_log_normal((1 - share) * (1 + share), (wf_ints){0});
-    if (truncated)
-        return wf_vec_clamp(share * wf_vec_polynomial(w, center, WF_COUNT(center)), -2, 2);
-    return share * wf_vec_polynomial(wf_vec_sqrt(w + 4) - 3.5F, whole, WF_COUNT(whole));
+// Each step has a loop of its own, so that its chains of dependent instructions are short enough
+// for the CPU to overlap. A chunk stays in the L1 cache between them.
+enum { CHUNK_FLOATS = 512 };
+
+// The normal quantile z, with `share` of the distribution between -z and z, is share times a
+// polynomial in this.
+WF_INLINE wf_vec quantile_argument(wf_vec share) {
+    return wf_vec_sqrt(4 - wf_vec_log_normal((1 - share) * (1 + share), (wf_ints){0})) - 3.5F;
 }
 
-// Turns uniform values into the distribution's.
-WF_INLINE wf_vec shape(wf_distribution distribution, wf_vec z) {
-    wf_vec share = 2 * z - 1 + WF_RANDOM_STEP;
-    if (distribution.kind == WF_NORMAL)
-        z = normal_within(share, false);
-    else if (distribution.kind == WF_TRUNCATED_NORMAL)
-        z = normal_within(share * WF_RANDOM_TRUNCATED_SHARE, true);
-    return distribution.offset + distribution.scale * z;
+WF_INLINE wf_vec quantile(wf_vec share, wf_vec argument, float limit) {
+    static const float series[] = {-0.00047217752F, -0.0020623414F, 8.032762e-05F, 0.0074513527F,
+                                   -0.0013607251F,  -0.009451367F,  0.012467903F,  -0.0155866835F,
+                                   0.010710707F,    0.01782043F,    -0.091942914F, 1.7212919F,
+                                   3.8257537F};
+    return wf_vec_clamp(share * wf_vec_polynomial(argument, series, WF_COUNT(series)), -limit,
+                        limit);
+}
+
+WF_INLINE wf_vec load_share(const float *uniform, size_t lanes, float whole) {
+    return (2 * wf_vec_load(uniform, lanes) - (1 - WF_RANDOM_STEP)) * whole;
+}
+
+static void uniform_to_normal(float *z, size_t count, bool truncated) {
+    float arguments[CHUNK_FLOATS];
+    float whole = truncated ? WF_RANDOM_TRUNCATED_SHARE : 1, limit = truncated ? 2 : INFINITY;
+    WF_EACH_VECTOR(count,
+                   wf_vec_store(arguments + at, quantile_argument(load_share(z + at, lanes, whole)),
+                                WF_LANES));
+    WF_EACH_VECTOR(count, wf_vec_store(z + at,
+                                       quantile(load_share(z + at, lanes, whole),
+                                                wf_vec_load(arguments + at, WF_LANES), limit),
+                                       lanes));
+}
+
+static void uniform_to_distribution(wf_distribution distribution, float *z, size_t count) {
+    if (distribution.kind != WF_UNIFORM)
+        uniform_to_normal(z, count, distribution.kind == WF_TRUNCATED_NORMAL);
+    WF_EACH_VECTOR(
+        count,
+        wf_vec_store(z + at, distribution.offset + distribution.scale * wf_vec_load(z + at, lanes),
+                     lanes));
 }
 
 WF_INLINE wf_vec uniform(wf_bits low, wf_bits high, wf_bits column) {
@@ -53,8 +72,6 @@ WF_INLINE wf_vec uniform_for_columns(uint64_t key, size_t first_column) {
                    lane_numbers + (uint32_t)first_column);
 }
 
-// Two passes keep the chains of dependent instructions short enough to overlap, and give the
-// costly second pass full vectors at any dim.
 void WF_SIMD(random_rows)(const wf_distribution *distribution, const uint64_t *keys, size_t count,
                           size_t dim, float *out) {
     if (dim == 1) {
@@ -64,7 +81,6 @@ void WF_SIMD(random_rows)(const wf_distribution *distribution, const uint64_t *k
             WF_EACH_VECTOR(
                 dim, wf_vec_store(out + r * dim + at, uniform_for_columns(keys[r], at), lanes));
     }
-    const wf_distribution settings = *distribution;
-    WF_EACH_VECTOR(count * dim,
-                   wf_vec_store(out + at, shape(settings, wf_vec_load(out + at, lanes)), lanes));
+    for (size_t i = 0; i < count * dim; i += CHUNK_FLOATS)
+        uniform_to_distribution(*distribution, out + i, WF_MIN(count * dim - i, CHUNK_FLOATS));
 }

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 enum {
-    PREFETCH_ROWS = 24, // enough misses in flight to hide main memory
+    PREFETCH_ROWS = 48, // enough misses in flight to hide main memory
     GATHER_ROWS = 64,
 };
 

@@ -21,10 +21,15 @@
 
 // Functions marked so are templates: constant arguments select their code and unroll their loops,
 // which keeps their arrays of vectors in registers.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// Instrumenting every copy would take GCC minutes.
+#define WF_INLINE static inline
+#define WF_UNROLL
+#elif defined(__clang__)
 #define WF_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
-#define WF_UNROLL _Pragma("unroll")
+#define WF_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define WF_INLINE static inline __attribute__((always_inline))
 #define WF_UNROLL _Pragma("GCC unroll 16")
 #endif
 

@@ -26,15 +26,14 @@ static wf_string trim_spaces(wf_string text) {
     return text;
 }
 
-// Takes the first entry off `*rest`, whose bytes become NULL after the last.
-static wf_string next_entry(const wf_column *column, wf_string *rest) {
+// Takes the first entry off `*rest`, and says whether more follow.
+static wf_string next_entry(const wf_column *column, wf_string *rest, bool *more) {
     wf_string split = column->split;
     wf_string text = split.size ? trim_spaces(*rest) : *rest;
     const char *end = split.size ? memmem(text.bytes, text.size, split.bytes, split.size) : NULL;
-    if (!end) {
-        *rest = (wf_string){0};
+    *more = end != NULL;
+    if (!end)
         return text;
-    }
     size_t size = (size_t)(end - text.bytes);
     *rest = (wf_string){end + split.size, text.size - size - split.size};
     return trim_spaces((wf_string){text.bytes, size});
@@ -51,7 +50,8 @@ static bool is_missing(const wf_spelling *spelling, wf_string text) {
 }
 
 wf_cell_kind wf_cell_classify(const wf_column *column, wf_string cell) {
-    wf_string text = trim_spaces(next_entry(column, &cell));
+    bool more = false;
+    wf_string text = trim_spaces(next_entry(column, &cell, &more));
     const wf_spelling *spelling = find_spelling(column, text);
     if (is_missing(spelling, text))
         return WF_CELL_EMPTY;
@@ -145,8 +145,9 @@ static wf_error *store_dense(wf_sink *sink, size_t field, wf_string cell) {
         return NULL;
     }
     size_t count = 0;
-    for (wf_string rest = cell; rest.bytes; count++) {
-        wf_string entry = next_entry(column, &rest);
+    wf_string rest = cell;
+    for (bool more = true; more; count++) {
+        wf_string entry = next_entry(column, &rest, &more);
         if (count < column->count)
             WF_TRY(store_element(sink, first + count, entry));
     }
@@ -167,16 +168,13 @@ static wf_error *make_room(wf_sink *sink, size_t more) {
 
 static wf_error *store_bag(wf_sink *sink, size_t field, wf_string cell) {
     const wf_column *column = sink->column;
-    if (column->split.size) {
+    if (column->split.size)
         WF_TRY(make_room(sink, cell.size + 1));
-        if (is_missing(find_spelling(column, cell), cell))
-            cell = (wf_string){0};
-    }
     uint64_t *ids = sink->value->data;
-    while (cell.bytes) {
+    for (bool more = !is_missing(find_spelling(column, cell), cell); more;) {
         wf_datum value = {0};
         bool present = false;
-        WF_TRY(read_entry(column, next_entry(column, &cell), &value, &present));
+        WF_TRY(read_entry(column, next_entry(column, &cell, &more), &value, &present));
         if (present && column->type == WF_COLUMN_TOKEN)
             value.id = wf_hash_bytes(value.text.bytes, value.text.size, column->seeds[field]);
         if (present)

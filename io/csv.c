@@ -73,9 +73,11 @@ static wf_error *parse_row(parser *p, wf_string text) {
                        count == 1 ? "" : "s",
                        layout->cell_of ? "the header has" : "other rows have", layout->width,
                        wf_quote_bytes(text.bytes, text.size).text);
-    for (size_t i = 0; i < p->sink_count; i++)
-        WF_TRY(wf_sink_add(&p->sinks[i], &cells, p->cell_of));
-    return NULL;
+    wf_error *error = NULL;
+    for (size_t i = 0; i < p->sink_count && !error; i++)
+        error = wf_sink_add(&p->sinks[i], &cells, p->cell_of);
+    bool hollow = error && count > 1 && cells.starts[count] == count;
+    return hollow ? wf_error_wrap(error, "the row has nothing but delimiters") : error;
 }
 
 static wf_error *parse(const wf_schema *schema, const wf_records *records,
@@ -86,7 +88,7 @@ static wf_error *parse(const wf_schema *schema, const wf_records *records,
     WF_TRY(start_sinks(&p, outputs, records->count));
     for (size_t i = 0; i < records->count && p.sink_count; i++) {
         const wf_record *record = &records->items[i];
-        if (record->layout != p.layout)
+        if (i == 0 || record->layout != p.layout)
             WF_TRY(enter_layout(&p, record));
         wf_error *error = parse_row(&p, (wf_string){records->text + record->offset, record->size});
         if (error)

@@ -149,7 +149,14 @@ static bool is_plausible(const wf_columns *columns, const reading *r) {
            columns->field_count > 1;
 }
 
-enum { MERITS = 7 };
+static bool has_stray_quote(const reading *r) {
+    for (size_t i = 0; i < r->line_count; i++)
+        if (r->lines[i].stray_quote)
+            return true;
+    return false;
+}
+
+enum { MERITS = 8 };
 
 // What speaks for a reading, the weightiest first.
 static void list_merits(const wf_columns *columns, const reading *r, size_t merits[MERITS]) {
@@ -157,10 +164,11 @@ static void list_merits(const wf_columns *columns, const reading *r, size_t meri
     merits[0] = r->names;
     merits[1] = plausible;
     merits[2] = r->delimiter != ' ';
-    merits[3] = r->line_count - r->misfits;
+    merits[3] = SAMPLE_LINES - r->misfits;
     merits[4] = (size_t)(r->width <= columns->field_count) + (r->width == columns->field_count);
     merits[5] = !splits_cells(columns, r->delimiter);
     merits[6] = r->delimiter == '\t';
+    merits[7] = !has_stray_quote(r);
 }
 
 static int compare_readings(const wf_columns *columns, const reading *a, const reading *b) {

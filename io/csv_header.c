@@ -3,14 +3,29 @@
 #include <string.h>
 
 #include "io/csv_cells.h"
+#include "io/names.h"
+
+// Whether the cell names a field that is not yet in the set `named`, which it then joins.
+static bool names_new_field(const wf_columns *columns, wf_string cell, uint8_t *named) {
+    const wf_data_field *field = wf_columns_find(columns, cell);
+    if (!field)
+        return false;
+    size_t index = (size_t)(field - columns->fields);
+    bool known = named[index / 8] >> index % 8 & 1;
+    named[index / 8] |= (uint8_t)(1 << index % 8);
+    return !known;
+}
 
 wf_csv_line wf_csv_line_read(const wf_columns *columns, wf_string text, char delimiter,
                              int64_t number) {
     wf_csv_line line = {.text = text, .delimiter = delimiter, .number = number};
+    uint8_t named[WF_MOST_FIELDS / 8];
+    memset(named, 0, columns ? wf_divide_up(columns->field_count, 8) : 0);
     for (wf_csv_walk walk = wf_csv_walk_start(text, delimiter); wf_csv_walk_next(&walk);) {
         line.width++;
         line.filled += walk.cell.size > 0;
-        line.names += columns && !walk.fault && wf_columns_find(columns, walk.cell);
+        line.names += columns && !walk.fault && names_new_field(columns, walk.cell, named);
+        line.stray_quote |= !walk.quoted && memchr(walk.cell.bytes, '"', walk.cell.size);
         if (!line.fault)
             line.fault = walk.fault;
     }

@@ -8,13 +8,15 @@
 typedef struct {
     wf_string text;
     char delimiter;
-    int64_t number; // of its first line
-    size_t width;   // its cells
-    size_t filled;  // those that are not empty
-    size_t names;   // those that name a field
+    int64_t number;   // of its first line
+    size_t width;     // its cells
+    size_t filled;    // those that are not empty
+    size_t names;     // the fields that they name
+    bool stray_quote; // in a cell that is not quoted
     const char *fault;
 } wf_csv_line;
 
+// With NULL `columns`, it looks for no names.
 wf_csv_line wf_csv_line_read(const wf_columns *columns, wf_string text, char delimiter,
                              int64_t number);
 

@@ -43,13 +43,17 @@ WF_FAILS static wf_error *refuse_width(const wf_columns *columns, const wf_recor
     if (shorter < columns->field_count)
         (void)snprintf(other.text, sizeof other.text,
                        " (or %zu, without those that this run does not need)", shorter);
-    return wf_fail(WF_BAD_DATA,
-                   "%s:%" PRId64 ": the rows have %zu cell%s with the delimiter %s and no header "
-                   "names them, so they must have all %zu fields%s, from %s to %s",
-                   layout->name, record->line, layout->width, layout->width == 1 ? "" : "s",
-                   wf_quote_bytes(&layout->syntax.delimiter, 1).text, columns->field_count,
-                   other.text, wf_quote(columns->fields[0].name).text,
-                   wf_quote(columns->fields[columns->field_count - 1].name).text);
+    return wf_fail(
+        WF_BAD_DATA,
+        "%s:%" PRId64 ": the rows have %zu cell%s with the delimiter %s and no header "
+        "names them, so they must have all %zu fields%s, from %s to %s%s",
+        layout->name, record->line, layout->width, layout->width == 1 ? "" : "s",
+        wf_quote_bytes(&layout->syntax.delimiter, 1).text, columns->field_count, other.text,
+        wf_quote(columns->fields[0].name).text,
+        wf_quote(columns->fields[columns->field_count - 1].name).text,
+        layout->width == columns->field_count + 1
+            ? "; an extra cell, or a delimiter at the end of each row, needs a \"skip\" column"
+            : "");
 }
 
 static wf_error *place_by_position(const wf_columns *columns, const bool *wanted,

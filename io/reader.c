@@ -91,7 +91,7 @@ wf_error *wf_reader_detect(wf_reader *reader, const wf_schema *schema, size_t ba
         head.least_rows = WF_MIN(head.least_rows, batch_rows);
     WF_TRY(find_newline(reader, &head.newline));
     *layout = NULL;
-    for (size_t lines = 0, more = head.least_rows; !*layout; more = 1 + lines / 32) {
+    for (size_t lines = 0, more = head.least_rows; !*layout; more = lines < 32 ? 1 : lines) {
         WF_TRY(add_lines(reader, &head, more));
         WF_TRY(schema->format->detect(schema, &head, arena, notices, layout));
         lines += more;

@@ -193,7 +193,8 @@ static const wf_op parse_op = {
 // ---- The user's node
 
 static const wf_field read_fields[] = {
-    WF_FIELD(read_attrs, files, PATHS, "The files, in order; \"-\" is standard input."),
+    WF_FIELD(read_attrs, files, PATHS,
+             "The files, in order; a run may name others in their place."),
     WF_FIELD(read_attrs, format, CHOICE, "The files' format.", .fallback = "\"csv\"",
              .choices = format_names),
     WF_FIELD(read_attrs, columns, JSON,

@@ -127,12 +127,14 @@ static float **row_pointers(float *matrix, size_t count, size_t stride) {
     return rows;
 }
 
-enum { ONE_EACH, NEARLY_ONE_EACH, MIXED, ALL_EMPTY, BAG_PATTERNS };
+enum { ONE_EACH, NEARLY_ONE_EACH, MIXED, PAIRS_THEN_EMPTY, ALL_EMPTY, BAG_PATTERNS };
 
 static int32_t bag_length(unsigned pattern, size_t bag) {
     static const int32_t mixed[] = {0, 1, 1, 2, 0, 0, 1, 20, 3, 1, 228, 0, 1, 5, 1, 530, 1, 2, 1};
     if (pattern == MIXED)
         return mixed[bag % WF_COUNT(mixed)];
+    if (pattern == PAIRS_THEN_EMPTY)
+        return bag < 128 ? 2 : 0; // The empty bags begin just where a chunk of entries ends.
     return pattern == ONE_EACH || (pattern == NEARLY_ONE_EACH && wf_random(1, bag) % 8);
 }
 

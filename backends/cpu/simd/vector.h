@@ -21,8 +21,8 @@
 
 // Functions marked so are templates: constant arguments select their code and unroll their loops,
 // which keeps their arrays of vectors in registers.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-// Instrumenting every copy would take GCC minutes.
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// Unoptimized, every copy would take its own stack; instrumented, they take minutes to compile.
 #define WF_INLINE static inline
 #define WF_UNROLL
 #elif defined(__clang__)

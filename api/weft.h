@@ -249,7 +249,7 @@ typedef struct weft_context_options {
     /** Replace the files of the graph's one `read` node. "-" is standard input. */
     const char *const *files;
     size_t file_count;
-    /** If not 0, replaces every source's `repeat`. */
+    /** If not 0, replaces every source's `repeat` with this many passes, which no batch crosses. */
     int64_t epochs;
     /** Reads every record once and in order, as evaluating and predicting should. */
     bool in_order;

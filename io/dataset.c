@@ -93,6 +93,15 @@ static void leave_file(wf_dataset *dataset) {
     dataset->epoch_has_records = false;
 }
 
+// Closes a short batch where batches do not cross epochs. Returns whether it is to be delivered.
+static bool ends_with_epoch(const wf_dataset *dataset, wf_record_list *batch, int64_t epoch) {
+    if (!dataset->options.separate_epochs || dataset->epoch == epoch)
+        return false;
+    if (dataset->options.drop_remainder)
+        batch->count = batch->text_size = 0;
+    return batch->count > 0;
+}
+
 wf_error *wf_dataset_next(wf_dataset *dataset, wf_record_list *batch, int64_t *epoch,
                           wf_text *notices) {
     const wf_dataset_options *options = &dataset->options;
@@ -107,6 +116,8 @@ wf_error *wf_dataset_next(wf_dataset *dataset, wf_record_list *batch, int64_t *e
         dataset->epoch_has_records |= batch->count > before;
         if (batch->count < options->batch_size)
             leave_file(dataset);
+        if (ends_with_epoch(dataset, batch, *epoch))
+            break;
     }
     if (options->drop_remainder && batch->count < options->batch_size)
         batch->count = 0;

@@ -12,6 +12,7 @@ typedef struct {
     int64_t epochs;   // may be WF_FOREVER
     size_t batch_size;
     bool drop_remainder;
+    bool separate_epochs; // no batch holds records of two
 } wf_dataset_options;
 
 typedef struct wf_dataset wf_dataset;

@@ -46,6 +46,7 @@ static wf_error *open_records(const wf_node *node, const wf_source_options *opti
         .epochs = options->epochs ? options->epochs : attrs->epochs,
         .batch_size = (size_t)attrs->batch_size,
         .drop_remainder = attrs->drop_remainder && !options->in_order,
+        .separate_epochs = options->epochs != 0,
     };
     if (options->in_order)
         plan.epochs = 1;

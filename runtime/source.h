@@ -14,7 +14,7 @@
 // How a context reads its sources.
 typedef struct {
     wf_strings files; // if there are any, these replace the node's; "-" is standard input
-    int64_t epochs;   // if not 0, this replaces the node's `repeat`
+    int64_t epochs;   // if not 0, replaces `repeat` with passes that no batch crosses
     bool in_order;    // every record exactly once, in order, whatever the node says
     uint64_t seed;
 } wf_source_options;

@@ -23,8 +23,14 @@ TEST(batches_cross_files_and_repeats) {
                 .files = {"a", "empty", "b"});
     const char *attrs = "'batch_size': 4, 'repeat': 3, 'drop_remainder': true";
     CHECK_READS("1;2;1;2;", X, attrs);
-    CHECK_READS("1;2;1;2;|1;2;1;2;", X, attrs, .epochs = 4);
     CHECK_READS("1;2;", X, attrs, .in_order = true);
+}
+
+TEST(epochs_replace_repeat_and_end_their_own_batches) {
+    CHECK_READS("1;2;|3;|1;2;|3;", X, "'batch_size': 2, 'repeat': 5", "1\n2\n3\n", .epochs = 2);
+    CHECK_READS("1;2;|1;2;", X, "'batch_size': 2, 'drop_remainder': true", .epochs = 2);
+    CHECK_READS("1;2;3;|1;2;3;", X, "'batch_size': 3", .epochs = 2);
+    CHECK_READS("", X, "'batch_size': 4, 'drop_remainder': true", .epochs = 2);
 }
 
 TEST(forever_goes_on_unless_there_are_no_records) {

@@ -10,10 +10,11 @@
 struct weft_error {
     wf_code code;
     const char *message;
+    wf_batch_row row;
 };
 
 // Stands in when there is no memory even for an error. Never written or freed.
-static wf_error no_memory = {WF_NO_MEMORY, "out of memory"};
+static wf_error no_memory = {WF_NO_MEMORY, "out of memory", {0}};
 
 // Makes "<formatted>: <cause>", or just "<formatted>" without a cause.
 WF_PRINTF(3, 0)
@@ -30,7 +31,7 @@ static wf_error *compose(wf_code code, const char *cause, const char *format, va
     (void)vsnprintf(message, size, format, args);
     if (cause)
         (void)snprintf(message + head, size - (size_t)head, ": %s", cause);
-    *error = (wf_error){code, message};
+    *error = (wf_error){code, message, {0}};
     return error;
 }
 
@@ -61,6 +62,7 @@ wf_error *wf_error_wrap(wf_error *error, const char *format, ...) {
     va_end(args);
     if (wrapped == &no_memory)
         return error;
+    wrapped->row = error->row;
     wf_error_free(error);
     return wrapped;
 }
@@ -71,8 +73,18 @@ wf_error *wf_error_recode(wf_error *error, wf_code code) {
     return error;
 }
 
+wf_error *wf_error_set_row(wf_error *error, wf_batch_row row) {
+    if (error != &no_memory)
+        error->row = row;
+    return error;
+}
+
+wf_batch_row wf_error_row(const wf_error *error) {
+    return error->row;
+}
+
 wf_error *wf_error_copy(const wf_error *error) {
-    return wf_fail(error->code, "%s", error->message);
+    return wf_error_set_row(wf_fail(error->code, "%s", error->message), error->row);
 }
 
 wf_code wf_error_code(const wf_error *error) {

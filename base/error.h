@@ -42,6 +42,14 @@ wf_error *wf_error_wrap(wf_error *error, const char *format, ...) WF_PRINTF(2, 3
 // Changes the code, unless it is WF_NO_MEMORY. NULL passes through.
 wf_error *wf_error_recode(wf_error *error, wf_code code);
 
+// The row of a batch that an error is about, so that the runtime can name that row's file and line.
+typedef struct {
+    size_t row, rows; // `rows` is 0 if no row is known
+} wf_batch_row;
+
+WF_FAILS wf_error *wf_error_set_row(wf_error *error, wf_batch_row row);
+wf_batch_row wf_error_row(const wf_error *error);
+
 WF_FAILS wf_error *wf_error_copy(const wf_error *error);
 wf_code wf_error_code(const wf_error *error);
 const char *wf_error_message(const wf_error *error);

@@ -11,6 +11,14 @@ wf_error *wf_node_blame(const wf_node *node, wf_error *error) {
                          origin->op->name);
 }
 
+wf_error *wf_node_blame_run(const wf_node *node, wf_error *error) {
+    bool about_files =
+        error && (wf_error_code(error) == WF_BAD_DATA || wf_error_code(error) == WF_IO_FAILED);
+    return about_files && (node->origin->op->flags & WF_OP_READS_FILES)
+               ? error
+               : wf_node_blame(node, error);
+}
+
 static bool accepts(unsigned takes, const wf_type *type) {
     if (takes == WF_TAKES_ANYTHING)
         return true;

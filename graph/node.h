@@ -70,6 +70,9 @@ static inline bool wf_port_equal(wf_port a, wf_port b) {
 // Puts the file, line, name and op of the node's origin before the message. NULL passes through.
 wf_error *wf_node_blame(const wf_node *node, wf_error *error);
 
+// The same for a failure while running, except that a reader's errors name their own file and line.
+wf_error *wf_node_blame_run(const wf_node *node, wf_error *error);
+
 // Checks the inputs' number and types against the op's declaration.
 wf_error *wf_node_check_inputs(const wf_node *node);
 

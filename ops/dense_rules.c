@@ -108,14 +108,18 @@ wf_error *wf_match_label_shape(const char *name, wf_shape *shape, const wf_shape
     return NULL;
 }
 
-wf_error *wf_check_binary_labels(const float *labels, size_t count) {
+wf_error *wf_check_binary_labels(const float *labels, const wf_shape *shape) {
+    size_t count = wf_shape_count(shape);
     size_t bad = wf_find_outside_unit_range(labels, count);
     if (bad == count)
         return NULL;
     char text[WF_NUMBER_TEXT_SIZE];
     wf_format_float(labels[bad], text);
-    return wf_fail(WF_BAD_DATA,
-                   "label %s (element %zu of the batch) is outside [0, 1]; a column's \"map\" can "
-                   "recode labels, as in \"map\": {\"-1\": 0}",
-                   text, bad);
+    wf_error *error =
+        wf_fail(WF_BAD_DATA,
+                "label %s (element %zu of the batch) is outside [0, 1]; a column's \"map\" can "
+                "recode labels, as in \"map\": {\"-1\": 0}",
+                text, bad);
+    size_t rows = shape->rank ? (size_t)shape->dims[0] : 1;
+    return wf_error_set_row(error, (wf_batch_row){bad / (count / rows), rows});
 }

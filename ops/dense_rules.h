@@ -68,6 +68,6 @@ wf_error *wf_run_input_as(const wf_run *run, size_t input, wf_dtype dtype, wf_bu
 
 // Checks that the label has the shape of the input called `name`, and completes `shape` from it.
 wf_error *wf_match_label_shape(const char *name, wf_shape *shape, const wf_shape *label);
-wf_error *wf_check_binary_labels(const float *labels, size_t count);
+wf_error *wf_check_binary_labels(const float *labels, const wf_shape *shape);
 
 #endif

@@ -112,7 +112,7 @@ static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) 
     const void *labels = NULL;
     WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
     if (attrs->kind == WF_SIGMOID_CROSS_ENTROPY || attrs->kind == WF_LOG_LOSS)
-        WF_TRY(wf_check_binary_labels(labels, wf_shape_count(shape)));
+        WF_TRY(wf_check_binary_labels(labels, shape));
     if (batch->is_weighted)
         WF_TRY(wf_run_input_as(run, WEIGHT, WF_FLOAT32, &run->scratch->weights, &batch->weights));
     batch->loss = (wf_loss){

@@ -40,7 +40,7 @@ static wf_error *run_auc(wf_run *run) {
     const void *labels = NULL;
     WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->weights, &labels));
     wf_auc_batch batch = batch_of(run);
-    WF_TRY(wf_check_binary_labels(labels, batch.count));
+    WF_TRY(wf_check_binary_labels(labels, &shape));
     WF_TRY(check_scores(run, &batch));
     // The value takes a pass over every bucket, which a training step must not pay for.
     if (!run->wanted[0])

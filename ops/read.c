@@ -1,5 +1,6 @@
 // read: columns from text files. It lowers to a source that only cuts records, which is serial, and
 // a pure op that parses them, which can run for several batches at once.
+#include <inttypes.h>
 #include <string.h>
 
 #include "graph/builder.h"
@@ -85,6 +86,12 @@ static size_t prefetch_records(const wf_node *node) {
     return (size_t)attrs_of_part(node)->prefetch;
 }
 
+static wf_error *blame_record(const wf_batch *batch, size_t row, const char *lead,
+                              wf_error *error) {
+    const wf_record *record = &((const wf_records *)batch->value.data)->items[row];
+    return wf_error_wrap(error, "%s%s:%" PRId64, lead, record->layout->name, record->line);
+}
+
 static wf_error *infer_records(wf_node *node, wf_arena *arena) {
     (void)arena;
     node->outputs[0].type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE(WF_RUNTIME_DIM)};
@@ -99,7 +106,8 @@ static const wf_op records_op = {
                                      .next = next_records,
                                      .interrupt = interrupt_records,
                                      .close = close_records,
-                                     .prefetch = prefetch_records},
+                                     .prefetch = prefetch_records,
+                                     .blame_row = blame_record},
 };
 
 // ---- Parsing them

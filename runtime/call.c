@@ -112,15 +112,35 @@ static wf_error *take_batches(wf_call *call) {
     return wf_ahead_take(&call->ahead);
 }
 
+// Says where in the data an op met a value that it could not take: at its row if that is known, or
+// else, where `or_batch` is set, at the start of its batch.
+static wf_error *blame_data(const wf_call *call, wf_error *error, bool or_batch) {
+    const wf_plan *plan = call->plan;
+    const wf_source_def *source =
+        plan->steps[plan->stages[WF_STAGE_SOURCE].items[0]].node->op->source;
+    if (!error || source_count(call) > 1 || !source->blame_row ||
+        (wf_error_code(error) != WF_BAD_DATA && wf_error_code(error) != WF_NOT_FINITE))
+        return error;
+    const wf_batch *batch = wf_stream_peek(call->streams[0], 0);
+    wf_batch_row known = wf_error_row(error);
+    if (known.rows == batch->rows)
+        return source->blame_row(batch, known.row, "", error);
+    return or_batch ? source->blame_row(batch, 0, "in the batch from ", error) : error;
+}
+
+static wf_error *execute(wf_call *call) {
+    return call->plan->updates ? run_and_update(call) : run_and_read(call);
+}
+
 static wf_error *run_stages(wf_call *call) {
     if (!call->folded)
         WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
     call->folded = true;
-    if (source_count(call))
-        WF_TRY(take_batches(call));
-    WF_TRY(call->plan->updates ? run_and_update(call) : run_and_read(call));
-    if (source_count(call))
-        wf_ahead_advance(&call->ahead);
+    if (source_count(call) == 0)
+        return execute(call);
+    WF_TRY(blame_data(call, take_batches(call), false)); // Parsers name their own lines.
+    WF_TRY(blame_data(call, execute(call), true));
+    wf_ahead_advance(&call->ahead);
     return NULL;
 }
 

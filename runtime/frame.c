@@ -57,7 +57,7 @@ void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
     wf_run *run = &frame->runs[step];
     wf_error *error = run->node->op->run(run);
-    return error ? wf_node_blame(run->node, error) : NULL;
+    return error ? wf_node_blame_run(run->node, error) : NULL;
 }
 
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {

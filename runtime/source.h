@@ -42,6 +42,8 @@ struct wf_source_def {
     void (*close)(void *cursor);
     // How many batches to read ahead; 0 or NULL leaves it to the runtime.
     size_t (*prefetch)(const wf_node *node);
+    // Puts the file and line of one of the batch's rows, after `lead`, before the error's message.
+    wf_error *(*blame_row)(const wf_batch *batch, size_t row, const char *lead, wf_error *error);
 };
 
 #endif

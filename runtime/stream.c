@@ -84,7 +84,7 @@ wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, 
         wf_stream_close(*stream);
         *stream = NULL;
     }
-    return wf_node_blame(node, error);
+    return wf_node_blame_run(node, error);
 }
 
 static void stop(wf_stream *stream) {
@@ -120,7 +120,7 @@ wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch) {
     *batch = stream->count ? &stream->ring[stream->head] : NULL;
     const wf_error *error = *batch ? NULL : stream->error;
     pthread_mutex_unlock(&stream->mutex);
-    return error ? wf_node_blame(stream->node, wf_error_copy(error)) : NULL;
+    return error ? wf_node_blame_run(stream->node, wf_error_copy(error)) : NULL;
 }
 
 wf_batch *wf_stream_peek(wf_stream *stream, size_t distance) {

@@ -60,10 +60,11 @@ static size_t own_cpu_quota(void) {
     return quota;
 }
 
-// hwloc shows the whole machine, whatever taskset allows, unless it is told otherwise.
+// hwloc shows the whole machine, whatever taskset allows, unless it is told otherwise. What counts
+// is this thread's affinity, which the workers inherit.
 static void restrict_to_affinity(hwloc_topology_t machine) {
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    if (allowed && hwloc_get_cpubind(machine, allowed, HWLOC_CPUBIND_PROCESS) == 0)
+    if (allowed && hwloc_get_cpubind(machine, allowed, HWLOC_CPUBIND_THREAD) == 0)
         (void)hwloc_topology_restrict(machine, allowed, 0);
     hwloc_bitmap_free(allowed);
 }

@@ -71,26 +71,12 @@ static void fm_gradient_tile(void *context, size_t begin, size_t end) {
                               job->dim, job->out + start);
 }
 
-// A fused addend whose shape turned out to differ from the gradient's is added as `add` would.
-static wf_error *run_fm_gradient_broadcast(wf_run *run) {
-    wf_shape shape = *wf_run_shape(run, 0);
-    wf_buffer *gradient = &run->scratch->data;
-    WF_TRY(wf_buffer_reserve(gradient, wf_shape_count(&shape), sizeof(float)));
-    WF_TRY(wf_shape_broadcast(&shape, wf_run_shape(run, 2)));
-    WF_TRY(wf_run_alloc(run, 0, &shape));
-    interaction job = read_interaction(run);
-    job.out = gradient->data;
-    run_fm_tiles(run, &job, fm_gradient_tile);
-    wf_tensor_binary(wf_run_cpu(run), WF_ADD, WF_FLOAT32,
-                     (wf_operand){gradient->data, wf_run_shape(run, 0)}, wf_run_operand(run, 2),
-                     run->outputs[0].data, &shape);
-    return NULL;
-}
-
 static wf_error *run_fm_gradient(wf_run *run) {
     bool has_addend = run->node->input_count == 3;
     if (has_addend && !wf_shape_equal(wf_run_shape(run, 0), wf_run_shape(run, 2)))
-        return run_fm_gradient_broadcast(run);
+        return wf_fail(WF_BAD_DATA, "cannot add gradients of shapes %s and %s",
+                       wf_shape_text(wf_run_shape(run, 0)).text,
+                       wf_shape_text(wf_run_shape(run, 2)).text);
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
     interaction job = read_interaction(run);
     job.addend = has_addend ? run->inputs[2]->data : NULL;

@@ -1,0 +1,173 @@
+#include "tests/ops/cases.h"
+
+#include <math.h>
+
+#include "tests/ops/model.h"
+
+// clang-format off
+#define ON_X(shape, kind, op, more) .inputs = {{"x", shape, kind}}, .nodes = Y(op, "'x'", more)
+#define ON_A_B(a_shape, b_shape, b_kind, op, more)                                                 \
+    .inputs = {{"a", a_shape, SIGNED}, {"b", b_shape, b_kind}}, .nodes = Y(op, "'a', 'b'", more)
+#define WEIGHTED_LOSS(op, kind, weight_shape, more)                                                \
+    .inputs = {{"x", "B,?3", kind}, {"label", "B,?3", FRACTION}, {"w", weight_shape, POSITIVE}},   \
+    .nodes = Y(op, "'x', 'label', 'w'", more)
+#define BAGS                                                                                       \
+    NODE("ids", "constant", "", ", 'dtype': 'id', 'value': [3, 0, 3, 1, 4, 4, 0]")                 \
+    NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [3, 3, 4, 7]")                      \
+    NODE("bags", "sparse_from_segments", "'ids', 'ends', 'w'", "") Y("embedding", "'t', 'bags'", "")
+#define TRAINED                                                                                    \
+    .inputs = {{"t", "5,19", TABLE}, {"v", "19", VARIABLE}, {"i", "B", INDICES}},                  \
+    .nodes = NODE("e", "embedding", "'t', 'i'", "") Y("mul", "'e', 'v'", "")
+
+static double sgd_step(double g) {
+    return 0.5 * g;
+}
+
+static double adagrad_step(double g) {
+    return 0.5 * g / (sqrt(2 + g * g) + 0.25);
+}
+
+const op_case op_cases[] = {
+    // ---- Elementwise
+    {ON_A_B("B,?7", "B,?7", SIGNED, "add", "")},
+    {ON_A_B("B,?1,3", "?1,?5,1", SIGNED, "add", "")},
+    {ON_A_B("B,7", "7", SIGNED, "sub", "")},
+    {ON_A_B("", "B,?7", SIGNED, "sub", "")},
+    {ON_A_B("B,1", "?1,?7", POSITIVE, "div", "")},
+    {ON_A_B("B,3", "2,1,3", SIGNED, "mul", "")},
+    {.inputs = {{"a", "3", SIGNED}, {"b", "", SIGNED}, {"c", "B,?5,3", SIGNED}},
+     .nodes = NODE("sum", "add", "'a', 'b', 'c'", "") Y("mul", "'sum', 'a', 'c', 'a'", "")},
+    {ON_X("B,?7", SIGNED, "neg", "")},
+    {ON_X("B,?7", SIGNED, "exp", "")},
+    {ON_X("B,?7", POSITIVE, "log", "")},
+    {ON_X("B,?7", POSITIVE, "sqrt", "")},
+    {ON_X("B,?7", SIGNED, "square", "")},
+    {ON_X("B,?7", SIGNED, "sigmoid", "")},
+    {ON_X("B,?7", SIGNED, "tanh", "")},
+    {ON_X("B,?7", SIGNED, "relu", "")},
+    {ON_X("B,?7", SIGNED, "signed_log1p", "")},
+    {ON_X("B,?7", SIGNED, "clip", ", 'min': -0.5, 'max': 1"), .has_kinks = true},
+    {ON_X("B,?7", SIGNED, "cast", ", 'dtype': 'float32'")},
+    {.inputs = {{"x", "B,?7", SIGNED}, {"k", "B,?7", HELD}, {"i", "B,?7", INDICES}},
+     .nodes = NODE("s", "stop_gradient", "'k'", "") NODE("f", "cast", "'i'", ", 'dtype': 'float32'")
+              Y("mul", "'x', 's', 'f'", "")},
+
+    // ---- Reductions
+    {ON_X("B,?7", SIGNED, "reduce_sum", "")},
+    {ON_X("B,?19,1", SIGNED, "reduce_sum", ", 'axis': 1")},
+    {ON_X("B,?3,5", SIGNED, "reduce_sum", ", 'axis': [0, -1], 'keep_dims': true")},
+    {ON_X("B,?67", SIGNED, "reduce_sum", ", 'axis': 0")},
+    {ON_X("B,?3", SIGNED, "reduce_sum", ", 'axis': []")},
+    {ON_X("B,?3,5", SIGNED, "reduce_mean", ", 'axis': 1, 'keep_dims': true")},
+    {ON_X("B,3,?2,2,2", SIGNED, "reduce_mean", ", 'axis': [0, 2, 4]")},
+    {ON_X("B,?7", SIGNED, "reduce_max", ", 'axis': -1"), .has_kinks = true},
+    {ON_X("B,?3,2", SIGNED, "reduce_max", ", 'axis': 1, 'keep_dims': true"), .has_kinks = true},
+    {ON_X("B,?7", SIGNED, "softmax", "")},
+    {ON_X("B,?3,5", SIGNED, "softmax", ", 'axis': 1")},
+    {ON_X("B,?3", SIGNED, "softmax", ", 'axis': 0"), .mixes_rows = true},
+
+    // ---- Shapes
+    {ON_X("B,6", SIGNED, "reshape", ", 'shape': [-1, 2, 3]")},
+    {ON_X("B,?3,5", SIGNED, "flatten", "")},
+    {ON_X("B,?3,?2", SIGNED, "transpose", ", 'perm': [0, -1, 1]")},
+    {ON_X("B,?3,2,2", SIGNED, "transpose", ", 'perm': [1, 2, 0, 3]")},
+    {ON_X("B,?7", SIGNED, "transpose", "")},
+    {ON_X("B,?7,3", SIGNED, "slice", ", 'axis': 1, 'start': 2, 'stop': -1")},
+    {ON_X("B,?7", SIGNED, "slice", ", 'start': -3")},
+    {.inputs = {{"a", "B,?3", SIGNED}, {"b", "B,0", SIGNED}, {"c", "B,5", SIGNED}},
+     .nodes = Y("concat", "'a', 'b', 'c', 'a'", "")},
+    {ON_A_B("B,?7", "3,7", SIGNED, "concat", ", 'axis': 0")},
+    {ON_A_B("?5,?7", "B", INDICES, "take", "")},
+    {ON_A_B("?5", "B,?3", INDICES, "take", "")},
+
+    // ---- Layers
+    {ON_A_B("B,?7", "?7,?19", SIGNED, "matmul", "")},
+    {ON_A_B("B,?3,7", "?5,7", SIGNED, "matmul", ", 'transpose_b': true")},
+    {ON_A_B("B,?3", "B,?7", SIGNED, "matmul", ", 'transpose_a': true")},
+    {ON_A_B("?7,B", "3,?7", SIGNED, "matmul", ", 'transpose_a': true, 'transpose_b': true"),
+     .mixes_rows = true},
+    {ON_A_B("B,?3,2", "3,5", SIGNED, "matmul", ", 'transpose_a': true")},
+    {ON_A_B("B,1,3,?2", "?1,2,?2,3", SIGNED, "matmul", "")},
+    {ON_A_B("B,3,?2", "B,?1,2", SIGNED, "matmul", ", 'transpose_b': true")},
+    {.inputs = {{"x", "B,?3,7", SIGNED}, {"y/kernel", "7,5", PART}, {"y/bias", "5", PART}},
+     .nodes = Y("dense", "'x'", ", 'units': 5, 'activation': 'tanh'")},
+    {.inputs = {{"x", "7", SIGNED}, {"y/kernel", "7,3", PART}},
+     .nodes = Y("dense", "'x'", ", 'units': 3, 'activation': 'sigmoid', 'bias': false")},
+    {ON_X("B,?3,?19", SIGNED, "fm", "")},
+    {ON_X("B,?5,?3", SIGNED, "dot_interaction", "")},
+
+    // ---- What fuses
+    {.inputs = {{"x", "B,7", SIGNED}, {"w", "7,19", SIGNED}, {"b", "1,19", SIGNED}},
+     .nodes = NODE("xw", "matmul", "'x', 'w'", "") NODE("sum", "add", "'b', 'xw'", "")
+              Y("sigmoid", "'sum'", "")},
+    {.inputs = {{"x", "B,7", SIGNED}, {"w", "19,7", SIGNED}},
+     .nodes = NODE("xw", "matmul", "'x', 'w'", ", 'transpose_b': true")
+              NODE("most", "slice", "'xw'", ", 'axis': 1, 'start': 1")
+              NODE("some", "slice", "'most'", ", 'axis': 1, 'start': -9, 'stop': 99")
+              Y("tanh", "'some'", "")},
+    {.inputs = {{"x", "B,19", SIGNED}, {"w", "3,19", SIGNED}},
+     .nodes = NODE("xw", "matmul", "'x', 'w'", ", 'transpose_b': true")
+              Y("slice", "'xw'", ", 'axis': 1, 'start': 2")},
+    {.inputs = {{"x", "B,3,5", SIGNED}, {"one", "B,1", HELD}, {"h/kernel", "16,19", PART},
+                {"h/bias", "19", PART}},
+     .nodes = NODE("pairs", "fm", "'x'", "") NODE("flat", "flatten", "'x'", "")
+              NODE("wide", "concat", "'one', 'flat'", "")
+              NODE("h", "dense", "'wide'", ", 'units': 19, 'activation': 'relu'")
+              NODE("g", "dense", "'h'", ", 'units': 3, 'activation': 'tanh', 'init': 0.05")
+              NODE("deep", "dense", "'g'", ", 'units': 1, 'init': [[1], [-2], [0.5]]")
+              Y("add", "'pairs', 'deep', 'one'", ""),
+     .has_kinks = true},
+
+    // ---- Losses and metrics
+    {WEIGHTED_LOSS("sigmoid_cross_entropy", SIGNED, "B,?1", "")},
+    {WEIGHTED_LOSS("sigmoid_cross_entropy", SIGNED, "B,?3", ", 'reduction': 'none'")},
+    {WEIGHTED_LOSS("softmax_cross_entropy", SIGNED, "B", ", 'reduction': 'none'")},
+    {WEIGHTED_LOSS("softmax_cross_entropy", SIGNED, "B,1", "")},
+    {WEIGHTED_LOSS("log_loss", FRACTION, "3", ", 'reduction': 'none', 'epsilon': 0.05")},
+    {WEIGHTED_LOSS("mean_squared_error", SIGNED, "", ", 'reduction': 'sum'")},
+    {ON_A_B("B,?3", "B,?3", INDICES, "mean_squared_error", ", 'reduction': 'none'")},
+    {.inputs = {{"x", "B,1", SIGNED}, {"label", "B,1", BINARY}, {"w", "B,1", INDICES}},
+     .nodes = Y("sigmoid_cross_entropy", "'x', 'label', 'w'", "")},
+    {.inputs = {{"score", "B,1", HELD}, {"label", "B,1", BINARY}},
+     .nodes = Y("auc", "'score', 'label'", ""), .moves = true},
+
+    // ---- Inputs
+    {.inputs = {{"x", "3", SIGNED}},
+     .nodes = NODE("mock", "mock_dense", "", ", 'shape': [2, 3], 'value': 0.5")
+              Y("mul", "'x', 'mock'", "")},
+    {.inputs = {{"t", "5,3", TABLE}},
+     .nodes = NODE("bags", "mock_sparse", "", ", 'shape': [7, 5]")
+              Y("embedding", "'t', 'bags'", "")},
+    {.inputs = {{"t", "5,3", TABLE}},
+     .nodes = NODE("data", "read", "", ", 'format': 'csv', 'files': ['data.csv'], 'columns': "
+                   "[{'name': 'n', 'type': 'float32'}, {'name': 'i', 'type': 'id'}]")
+              NODE("e", "embedding", "'t', 'data:i'", "") Y("mul", "'e', 'data:n'", ""),
+     .csv = "n,i\n0.5,4\n-1,\n2,1\n0.25,4\n"},
+
+    // ---- Tables
+    {.inputs = {{"t", "5,19", TABLE}, {"w", "7", POSITIVE}}, .nodes = BAGS},
+    {.inputs = {{"w", "7", POSITIVE}},
+     .nodes = NODE("t", "embedding_table", "",
+                   ", 'dim': 3, 'init': {'type': 'normal', 'stddev': 1}")
+              BAGS},
+    {.inputs = {{"t", "5,3", TABLE}},
+     .nodes = NODE("bags", "sparse_constant", "", ", 'values': [[[1, 1], []], [[4], [0, 2, 1]]], "
+                   "'weights': [[[0.5, 2], []], [[-1], [1, 3, 0.25]]]")
+              Y("embedding", "'t', 'bags'", "")},
+    {.inputs = {{"t", "5,3", TABLE}, {"i", "B,?3", INDICES}},
+     .nodes = Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"t", "5,1", TABLE}, {"i", "B,?3", INDICES}},
+     .nodes = NODE("g", "gather", "'t', 'i'", "") NODE("e", "embedding", "'t', 'i'", "")
+              Y("mul", "'g', 'e'", "")},
+    {.inputs = {{"t", "5,3", TABLE}, {"i", "B", INDICES}},
+     .nodes = NODE("size", "table_size", "'t'", "")
+              NODE("n", "cast", "'size'", ", 'dtype': 'float32'")
+              NODE("g", "gather", "'t', 'i'", "") Y("div", "'g', 'n'", "")},
+
+    // ---- Optimizers
+    {TRAINED, .optimizer = "'sgd', 'learning_rate': 0.5", .step = sgd_step},
+    {TRAINED, .optimizer = "'adagrad', 'learning_rate': 0.5, 'initial_accumulator': 2, "
+                           "'epsilon': 0.25", .step = adagrad_step},
+    {.nodes = NULL},
+};
+// clang-format on

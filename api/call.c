@@ -136,3 +136,7 @@ const weft_value *weft_call_result(const weft_call *call, size_t fetch) {
     return call && call->has_results && fetch < call->request.fetch_count ? &call->results[fetch]
                                                                           : NULL;
 }
+
+int64_t weft_call_rows(const weft_call *call) {
+    return call && call->has_results ? (int64_t)call->call.rows : 0;
+}

@@ -287,6 +287,9 @@ WEFT_API weft_error *weft_call_run(weft_call *call, const weft_value *feeds, boo
  */
 WEFT_API const weft_value *weft_call_result(const weft_call *call, size_t fetch);
 
+/** The rows that the last run took from its first source; 0 without a source or a result. */
+WEFT_API int64_t weft_call_rows(const weft_call *call);
+
 /* ---- Training and evaluating --------------------------------------------------------------- */
 
 typedef enum weft_moment { WEFT_UNDER_WAY, WEFT_EPOCH_END, WEFT_FINISHED } weft_moment;

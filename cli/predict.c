@@ -55,7 +55,9 @@ static status write_batches(prediction *self) {
         TRY(checked(weft_call_run(self->call, NULL, &ended)));
         if (ended)
             break;
-        int64_t rows = weft_call_result(self->call, 0)->type.shape[0];
+        int64_t rows = weft_call_rows(self->call);
+        if (rows == 0)
+            return FAILURE("the graph's \"predict\" collection reads no data");
         TRY(take_results(self, rows));
         start(self);
         for (size_t row = 0; row < (size_t)rows; row++)

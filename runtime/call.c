@@ -148,6 +148,7 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
     wf_position position;
     WF_TRY(wf_call_peek(call, &position));
     *ended = position.ended;
+    call->rows = position.rows;
     if (position.ended)
         return NULL;
     wf_float_mode mode = wf_float_mode_enter();

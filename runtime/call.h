@@ -13,6 +13,7 @@ typedef struct {
     wf_executor executor;
     wf_stream **streams; // for each of the plan's sources
     wf_ahead ahead;
+    size_t rows; // of the first source, in the last run
     bool folded;
 } wf_call;
 

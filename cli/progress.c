@@ -54,6 +54,8 @@ static void add_amount(line *self, double amount, const char *unit) {
 static void add_epoch(line *self, const weft_report *report, int64_t epochs) {
     if (epochs > 0)
         line_add(self, "epoch %" PRId64 "/%" PRId64, report->epoch, epochs);
+    else if (report->epoch > 1 || report->moment == WEFT_EPOCH_END)
+        line_add(self, "epoch %" PRId64, report->epoch);
 }
 
 // A graph without a source has steps, but no rows.
@@ -142,6 +144,9 @@ progress progress_start(int64_t epochs) {
 }
 
 void progress_update(progress *self, const weft_report *report) {
+    if (report->seconds - self->updated < self->report_seconds)
+        return;
+    self->updated = report->seconds;
     if (self->live)
         draw(self, report);
     else

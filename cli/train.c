@@ -28,10 +28,13 @@ static status validate(training *self) {
 
 static bool on_report(const weft_report *report, void *user) {
     training *self = user;
-    if (report->moment == WEFT_UNDER_WAY) {
+    const options *given = self->job->given;
+    // Under --steps alone, a small file may repeat thousands of times, which is no news.
+    bool counts_epochs = given->epochs || given->valid.count > 0;
+    if (report->moment == WEFT_UNDER_WAY || (report->moment == WEFT_EPOCH_END && !counts_epochs)) {
         progress_update(&self->job->progress, report);
     } else if (report->steps > 0) {
-        if (self->job->given->valid.count > 0)
+        if (given->valid.count > 0)
             self->validated = validate(self);
         if (self->validated == STATUS_DONE)
             progress_end_epoch(&self->job->progress, report, self->valid);

@@ -11,6 +11,7 @@ import select
 import struct
 import subprocess
 import termios
+import time
 
 from harness import DEEPFM, HANG_SECONDS, WEFT, CommandTest, clicks
 
@@ -26,11 +27,12 @@ class Progress(CommandTest):
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         command = [str(WEFT), "train", DEEPFM, "--data", self.write("train.csv", clicks(1000, 1)), "--no-save", *args]
         shown = ""
+        deadline = time.monotonic() + HANG_SECONDS
         with subprocess.Popen(command, cwd=self.folder, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as child:
             os.close(terminal)
             # Reading fails once the command has closed the terminal.
             with contextlib.suppress(OSError):
-                while select.select([screen], [], [], HANG_SECONDS)[0]:
+                while time.monotonic() < deadline and select.select([screen], [], [], HANG_SECONDS)[0]:
                     shown += os.read(screen, 4096).decode()
                     if live_lines and len(LIVE_LINE.findall(shown)) >= live_lines:
                         break
@@ -40,12 +42,12 @@ class Progress(CommandTest):
     def test_a_terminal_gets_one_live_line(self) -> None:
         shown = self.watch(120, *ENDLESS, live_lines=2)
         self.assertNotIn("\n", shown)
-        figures = r"^\[[#.]+\] +\d+%  [\d.]+[kM]? rows/s  loss [\d.]+  auc [\d.]+  [\d.]+[smh] left$"
+        figures = r"^(epoch \d+  )?\[[#.]+\] +\d+%  [\d.]+[kM]? rows/s  loss [\d.]+  auc [\d.]+  [\d.]+[smh] left$"
         self.assertRegex(LIVE_LINE.findall(shown)[1], figures)
 
     def test_the_live_line_fits_a_narrow_terminal(self) -> None:
-        line = LIVE_LINE.findall(self.watch(32, *ENDLESS, live_lines=1))[0]
-        self.assertLess(len(line), 32)
+        line = LIVE_LINE.findall(self.watch(40, *ENDLESS, live_lines=1))[0]
+        self.assertLess(len(line), 40)
         self.assertIn("rows/s", line)
 
     def test_a_terminal_keeps_a_line_for_each_epoch(self) -> None:

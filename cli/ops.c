@@ -119,7 +119,7 @@ static void write_markdown(output *out, op_range ops) {
     }
     for (const weft_op_info *const *op = ops.first; op < ops.end; op++) {
         if (starts_family(ops, op))
-            output_format(out, "\n## %s ops\n", (*op)->family);
+            output_format(out, "\n## %s\n", (*op)->family);
         write_markdown_section(out, *op);
     }
 }

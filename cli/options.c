@@ -30,7 +30,7 @@ enum { MOST_THREADS = 1024 };
 
 static const flag flags[] = {
     {"--data", "FILE...", FLAG_DATA, FILES, AT(data),
-     .doc = "replaces the `read` node's files; - is standard input"},
+     .doc = "files for the `read` node; - is standard input"},
     {"--valid", "FILE...", FLAG_VALID, FILES, AT(valid),
      .doc = "evaluates on these files after each epoch"},
     {"--out", "MODEL", FLAG_OUT, TEXT, AT(out), .doc = "saves the model as this folder"},

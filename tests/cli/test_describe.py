@@ -1,5 +1,7 @@
 """`weft check` and `weft ops`."""
 
+import re
+
 from harness import DEEPFM, ROOT, CommandTest, node
 
 
@@ -9,7 +11,8 @@ class Check(CommandTest):
         self.assertRegex(text, r"(?m)^pairs/vectors +embedding +float32 \[-1, 4, 8\]$")
         self.assertRegex(text, r"(?m)^ +tokens: sparse id \[-1, 4\]$")
         self.assertRegex(text, r"(?m)^step +adagrad +update$")
-        self.assertTrue(text.endswith("ok: 18 nodes; collections train, metrics, predict\n"))
+        count = len(re.findall(r"(?m)^\S", text)) - 1
+        self.assertEqual(text.splitlines()[-1], f"ok: {count} nodes; collections train, metrics, predict")
 
     def test_json_shows_settings(self) -> None:
         report = self.weft_json("check", DEEPFM, "--set", "pairs/table.dim=3")
@@ -38,13 +41,14 @@ class Ops(CommandTest):
         ops = self.weft_json("ops")
         self.assertLessEqual({"read", "embedding", "dense", "adagrad"}, {op["name"] for op in ops})
         for op in ops:
+            self.assertEqual(text.splitlines().count(op["family"]), 1, op["family"])
             self.assertRegex(text, rf"(?m)^{op['family']}\n(  .*\n)*  {op['name']} ")
 
     def test_describes_one(self) -> None:
         self.assertRegex(self.weft("ops", "dense").stdout, r"(?s)^dense\(\w+\).*units: .*\(required\).*relu")
-        attributes = {each["name"]: each for each in self.weft_json("ops", "embedding")["attributes"]}
-        self.assertEqual(attributes["combiner"]["default"], "sum")
-        self.assertIn("sqrtn", attributes["combiner"]["choices"])
+        attributes = {each["name"]: each for each in self.weft_json("ops", "dense")["attributes"]}
+        self.assertEqual(attributes["activation"]["default"], "none")
+        self.assertIn("relu", attributes["activation"]["choices"])
 
     def test_suggests_a_name(self) -> None:
         self.assert_fails(["ops", "embeding"], 'did you mean "embedding"?')

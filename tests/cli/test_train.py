@@ -13,7 +13,7 @@ class Learning(CommandTest):
     def test_learns_what_holds_for_other_rows(self) -> None:
         test = self.write("test.csv", clicks(2000, 2))
         before = self.weft_json("eval", DEEPFM, "--data", test)
-        self.train("--epochs", "2", rows=10000)
+        self.train(rows=50000)
         after = self.weft_json("eval", "model", "--data", test)
         self.assertEqual(list(after), ["rows", "loss", "auc"])
         self.assertEqual(after["rows"], 2000)

@@ -1,0 +1,105 @@
+// weft_train and weft_evaluate.
+#include <math.h>
+#include <stdlib.h>
+
+#include "tests/engine/engine.h"
+
+typedef struct {
+    weft_report reports[8];
+    double metrics[8][2];
+    size_t count, stop_after;
+} journal;
+
+static bool record(const weft_report *report, void *user) {
+    journal *j = user;
+    j->reports[j->count] = *report;
+    for (size_t i = 0; i < report->metric_count; i++)
+        j->metrics[j->count][i] = report->metric_values[i];
+    return ++j->count != j->stop_after;
+}
+
+// Five rows, in batches of two. Each step lowers w by 1.
+static test_model open_counting_model(int64_t epochs, const char *collections) {
+    test_write_file("rows.csv", "x,label\n1,0\n2,1\n3,0\n4,1\n10,1\n");
+    wf_text text = {0};
+    wf_text_format(&text, "{'weft': 1, 'collections': {%s}, 'nodes': [%s]}", collections,
+                   NODE("data", "read", "",
+                        ", 'files': 'rows.csv', 'batch_size': 2, 'repeat': 7, 'columns': "
+                        "[{'name': 'x', 'type': 'float32'}, {'name': 'label', 'type': 'float32'}]")
+                       NODE("w", "variable", "", "") NODE("moved", "add", "'data:x', 'w'", "")
+                           NODE("mean", "reduce_mean", "'moved'", "")
+                               NODE("auc", "auc", "'data:x', 'data:label'", "")
+                                   NODE("alone", "sgd", "'w'", ", 'learning_rate': 1")
+                                       Y("sgd", "'mean'", ", 'learning_rate': 1"));
+    char *json = engine_json(text.bytes);
+    test_write_file("graph.json", json);
+    free(json);
+    wf_text_free(&text);
+    test_model model = {0};
+    weft_context_options options = {sizeof options, .epochs = epochs, .in_order = epochs == 0};
+    CHECK_OK(weft_session_open("graph.json", NULL, &model.session));
+    CHECK_OK(weft_context_create(model.session, &options, &model.context));
+    return model;
+}
+
+static const char usual[] = "'train': ['y'], 'metrics': ['mean', 'auc']";
+
+TEST(evaluating_averages_over_rows_and_changes_nothing) {
+    test_model model = open_counting_model(0, usual);
+    const weft_report *report = NULL;
+    CHECK_OK(weft_evaluate(model.context, NULL, &report));
+    CHECK(report->rows == 5 && report->steps == 3 && report->moment == WEFT_FINISHED);
+    CHECK_TEXT(report->metric_names[1], "auc");
+    CHECK_NEAR(report->metric_values[0], 4, 1e-6);
+    CHECK_NEAR(report->metric_values[1], 5.0 / 6, 1e-6);
+    CHECK(weft_session_step(model.session) == 0);
+    CHECK_OK(weft_evaluate(model.context, NULL, &report)); // The data has ended.
+    CHECK(report->rows == 0 && isnan(report->metric_values[0]) && isnan(report->metric_values[1]));
+    test_model_close(&model);
+}
+
+TEST(each_epoch_is_a_pass_with_its_own_batches_and_metrics) {
+    test_model model = open_counting_model(3, usual);
+    journal j = {0};
+    CHECK_OK(weft_train(
+        model.context,
+        &(weft_loop_options){sizeof(weft_loop_options), .on_report = record, .user = &j}, NULL));
+    CHECK(j.count == 3 && weft_session_step(model.session) == 9);
+    for (int64_t i = 0; i < 3; i++) {
+        CHECK(j.reports[i].moment == (i < 2 ? WEFT_EPOCH_END : WEFT_FINISHED));
+        CHECK(j.reports[i].epoch == i + 1 && j.reports[i].rows == 5 * (i + 1));
+        CHECK_NEAR(j.reports[i].progress, (double)(i + 1) / 3, 1e-9);
+        CHECK_NEAR(j.metrics[i][0], 4 - 0.8 - 3 * (double)i, 1e-6);
+        CHECK_NEAR(j.metrics[i][1], 5.0 / 6, 1e-6);
+    }
+    test_model_close(&model);
+}
+
+TEST(a_loop_stops_at_its_steps_or_when_asked_and_the_next_goes_on) {
+    test_model model = open_counting_model(3, usual);
+    const weft_report *report = NULL;
+    CHECK_OK(weft_train(model.context, &(weft_loop_options){sizeof(weft_loop_options), .steps = 2},
+                        &report));
+    CHECK(report->rows == 4 && report->progress == 1);
+    journal j = {.stop_after = 1};
+    CHECK_OK(weft_train(
+        model.context,
+        &(weft_loop_options){sizeof(weft_loop_options), .on_report = record, .user = &j}, &report));
+    CHECK(report->rows == 1 && report->moment == WEFT_FINISHED &&
+          weft_session_step(model.session) == 3);
+    test_model_close(&model);
+}
+
+TEST(a_loop_that_cannot_work_is_refused) {
+    static const char *const cases[][2] = {
+        {"'trian': ['y']", "no collection called \"train\"; did you mean \"trian\"?"},
+        {"'train': ['mean']", "holds no optimizer"},
+        {"'train': ['alone']", "give a number of steps"},
+        {"'train': ['y'], 'metrics': ['alone']", "is an update and not a number"},
+    };
+    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+        test_model model = open_counting_model(1, cases[i][0]);
+        CHECK_FAILS(weft_train(model.context, NULL, NULL), cases[i][1]);
+        test_model_close(&model);
+    }
+}

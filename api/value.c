@@ -28,7 +28,7 @@ static wf_error *from_public_type(const weft_type *given, wf_type *type) {
         given->rank < 0 || given->rank > WEFT_MAX_RANK)
         return wf_fail(WF_INVALID_ARGUMENT, "a value cannot have kind %d, dtype %d and rank %d",
                        (int)given->kind, (int)given->dtype, given->rank);
-    *type = (wf_type){(wf_kind)given->kind, (wf_dtype)given->dtype, {given->rank, {0}}};
+    *type = (wf_type){(wf_kind)given->kind, (wf_dtype)given->dtype, {.rank = given->rank}};
     memcpy(type->shape.dims, given->shape, (size_t)given->rank * sizeof *given->shape);
     return NULL;
 }

@@ -36,11 +36,12 @@ typedef enum {
 
 typedef struct {
     int rank;
+    int zero;                  // in place of padding, so that equal shapes can have equal bytes
     int64_t dims[WF_MAX_RANK]; // WF_RUNTIME_DIM occurs in a node's types, never in a value
 } wf_shape;
 
 #define WF_SHAPE(...)                                                                              \
-    ((wf_shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+    ((wf_shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), 0, {__VA_ARGS__}})
 #define WF_SCALAR ((wf_shape){0})
 
 // The product of the dims of axes `begin` to `end`, which must be known.

@@ -9,6 +9,7 @@
 
 // Adds a node, infers its types and returns its first output. `attrs` is copied (op->attrs_size
 // bytes; NULL for zeros). If an equal node exists, that one is returned instead.
+// Attributes are compared as bytes, so padding in their struct can keep equal nodes apart.
 wf_port wf_emit(wf_builder *builder, const wf_op *op, const void *attrs, const wf_port *inputs,
                 size_t input_count);
 

@@ -8,7 +8,7 @@
 // ---- A tensor of one value, with another's shape
 
 typedef struct {
-    float value;
+    double value;
     wf_shape shape; // if the op has no input
 } fill_attrs;
 
@@ -23,7 +23,7 @@ static wf_error *infer_fill(wf_node *node, wf_arena *arena) {
 static wf_error *run_fill(wf_run *run) {
     const fill_attrs *attrs = run->node->attrs;
     WF_TRY(wf_run_alloc(run, 0, run->node->input_count ? wf_run_shape(run, 0) : &attrs->shape));
-    wf_fill_floats(run->outputs[0].data, wf_value_count(&run->outputs[0]), attrs->value);
+    wf_fill_floats(run->outputs[0].data, wf_value_count(&run->outputs[0]), (float)attrs->value);
     return NULL;
 }
 

@@ -47,7 +47,7 @@ static void average(wf_cpu cpu, wf_operand sums, const wf_shape *full, wf_axes a
 typedef struct {
     wf_shape full; // the static shape of the reduction's input
     wf_axes axes;
-    bool keep_dims, averages;
+    uint16_t keep_dims, averages; // truth values, as wide as leaves no padding
 } spread_attrs;
 
 static wf_error *infer_spread(wf_node *node, wf_arena *arena) {

@@ -10,6 +10,15 @@ need() {
     eval "$1" >/dev/null 2>&1 || missing+=("${@:2}")
 }
 
+need_libraries() {
+    need 'command -v pkg-config' pkg-config
+    need 'pkg-config libcjson' libcjson-dev
+    need 'pkg-config hwloc' libhwloc-dev
+    need 'pkg-config libxxhash' libxxhash-dev
+    need 'pkg-config cunit' libcunit1-dev
+    need 'pkg-config jemalloc' libjemalloc-dev
+}
+
 install_missing() {
     ((${#missing[@]})) || return 0
     local as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -30,7 +39,7 @@ install_missing() {
 project_files() {
     local pattern
     for pattern; do
-        find . \( -path './build*' -o -path ./.git -o -path ./aux -o -path ./shared \) -prune \
+        find . \( -path './build*' -o -path ./.git -o -path ./shared \) -prune \
             -o -type f -name "$pattern" -printf '%P\n'
     done | sort
 }

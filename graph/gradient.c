@@ -88,17 +88,18 @@ static void propagate(const tape *t, const wf_node *node) {
     wf_builder *builder = t->builder;
     builder->origin = node->origin;
     wf_port upstream = total(t, wf_node_port(node, 0));
-    bool has_rule = !upstream.node || node->op->gradient;
+    bool by_other_outputs = false; // Rules take the gradient by output 0 alone.
     for (size_t i = 1; i < node->output_count; i++)
-        has_rule &= !total(t, wf_node_port(node, i)).node;
-    if (!passes_gradient_back(t, node))
+        by_other_outputs |= total(t, wf_node_port(node, i)).node != NULL;
+    if (!(upstream.node || by_other_outputs) || !passes_gradient_back(t, node))
         return;
-    if (!has_rule)
+    if (by_other_outputs || !node->op->gradient) {
+        const char *part = node->op->family ? "" : ", which is part of its work or of its gradient";
         wf_builder_fail(
-            builder,
-            wf_fail(WF_BAD_GRAPH, "there is no gradient for %s%s", node->op->name,
-                    node->op->family ? "" : ", which is part of its work or of its own gradient"));
-    for (size_t i = 0; upstream.node && i < node->input_count && !builder->error; i++)
+            builder, wf_fail(WF_BAD_GRAPH, "there is no gradient for %s%s", node->op->name, part));
+        return;
+    }
+    for (size_t i = 0; i < node->input_count && !builder->error; i++)
         if (adjoint_of(t, node->inputs[i])->active)
             add_term(t, node->inputs[i], node->op->gradient(builder, node, i, upstream));
 }

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/file.h"
 #include "base/fields.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/utf8.h"
 

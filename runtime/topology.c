@@ -2,10 +2,13 @@
 
 #include <hwloc.h>
 #include <limits.h>
+#include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -70,14 +73,18 @@ static void restrict_to_affinity(hwloc_topology_t machine) {
 }
 
 static size_t count_objects(hwloc_topology_t machine, hwloc_obj_type_t type) {
-    int count = hwloc_get_nbobjs_by_depth(machine, hwloc_get_type_or_below_depth(machine, type));
-    return (size_t)WF_MAX(count, 1);
+    unsigned count =
+        hwloc_get_nbobjs_by_depth(machine, hwloc_get_type_or_below_depth(machine, type));
+    return WF_MAX(count, 1);
 }
 
 wf_topology wf_topology_detect(void) {
-    wf_topology topology = {1, 1};
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    wf_topology topology = {known ? (size_t)CPU_COUNT(&allowed) : 1, 1};
     hwloc_topology_t machine = NULL;
-    if (hwloc_topology_init(&machine) != 0)
+    // Where sysfs is not mounted, hwloc would complain on standard error.
+    if (access("/sys/devices/system/cpu", R_OK) != 0 || hwloc_topology_init(&machine) != 0)
         return topology;
     // The x86 component moves the calling thread from core to core, and adds nothing on Linux.
     (void)hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");

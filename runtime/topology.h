@@ -9,7 +9,7 @@ typedef struct {
     size_t numa_nodes;
 } wf_topology;
 
-// What cannot be found out counts as 1.
+// Where hwloc cannot tell, every allowed CPU counts as a core of one NUMA node.
 wf_topology wf_topology_detect(void);
 
 // The CPUs' worth of time, rounded up, that the cgroup at `group` below the folder `root` and its

@@ -32,12 +32,20 @@ static bucket *home_bucket(const wf_table *table, uint64_t hash) {
     return &partition->buckets[hash & (partition->bucket_count - 1)];
 }
 
-static wf_error *add_slab(wf_table *table) {
+static void touch_pages(void *slab, size_t begin, size_t end) {
+    (void)end;
+    ((char *)slab)[begin] = 0;
+}
+
+static wf_error *add_slab(wf_table *table, wf_workers *workers) {
     WF_TRY(WF_GROW(&table->slabs, &table->slab_capacity, table->slab_count + 1));
     WF_TRY(wf_pages_alloc(&table->slabs[table->slab_count], table->slab_bytes, 1));
-    if (table->slab_count == 0 && !table->indexed)
-        wf_pages_start_small(table->slabs[0], table->slab_bytes);
-    table->slab_count++;
+    float *slab = table->slabs[table->slab_count++];
+    // New rows are neighbours, so left to themselves all threads would wait for one page at a time.
+    if (table->slab_count > 1)
+        wf_parallel_for(workers, table->slab_bytes, WF_HUGE_PAGE, touch_pages, slab);
+    else if (!table->indexed)
+        wf_pages_start_small(slab, table->slab_bytes);
     return NULL;
 }
 
@@ -47,7 +55,7 @@ static wf_error *init_indexed(wf_table *table, size_t rows) {
     if (__builtin_mul_overflow(rows, table->stride * sizeof(float), &table->slab_bytes))
         table->slab_bytes = SIZE_MAX;
     table->size = rows;
-    return add_slab(table);
+    return add_slab(table, NULL);
 }
 
 wf_error *wf_table_init(wf_table *table, size_t stride, size_t rows) {
@@ -60,7 +68,7 @@ wf_error *wf_table_init(wf_table *table, size_t stride, size_t rows) {
         WF_TRY(wf_pages_alloc(&table->partitions[p].buckets, 1, sizeof(bucket)));
         table->partitions[p].bucket_count = 1;
     }
-    return add_slab(table);
+    return add_slab(table, NULL);
 }
 
 static void free_buckets(const wf_partition *partition) {
@@ -77,14 +85,14 @@ void wf_table_free(wf_table *table) {
 }
 
 // A bit for each slot that holds `id`. Hits and misses come in no pattern, so this does not branch.
-static unsigned match(const bucket *b, uint64_t id) {
+static inline unsigned match(const bucket *b, uint64_t id) {
     unsigned equal = (unsigned)(b->ids[0] == id) | (unsigned)(b->ids[1] == id) << 1 |
                      (unsigned)(b->ids[2] == id) << 2 | (unsigned)(b->ids[3] == id) << 3 |
                      (unsigned)(b->ids[4] == id) << 4;
     return equal & ((1U << b->count) - 1);
 }
 
-static float *find(const wf_table *table, uint64_t id) {
+__attribute__((always_inline)) static inline float *find(const wf_table *table, uint64_t id) {
     uint64_t hash = wf_mix64(id);
     const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
     size_t last = partition->bucket_count - 1;
@@ -95,6 +103,8 @@ static float *find(const wf_table *table, uint64_t id) {
         b = &partition->buckets[(hash + step) & last];
         slots = match(b, id);
     }
+    // If the id is about to be inserted, a full bucket will send it on to the next.
+    __builtin_prefetch(b + (b->count == SLOTS));
     // An unused slot's row is 0, whose address is always valid to compute.
     float *row = wf_table_row(table, b->rows[__builtin_ctz(slots | 1U << (SLOTS - 1))]);
     float *const choices[2] = {NULL, row};
@@ -111,7 +121,7 @@ void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, flo
     }
 }
 
-static void place(const wf_partition *partition, uint64_t id, uint32_t row) {
+static inline void place(const wf_partition *partition, uint64_t id, uint32_t row) {
     uint64_t hash = wf_mix64(id);
     size_t last = partition->bucket_count - 1;
     bucket *b = &partition->buckets[hash & last];
@@ -187,7 +197,7 @@ wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS],
         rows += (size_t)more[p];
     WF_TRY(check_row_count(rows));
     while (table->slab_count << table->slab_bits < rows)
-        WF_TRY(add_slab(table));
+        WF_TRY(add_slab(table, workers));
     return reserve_index(table, more, workers);
 }
 

@@ -56,6 +56,10 @@ void weft_context_free(weft_context *context) {
     wf_free(context);
 }
 
+int64_t weft_context_bad_rows(const weft_context *context) {
+    return context ? context->context.bad_rows : 0;
+}
+
 static wf_error *find_ports(weft_call *call, const char *const *names, size_t count,
                             const char *what, const wf_port **found) {
     const wf_graph *graph = call->owner->context.session->graph;

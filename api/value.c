@@ -13,7 +13,8 @@ _Static_assert((int)WEFT_ID128 == WF_ID128 && (int)WEFT_TABLE == WF_TABLE &&
                "weft.h mirrors base/");
 
 weft_type wf_to_public_type(const wf_type *type) {
-    weft_type out = {(weft_kind)type->kind, (weft_dtype)type->dtype, type->shape.rank, {0}};
+    weft_kind kind = type->kind == WF_LOOKUP ? WEFT_TABLE : (weft_kind)type->kind;
+    weft_type out = {kind, (weft_dtype)type->dtype, type->shape.rank, {0}};
     memcpy(out.shape, type->shape.dims, (size_t)out.rank * sizeof *out.shape);
     return out;
 }

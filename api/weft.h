@@ -246,7 +246,7 @@ typedef struct weft_call weft_call;
 
 typedef struct weft_context_options {
     size_t size;
-    /** Replace the files of the graph's one `read` node. "-" is standard input. */
+    /** Files, folders or globs, in place of those of the one `read` node. "-" is standard input. */
     const char *const *files;
     size_t file_count;
     /** If not 0, replaces every source's `repeat` with this many passes, which no batch crosses. */
@@ -256,12 +256,27 @@ typedef struct weft_context_options {
     /** Hears of what is worth knowing but no error, on the thread that runs the call. */
     void (*on_notice)(const char *message, void *user);
     void *user;
+    /**
+     * A shell command that gets each file on its standard input, and the file's path in $1, and
+     * whose output is read in the file's place. If it fails, so does the run.
+     */
+    const char *pipe_command;
+    /** How many rows of a pass may be skipped, each with a notice, because they cannot be read. */
+    int64_t max_bad_rows;
+    /**
+     * Starts each source after the last batch that the session was trained on, also before it was
+     * saved. The first run fails if the data, or the way it is read, is not the same.
+     */
+    bool resume;
 } weft_context_options;
 
 WEFT_API weft_error *weft_context_create(weft_session *session, const weft_context_options *options,
                                          weft_context **context);
 /** Also frees the context's remaining calls. */
 WEFT_API void weft_context_free(weft_context *context);
+
+/** How many rows have been skipped in the current pass. */
+WEFT_API int64_t weft_context_bad_rows(const weft_context *context);
 
 /**
  * Plans the work that `fetches` need, given values for `feeds`. Both name outputs, as "node" or
@@ -310,13 +325,19 @@ typedef struct weft_report {
 
 typedef struct weft_loop_options {
     size_t size;
-    /** Stops after this many batches. 0 is when the data ends. */
+    /**
+     * Stops after this many batches, which include those before the interruption if the context
+     * resumes one. 0 is when the data ends.
+     */
     int64_t steps;
     /** Called at every epoch's end and every `report_seconds`. Returning false stops the loop. */
     bool (*on_report)(const weft_report *report, void *user);
     /** 0 is only at the ends of epochs. */
     double report_seconds;
     void *user;
+    /** For training: saves the session there, each time that its step is a multiple of this. */
+    const char *checkpoint_path;
+    int64_t checkpoint_steps;
 } weft_loop_options;
 
 /**

@@ -72,7 +72,9 @@ wf_phrase wf_type_text(const wf_type *type) {
     if (type->kind == WF_UPDATE)
         return (wf_phrase){"an update"};
     if (type->kind == WF_TABLE)
-        return (wf_phrase){"a table"};
+        return (wf_phrase){"an embedding table"};
+    if (type->kind == WF_LOOKUP)
+        return (wf_phrase){"a lookup table or vocabulary"};
     wf_phrase phrase;
     (void)snprintf(phrase.text, sizeof phrase.text, "%s%s %.200s",
                    type->kind == WF_SPARSE ? "sparse " : "", wf_dtype_name(type->dtype),

@@ -25,12 +25,13 @@ typedef struct {
     size_t size;
 } wf_string;
 
-// Mirrors weft_kind in weft.h, up to the internal WF_RECORDS.
+// Mirrors weft_kind in weft.h, up to the internal WF_LOOKUP.
 typedef enum {
     WF_DENSE,
     WF_SPARSE,  // an array of bags, whose shape counts bags
     WF_UPDATE,  // no value: fetching it changes the model
     WF_TABLE,   // [rows, dim]; `data` is the table's state
+    WF_LOOKUP,  // a lookup table or vocabulary, which weft.h also calls a table; `data` is its own
     WF_RECORDS, // unparsed records; `data` belongs to the reader
 } wf_kind;
 

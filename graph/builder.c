@@ -88,6 +88,7 @@ static wf_error *add_node(wf_builder *builder, const wf_op *op, const void *attr
     node->origin = builder->origin;
     WF_TRY(sign(arena, node, op, attrs, inputs, input_count, &key));
     WF_TRY(check_and_infer(node, arena)); // This may complete the attributes, and so the key.
+    shared = shared && !op->state && wf_node_is_pure(node);
     *added = shared ? wf_map_get(&builder->shared, key.bytes, key.size) : NULL;
     if (*added)
         return NULL;
@@ -112,7 +113,7 @@ static wf_port emit(wf_builder *builder, const wf_op *op, const void *attrs, con
 
 wf_port wf_emit(wf_builder *builder, const wf_op *op, const void *attrs, const wf_port *inputs,
                 size_t input_count) {
-    return emit(builder, op, attrs, inputs, input_count, wf_op_is_pure(op));
+    return emit(builder, op, attrs, inputs, input_count, true);
 }
 
 wf_port wf_emit_own(wf_builder *builder, const wf_op *op, const void *attrs, const wf_port *inputs,
@@ -126,7 +127,7 @@ wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port
         *node = (wf_node){.op = model->op,
                           .attrs = model->attrs,
                           .inputs = (wf_port *)inputs,
-                          .input_count = model->input_count,
+                          .input_count = wf_node_planned_inputs(model),
                           .outputs = model->outputs,
                           .output_count = model->output_count,
                           .origin = builder->origin};

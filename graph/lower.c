@@ -48,7 +48,7 @@ static void mark_needed(const wf_builder *builder, const wf_port *fetches, size_
     for (size_t i = 0; i < count; i++)
         require(builder, fetches[i], needed);
     for (size_t index = graph->node_count; index-- > 0;)
-        for (size_t i = 0; needed[index] && i < graph->nodes[index]->input_count; i++)
+        for (size_t i = 0; needed[index] && i < wf_node_planned_inputs(graph->nodes[index]); i++)
             require(builder, graph->nodes[index]->inputs[i], needed);
 }
 
@@ -59,7 +59,7 @@ static void lower_node(wf_builder *builder, const wf_node *node) {
     wf_port *inputs = wf_builder_alloc(builder, node->input_count, sizeof *inputs);
     if (!outputs || !built || !inputs)
         return;
-    for (size_t i = 0; i < node->input_count; i++)
+    for (size_t i = 0; i < wf_node_planned_inputs(node); i++)
         inputs[i] = wf_builder_lowered(builder, node->inputs[i]);
     wf_node *copy = node->op->lower ? NULL : wf_builder_copy(builder, node, inputs).node;
     for (size_t i = 0; i < node->output_count; i++)
@@ -73,10 +73,9 @@ static void lower_node(wf_builder *builder, const wf_node *node) {
 
 static wf_port add_fetch(wf_builder *builder, wf_port fetched) {
     builder->origin = fetched.node;
-    if (wf_port_type(fetched)->kind == WF_TABLE)
-        wf_builder_fail(builder,
-                        wf_fail(WF_INVALID_ARGUMENT,
-                                "a table cannot be fetched whole; read its rows with gather"));
+    if (wf_port_type(fetched)->kind == WF_TABLE || wf_port_type(fetched)->kind == WF_LOOKUP)
+        wf_builder_fail(builder, wf_fail(WF_INVALID_ARGUMENT,
+                                         "a table cannot be fetched whole; look its entries up"));
     return wf_builder_lowered(builder, fetched);
 }
 

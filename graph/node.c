@@ -24,6 +24,8 @@ static bool accepts(unsigned takes, const wf_type *type) {
         return true;
     if (type->kind == WF_TABLE)
         return takes & WF_TAKES_TABLE;
+    if (type->kind == WF_LOOKUP)
+        return takes & WF_TAKES_LOOKUP;
     if (type->kind != WF_DENSE && !(type->kind == WF_SPARSE && (takes & WF_TAKES_SPARSE)))
         return false;
     switch (type->dtype) {
@@ -52,7 +54,11 @@ static const char *describe_accepted(unsigned takes) {
     case WF_TAKES_NUMBER | WF_TAKES_ID:
         return "float32, int32, int64 or id";
     case WF_TAKES_TABLE:
-        return "a table";
+        return "an embedding table";
+    case WF_TAKES_LOOKUP:
+        return "a lookup table or vocabulary";
+    case WF_TAKES_TABLE | WF_TAKES_LOOKUP:
+        return "a table or vocabulary";
     case WF_TAKES_FLOAT | WF_TAKES_TABLE:
         return "float32 or a table";
     default:

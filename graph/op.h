@@ -22,7 +22,8 @@ enum {
     WF_TAKES_ID = 1 << 2,      // dense id
     WF_TAKES_OTHER = 1 << 3,   // dense of any other dtype
     WF_TAKES_SPARSE = 1 << 4,  // sparse, of one of the dtypes accepted
-    WF_TAKES_TABLE = 1 << 5,
+    WF_TAKES_TABLE = 1 << 5,   // an embedding table
+    WF_TAKES_LOOKUP = 1 << 6,  // a lookup table or vocabulary
     WF_TAKES_NUMBER = WF_TAKES_FLOAT | WF_TAKES_INTEGER,
     WF_TAKES_IDS = WF_TAKES_ID | WF_TAKES_INTEGER,
     WF_TAKES_DENSE = WF_TAKES_NUMBER | WF_TAKES_ID | WF_TAKES_OTHER,
@@ -55,6 +56,8 @@ enum {
     WF_OP_NEEDS_FEED = 1 << 4,
     // It reads data files, which a context's may replace.
     WF_OP_READS_FILES = 1 << 5,
+    // Its input only serves to fit its state (see wf_fit_def), so in a plan it has none.
+    WF_OP_INPUT_ONLY_FITS = 1 << 6,
 };
 
 struct wf_op {
@@ -115,13 +118,24 @@ struct wf_op {
     const wf_state_def *local;   // one for each context, and not saved
     const wf_source_def *source; // output 0 is the source's next batch, and there is no `run`
 
+    // Whether no run ever changes this node's state, so that the node may be folded or run ahead.
+    // Such a node runs outside the session's locks.
+    bool (*state_is_fixed)(const wf_node *node);
+
     // Makes the op a metric: its value over the runs committed to `local`, or NaN if it has none.
     double (*metric)(void *local);
 };
 
 // Whether the outputs depend on the inputs alone, and running it has no other effect.
-static inline bool wf_op_is_pure(const wf_op *op) {
-    return !(op->flags & WF_OP_VARIES) && !op->state && !op->local && !op->source && !op->commit;
+static inline bool wf_node_is_pure(const wf_node *node) {
+    const wf_op *op = node->op;
+    bool changes = op->state && !(op->state_is_fixed && op->state_is_fixed(node));
+    return !(op->flags & WF_OP_VARIES) && !changes && !op->local && !op->source && !op->commit;
+}
+
+// How many of a user's node's inputs it has in a plan.
+static inline size_t wf_node_planned_inputs(const wf_node *node) {
+    return node->op->flags & WF_OP_INPUT_ONLY_FITS ? 0 : node->input_count;
 }
 
 #endif

@@ -163,8 +163,8 @@ const wf_op wf_embedding_table_op = {
     .attrs_size = sizeof(table_attrs),
     .infer = infer_table,
     .run = run_table,
-    .state =
-        &(const wf_state_def){sizeof(wf_embedding_table), create_table, destroy_table, save_table},
+    .state = &(const wf_state_def){sizeof(wf_embedding_table), create_table, destroy_table,
+                                   save_table, NULL},
 };
 
 static wf_error *infer_size(wf_node *node, wf_arena *arena) {

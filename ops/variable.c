@@ -105,8 +105,8 @@ const wf_op wf_variable_op = {
     .attrs_size = sizeof(variable_attrs),
     .infer = infer_variable,
     .run = run_variable,
-    .state =
-        &(const wf_state_def){sizeof(variable), create_variable, destroy_variable, save_variable},
+    .state = &(const wf_state_def){sizeof(variable), create_variable, destroy_variable,
+                                   save_variable, NULL},
 };
 
 const wf_op *const wf_variable_ops[] = {&wf_variable_op, NULL};

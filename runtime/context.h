@@ -18,6 +18,7 @@ typedef struct {
     // Both are indexed by the graph's nodes, and filled as calls come to need them.
     void **locals;
     wf_stream **streams;
+    int64_t bad_rows, bad_rows_epoch; // how many have been skipped, and in which epoch
     wf_ahead *reading; // the one call's that may have work under way on the streams' batches
 } wf_context;
 

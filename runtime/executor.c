@@ -31,7 +31,7 @@ static bool is_cheap(const step_task *task) {
         return run->node->op->cost(run) < CHEAP_COST;
     size_t elements = 0;
     for (size_t i = 0; i < run->node->input_count; i++)
-        elements += run->inputs[i]->type.kind == WF_TABLE ? 0 : wf_value_count(run->inputs[i]);
+        elements += run->inputs[i]->type.kind <= WF_SPARSE ? wf_value_count(run->inputs[i]) : 0;
     return elements < CHEAP_COST;
 }
 

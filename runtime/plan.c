@@ -54,7 +54,7 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_node *node) {
         return WF_STAGE_FED;
     if (node->op->source)
         return WF_STAGE_SOURCE;
-    if (!wf_op_is_pure(node->op))
+    if (!wf_node_is_pure(node))
         return WF_STAGE_RUN;
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)

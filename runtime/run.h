@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/value.h"
 #include "graph/op.h"
+#include "io/bad_rows.h"
 
 // The same for every node of a run.
 typedef struct {
@@ -27,6 +28,7 @@ struct wf_run {
     wf_storage *scratch;     // five buffers for the op's own use
     void *state;             // the origin's, if its op has one
     void *local;             // likewise
+    wf_bad_rows *bad_rows;   // where parsers put the rows that they skip
 };
 
 static inline const wf_shape *wf_run_shape(const wf_run *run, size_t input) {

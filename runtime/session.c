@@ -109,6 +109,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
     // By default a steady flow of readers would keep a commit waiting for ever. Writers cannot do
     // the same to readers, since there is one at a time and it computes between its commits.
     **session = (wf_session){.graph = wf_graph_retain(graph),
+                             .generation = 1,
                              .updating = PTHREAD_MUTEX_INITIALIZER,
                              .reading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                              .planning = PTHREAD_MUTEX_INITIALIZER};
@@ -179,6 +180,17 @@ wf_error *wf_session_plan(wf_session *session, const wf_request *request, const 
     if (session->plans != fresh)
         free_cached_plan(fresh);
     pthread_mutex_unlock(&session->planning);
+    return error;
+}
+
+wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),
+                            void *argument) {
+    pthread_mutex_lock(&session->updating);
+    pthread_rwlock_wrlock(&session->reading);
+    wf_error *error = change(argument);
+    session->generation++;
+    pthread_rwlock_unlock(&session->reading);
+    pthread_mutex_unlock(&session->updating);
     return error;
 }
 

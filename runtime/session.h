@@ -22,6 +22,7 @@ typedef struct weft_session {
     wf_environment env;
     void **states; // for each of the graph's nodes
     _Atomic int64_t step;
+    _Atomic uint64_t generation; // counts wf_session_change, from 1
 
     // A run that updates holds `updating` throughout, so what it has read is still true when it
     // commits, and `reading` as a writer only to commit. Other runs hold `reading` as readers.
@@ -40,6 +41,12 @@ void wf_session_free(wf_session *session);
 
 // Finds or makes a plan, which lives as long as the session.
 wf_error *wf_session_plan(wf_session *session, const wf_request *request, const wf_plan **plan);
+
+// Calls `change` while no run that updates or reads is under way, and then has every call fold its
+// constants again and drop its work ahead. Nodes with fixed state may be running all the same, so
+// `change` must publish atomically, and keep what it replaces until the state is destroyed.
+wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),
+                            void *argument);
 
 // Streams all of the state, as of one step, to `file` as safetensors.
 wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size, uint64_t *checksum);

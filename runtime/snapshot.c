@@ -28,6 +28,7 @@ wf_port wf_snapshot(wf_builder *builder, wf_port port) {
     wf_port viewed = port;
     while (viewed.index == 0 && (viewed.node->op->flags & WF_OP_MAY_VIEW))
         viewed = viewed.node->inputs[0];
-    bool views_state = viewed.node->op->state && wf_port_type(viewed)->kind == WF_DENSE;
+    bool views_state = viewed.node->op->state && !wf_node_is_pure(viewed.node) &&
+                       wf_port_type(viewed)->kind == WF_DENSE;
     return views_state ? wf_emit(builder, &copy_op, NULL, WF_PORTS(port)) : port;
 }

@@ -5,6 +5,18 @@
 #include "io/safetensors.h"
 #include "runtime/run.h"
 
+// State that is learned from the node's input 0, in one pass over the data, before its first use.
+// The pass reads every record once and in order, and does not move any context's sources.
+typedef struct {
+    // False once it has been fitted, or was given or loaded.
+    bool (*is_pending)(const void *state);
+    // Starts a pass, forgetting any that failed.
+    wf_error *(*begin)(void *state, const wf_node *node);
+    // The result must not depend on how rows are batched.
+    wf_error *(*add)(void *state, const wf_node *node, const wf_value *batch);
+    wf_error *(*finish)(void *state, const wf_node *node);
+} wf_fit_def;
+
 // `node` is the user's node throughout.
 struct wf_state_def {
     // The size of the state's struct, which starts zeroed.
@@ -17,6 +29,7 @@ struct wf_state_def {
     void (*destroy)(void *state);
     // Adds the state's tensors, under names that start with the node's.
     wf_error *(*save)(const void *state, const wf_node *node, wf_tensor_writer *writer);
+    const wf_fit_def *fit;
 };
 
 #endif

@@ -51,7 +51,7 @@ TEST(a_bad_node_is_refused_with_its_line_and_cause) {
         {ONE Y("relu", "'one', 'one'", ""), "has 2 inputs, but the op takes x"},
         {ONE Y("relu", "", ""), "has 0 inputs"},
         {ONE Y("gather", "'one', 'one'", ""),
-         "input 1 (table) must be a table, but \"one\" is float32 []"},
+         "input 1 (table) must be an embedding table, but \"one\" is float32 []"},
         {ONE Y("relu", "'one'", ", 'device': 'gpu'"), "\"gpu\" is not a device"},
         {ONE "\n" ONE Y("relu", "'one'", ""),
          "graph:2: there is already a node called \"one\", at line 1"},

@@ -1,4 +1,5 @@
 // The version, errors, and the checks on arguments that every part of the API makes.
+#include <stdarg.h>
 #include <string.h>
 
 #include "api/internal.h"
@@ -25,6 +26,16 @@ const char *weft_error_message(const weft_error *error) {
 
 void weft_error_free(weft_error *error) {
     wf_error_free(error);
+}
+
+weft_error *weft_error_create(weft_code code, const char *format, ...) {
+    WF_REQUIRE(format);
+    bool known = code > WEFT_OK && code <= WEFT_END_OF_DATA;
+    va_list args;
+    va_start(args, format);
+    wf_error *error = wf_fail_list(known ? (wf_code)code : WF_INVALID_ARGUMENT, format, args);
+    va_end(args);
+    return error;
 }
 
 wf_error *wf_read_options(const void *given, void *options, size_t size) {

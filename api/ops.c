@@ -68,7 +68,8 @@ static wf_error *describe_ops(listing *all, size_t count) {
     return NULL;
 }
 
-weft_error *weft_ops_list(const weft_op_info *const **ops) {
+weft_error *weft_ops_list(weft_registry *registry, const weft_op_info *const **ops) {
+    (void)registry;
     WF_REQUIRE(ops);
     *ops = NULL;
     size_t count = 0;

@@ -64,6 +64,10 @@ WEFT_API weft_code weft_error_code(const weft_error *error);
 WEFT_API const char *weft_error_message(const weft_error *error);
 WEFT_API void weft_error_free(weft_error *error);
 
+/** An error for your own functions and ops to return, with a message as printf would write it. */
+WEFT_API weft_error *weft_error_create(weft_code code, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* ---- Values -------------------------------------------------------------------------------- */
 
 enum { WEFT_MAX_RANK = 8, WEFT_FLOAT_TEXT_SIZE = 32 };
@@ -126,6 +130,149 @@ WEFT_API weft_error *weft_value_to_json(const weft_value *value, char **json);
 /** Writes the fewest digits that read back as `value`, in any locale. Returns their count. */
 WEFT_API size_t weft_format_float(float value, char text[WEFT_FLOAT_TEXT_SIZE]);
 
+/* ---- Your own functions and ops ------------------------------------------------------------ */
+
+/** Functions for `callback` nodes, and ops, that graphs may name beside the built-in ops. */
+typedef struct weft_registry weft_registry;
+
+/** One call of your code. It, and all that it returns, is valid until your code returns. */
+typedef struct weft_invocation weft_invocation;
+
+/**
+ * Your code. It may be called on any thread, and must not use the session that calls it. The
+ * library takes over the error that it returns, and adds the node's name.
+ */
+typedef weft_error *weft_function(weft_invocation *invocation);
+
+typedef struct weft_function_definition {
+    size_t size;
+    const char *name;
+    /**
+     * Sets every output, or returns WEFT_END_OF_DATA. For one node in one context, it is called
+     * once a run, never concurrently, and never after the end.
+     */
+    weft_function *run;
+    /** Shared by every node and context. */
+    void *user;
+    /** Called with `user` when the registry ends, unless adding the function failed. */
+    void (*free_user)(void *user);
+    /** Each node in each context gets this many zeroed bytes, for its place in the data. */
+    size_t state_size;
+    /** Frees what those bytes hold, when the context ends. They may still be zero. */
+    void (*free_state)(void *state);
+} weft_function_definition;
+
+typedef enum weft_attribute_kind {
+    WEFT_ATTRIBUTE_BOOL,
+    WEFT_ATTRIBUTE_INT,
+    WEFT_ATTRIBUTE_FLOAT,
+    WEFT_ATTRIBUTE_STRING,
+    WEFT_ATTRIBUTE_JSON /**< anything; weft_invocation_string gives its JSON text */
+} weft_attribute_kind;
+
+typedef struct weft_attribute_definition {
+    const char *name;
+    weft_attribute_kind kind;
+    const char *doc;
+    const char *fallback; /**< the default as JSON, or NULL if the attribute is required */
+} weft_attribute_definition;
+
+typedef struct weft_op_definition {
+    size_t size;
+    const char *name;
+    const char *doc;
+    /** The inputs' names, then NULL. Each may be dense or sparse, of any dtype. */
+    const char *const *inputs;
+    /** How many of the last inputs may be left out. */
+    size_t optional_inputs;
+    bool last_input_repeats;
+    /** Ends with one whose name is NULL. */
+    const weft_attribute_definition *attributes;
+    /** The outputs' names, then NULL. NULL is one output without a name. */
+    const char *const *outputs;
+    /**
+     * Called as a graph loads, with inputs that have a type but no data. Checks them, and sets
+     * every output's type. Without it, every output has the type of input 0.
+     */
+    weft_function *infer;
+    /** Sets every output that is wanted. It may be called on several threads at once. */
+    weft_function *run;
+    /**
+     * Likewise, but output i is the gradient by input i, and has that input's type. Gradients flow
+     * back from the op's first output to its dense float32 inputs.
+     */
+    weft_function *gradient;
+    /**
+     * Promises that the outputs depend only on the inputs and attributes, so that `run` may be
+     * called once for constant inputs, or ahead of time for later batches.
+     */
+    bool pure;
+    /** As in weft_function_definition. */
+    void *user;
+    void (*free_user)(void *user);
+} weft_op_definition;
+
+WEFT_API weft_error *weft_registry_create(weft_registry **registry);
+/** Graphs loaded with the registry keep it alive for as long as they need it. */
+WEFT_API void weft_registry_free(weft_registry *registry);
+
+/*
+ * The next three calls copy what they are given. They fail, and change nothing, if a name is taken
+ * or while a graph or a list of ops uses the registry. No other thread may be using the registry.
+ */
+WEFT_API weft_error *weft_registry_add_function(weft_registry *registry,
+                                                const weft_function_definition *function);
+WEFT_API weft_error *weft_registry_add_op(weft_registry *registry, const weft_op_definition *op);
+/** Loads the shared library at `path`, which runs its code, and calls its weft_plugin_init. */
+WEFT_API weft_error *weft_registry_load_plugin(weft_registry *registry, const char *path);
+
+/** Not in the library: a plugin defines this, to add its functions and ops. */
+WEFT_API weft_error *weft_plugin_init(weft_registry *registry);
+
+/* An invocation is for one thread at a time. */
+
+WEFT_API void *weft_invocation_user(const weft_invocation *invocation);
+/** A function's `state_size` bytes, aligned for any type. NULL for an op. */
+WEFT_API void *weft_invocation_state(const weft_invocation *invocation);
+WEFT_API const char *weft_invocation_node_name(const weft_invocation *invocation);
+
+WEFT_API size_t weft_invocation_input_count(const weft_invocation *invocation);
+/** NULL past the last. */
+WEFT_API const weft_value *weft_invocation_input(const weft_invocation *invocation, size_t input);
+/** In `gradient`: the gradient by the op's first output. NULL elsewhere. */
+WEFT_API const weft_value *weft_invocation_upstream(const weft_invocation *invocation);
+/** In `gradient`: an output that `run` set. NULL elsewhere, and past the last. */
+WEFT_API const weft_value *weft_invocation_result(const weft_invocation *invocation, size_t output);
+
+/*
+ * An op's attributes, or the members of a `callback` node's `arguments`. Asking for one that is
+ * absent or of another kind gives false, 0 or "", and fails the invocation when it returns.
+ */
+WEFT_API bool weft_invocation_has(const weft_invocation *invocation, const char *name);
+WEFT_API bool weft_invocation_bool(weft_invocation *invocation, const char *name);
+WEFT_API int64_t weft_invocation_int(weft_invocation *invocation, const char *name);
+WEFT_API float weft_invocation_float(weft_invocation *invocation, const char *name);
+WEFT_API const char *weft_invocation_string(weft_invocation *invocation, const char *name);
+
+WEFT_API size_t weft_invocation_output_count(const weft_invocation *invocation);
+/** The type that the output must fit, or NULL past the last and in `infer`. */
+WEFT_API const weft_type *weft_invocation_output_type(const weft_invocation *invocation,
+                                                      size_t output);
+/** False for an output that may be left unset, because nothing reads it. */
+WEFT_API bool weft_invocation_wants_output(const weft_invocation *invocation, size_t output);
+
+/* If one of the next three fails, so does the invocation, whatever it returns. */
+
+/** For `infer` only. */
+WEFT_API weft_error *weft_invocation_set_output_type(weft_invocation *invocation, size_t output,
+                                                     const weft_type *type);
+/** Sets an output to a copy of `value`, strings' bytes included. */
+WEFT_API weft_error *weft_invocation_set_output(weft_invocation *invocation, size_t output,
+                                                const weft_value *value);
+/** Makes an output a dense tensor, not of strings, all of whose `*data` you must then write. */
+WEFT_API weft_error *weft_invocation_allocate_output(weft_invocation *invocation, size_t output,
+                                                     const weft_type *type, void **data);
+
 /* ---- Ops ----------------------------------------------------------------------------------- */
 
 /* The *_info structs belong to the library, which may add members at their end. */
@@ -153,8 +300,11 @@ typedef struct weft_op_info {
     const weft_attribute_info *const *attributes; /**< ends with NULL */
 } weft_op_info;
 
-/** Describes the ops that graph files may use, grouped by family, in a list that ends with NULL. */
-WEFT_API weft_error *weft_ops_list(const weft_op_info *const **ops);
+/**
+ * Describes the ops that graph files may use, grouped by family, in a list that ends with NULL:
+ * the built-in ones, then those of `registry`, which may be NULL.
+ */
+WEFT_API weft_error *weft_ops_list(weft_registry *registry, const weft_op_info *const **ops);
 WEFT_API void weft_ops_free(const weft_op_info *const *ops);
 
 /* ---- Graphs -------------------------------------------------------------------------------- */
@@ -166,6 +316,8 @@ typedef struct weft_graph_options {
     /** Each is NODE.ATTRIBUTE=JSON, and is applied before the graph is checked. */
     const char *const *settings;
     size_t setting_count;
+    /** Your own functions and ops. */
+    weft_registry *registry;
 } weft_graph_options;
 
 /** Loads and checks a graph file, or the graph of a model folder. */
@@ -216,6 +368,8 @@ typedef struct weft_session_options {
     /** As in weft_graph_options; for weft_session_open only. */
     const char *const *settings;
     size_t setting_count;
+    /** Likewise. */
+    weft_registry *registry;
 } weft_session_options;
 
 /** Starts a new model. */

@@ -35,6 +35,10 @@ static wf_error *compose(wf_code code, const char *cause, const char *format, va
     return error;
 }
 
+wf_error *wf_fail_list(wf_code code, const char *format, va_list args) {
+    return compose(code, NULL, format, args);
+}
+
 wf_error *wf_fail(wf_code code, const char *format, ...) {
     va_list args;
     va_start(args, format);

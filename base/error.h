@@ -3,6 +3,7 @@
 #ifndef WF_BASE_ERROR_H
 #define WF_BASE_ERROR_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 // Mirrors weft_code in weft.h.
@@ -32,6 +33,7 @@ typedef struct weft_error wf_error;
     } while (0)
 
 WF_FAILS wf_error *wf_fail(wf_code code, const char *format, ...) WF_PRINTF(2, 3);
+WF_FAILS wf_error *wf_fail_list(wf_code code, const char *format, va_list args) WF_PRINTF(2, 0);
 
 // A WF_IO_FAILED error that ends with the system's text for `errnum`.
 WF_FAILS wf_error *wf_fail_errno(int errnum, const char *format, ...) WF_PRINTF(2, 3);

@@ -202,7 +202,7 @@ static void mark_ops_used(const op_case *c, const weft_op_info *const *ops, bool
 
 TEST(every_op_has_a_case) {
     const weft_op_info *const *ops = NULL;
-    CHECK_OK(weft_ops_list(&ops));
+    CHECK_OK(weft_ops_list(NULL, &ops));
     size_t count = 0;
     while (ops[count])
         count++;

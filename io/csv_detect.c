@@ -30,7 +30,7 @@ static void cut_head(const sample *from, reading *r) {
     const wf_head *head = from->head;
     const wf_columns *columns =
         from->schema->header == WF_HEADER_ABSENT ? NULL : &from->schema->columns;
-    wf_syntax syntax = {head->newline, r->delimiter};
+    wf_syntax syntax = {.newline = head->newline, .delimiter = r->delimiter};
     int64_t number = 1;
     for (size_t at = 0; at < head->size && r->line_count < SAMPLE_LINES;) {
         wf_cut cut = {0};
@@ -284,7 +284,7 @@ wf_error *wf_csv_detect(const wf_schema *schema, const wf_head *head, wf_arena *
     wf_layout *made = NULL;
     WF_TRY(WF_ARENA_NEW(arena, &made, 1));
     *made = (wf_layout){.name = head->name,
-                        .syntax = {head->newline, r.delimiter},
+                        .syntax = {.newline = head->newline, .delimiter = r.delimiter},
                         .width = r.width,
                         .data_line = 1};
     if (r.names)
@@ -300,7 +300,7 @@ wf_error *wf_csv_detect_loose(const wf_schema *schema, const wf_records *records
                               wf_layout *layout) {
     reading r;
     choose_reading(&(sample){.schema = schema, .loose = records}, &r);
-    layout->syntax = (wf_syntax){'\n', r.delimiter};
+    layout->syntax = (wf_syntax){.newline = '\n', .delimiter = r.delimiter};
     layout->width = r.width;
     return check_delimiter(layout->name, &r);
 }

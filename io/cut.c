@@ -11,7 +11,7 @@ static bool starts_cell(const char *text, size_t at, char delimiter) {
 // Advances to `end`. A doubled quote counts as one that closes and one that opens again.
 static void follow_quotes(wf_cut *cut, char delimiter, const char *text, size_t end) {
     const char *quote = NULL;
-    while ((quote = memchr(text + cut->size, '"', end - cut->size))) {
+    while (delimiter && (quote = memchr(text + cut->size, '"', end - cut->size))) {
         size_t at = (size_t)(quote - text);
         if (cut->quoted)
             cut->after_quote = at + 1;
@@ -36,7 +36,8 @@ size_t wf_cut_trim(wf_syntax syntax, const char *text, size_t size) {
     while (size > 0 && (text[size - 1] == '\r' || text[size - 1] == '\n'))
         size--;
     for (size_t i = 0; i < size; i++)
-        if (!wf_is_padding(text[i], syntax.delimiter))
-            return size;
+        if (!wf_is_padding(text[i], syntax.delimiter) &&
+            !(syntax.hollow_is_blank && text[i] == syntax.delimiter))
+            return syntax.comment && text[i] == syntax.comment ? 0 : size;
     return 0;
 }

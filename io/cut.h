@@ -6,8 +6,10 @@
 #include <stddef.h>
 
 typedef struct {
-    char newline;   // LF, which may follow CRs, or a lone CR
-    char delimiter; // a quote opens only at the start of a cell
+    char newline;         // LF, which may follow CRs, or a lone CR
+    char delimiter;       // a quote opens only at the start of a cell; if it is 0, none ever does
+    char comment;         // if not 0, a line that starts with it is blank
+    bool hollow_is_blank; // so is a line of only delimiters
 } wf_syntax;
 
 // Whether `c` is dropped from round a cell.

@@ -175,7 +175,7 @@ static wf_error *run_parse(wf_run *run) {
     const wf_value *input = run->inputs[0];
     if (input->type.kind == WF_RECORDS)
         return parse_records(run, schema, input->data);
-    wf_layout layout = {.name = records_name, .syntax = {'\n', '\t'}};
+    wf_layout layout = {.name = records_name, .syntax = {.newline = '\n', .delimiter = '\t'}};
     wf_record_list list = {.text = &run->scratch->extra, .items = &run->scratch->offsets};
     WF_TRY(gather_strings(input, &layout, &list));
     const wf_records records = wf_record_list_view(&list);

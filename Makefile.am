@@ -1,7 +1,8 @@
 # One non-recursive build. Each folder's sources.am adds its files to the targets declared here.
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(CJSON_CFLAGS) $(HWLOC_CFLAGS) $(XXHASH_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(CJSON_CFLAGS) $(HWLOC_CFLAGS) $(XXHASH_CFLAGS) \
+	$(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
 # Contraction is off so that only explicit FMAs fuse, and results do not depend on the optimizer.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
@@ -9,7 +10,7 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hid
 # libcore is the whole library with its internal symbols, which the tests reach.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
-libcore_la_LIBADD = $(CJSON_LIBS) $(HWLOC_LIBS) $(XXHASH_LIBS) -lm
+libcore_la_LIBADD = $(CJSON_LIBS) $(HWLOC_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
 
 lib_LTLIBRARIES = libweft.la
 libweft_la_SOURCES =

@@ -25,6 +25,8 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnin
 WEFT_REQUIRE([CJSON], [libcjson], [libcjson-dev])
 WEFT_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
 WEFT_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
+WEFT_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
+WEFT_REQUIRE([ZSTD], [libzstd >= 1.4], [libzstd-dev])
 WEFT_REQUIRE([CUNIT], [cunit], [libcunit1-dev])
 AS_IF([test "$with_jemalloc" != no], [WEFT_REQUIRE([JEMALLOC], [jemalloc], [libjemalloc-dev])])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian and Ubuntu name them):$missing])])

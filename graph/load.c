@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 
 enum { MOST_GRAPH_BYTES = 256 << 20 };
@@ -205,7 +206,10 @@ wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph) {
     char *text = NULL;
     size_t size = 0;
     WF_TRY(wf_file_read(source->file, MOST_GRAPH_BYTES, &text, &size));
-    wf_error *error = wf_graph_parse(text, size, source, graph);
+    wf_error *error =
+        wf_error_recode(wf_decode_file_text(source->file, &text, &size), WF_BAD_GRAPH);
+    if (!error)
+        error = wf_graph_parse(text, size, source, graph);
     wf_free(text);
     return error;
 }

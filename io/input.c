@@ -1,115 +1,121 @@
 #include "io/input.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/hash.h"
-#include "base/memory.h"
-
-wf_error *wf_interrupt_create(wf_interrupt *interrupt) {
-    atomic_init(&interrupt->raised, false);
-    return pipe2(interrupt->pipe, O_CLOEXEC) ? wf_fail_errno(errno, "cannot make a pipe") : NULL;
-}
-
-void wf_interrupt_raise(wf_interrupt *interrupt) {
-    // With its writing end closed, the pipe wakes every poll from now on.
-    if (!atomic_exchange(&interrupt->raised, true))
-        close(interrupt->pipe[1]);
-}
-
-void wf_interrupt_destroy(wf_interrupt *interrupt) {
-    wf_interrupt_raise(interrupt);
-    close(interrupt->pipe[0]);
-}
-
-static bool is_standard_input(const char *path) {
-    return strcmp(path, "-") == 0;
-}
-
-const char *wf_input_name(const char *path) {
-    return is_standard_input(path) ? "standard input" : path;
-}
-
-wf_error *wf_input_probe(const char *path, wf_input_facts *facts) {
-    struct stat status;
-    bool standard = is_standard_input(path);
-    if (standard ? fstat(STDIN_FILENO, &status) : stat(path, &status) || access(path, R_OK))
-        return wf_fail_errno(errno, "cannot open %s", wf_input_name(path));
-    if (S_ISDIR(status.st_mode))
-        return wf_fail(WF_IO_FAILED, "%s is a folder; name the files in it", wf_input_name(path));
-    const int64_t marks[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                             status.st_mtim.tv_nsec};
-    *facts = (wf_input_facts){.streams = standard || !S_ISREG(status.st_mode),
-                              .size = status.st_size,
-                              .version = wf_hash_bytes(marks, sizeof marks, 0)};
+wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_options *options) {
+    wf_input_close(input);
+    input->decoder = (wf_decoder){
+        .stated = options->encoding,
+        .remedy = "save all of it as UTF-8, or set \"encoding\" to \"utf-8\" or \"latin-1\""};
+    WF_TRY(wf_raw_input_open(&input->raw, path, options->pipe_command, options->interrupt));
+    input->facts = input->raw.facts;
     return NULL;
 }
 
-wf_error *wf_input_open(wf_input *input, const char *path, wf_interrupt *interrupt) {
-    wf_input_facts facts = {0};
-    WF_TRY(wf_input_probe(path, &facts));
-    int descriptor = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                             : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return wf_fail_errno(errno, "cannot open %s", wf_input_name(path));
-    *input = (wf_input){path, descriptor, interrupt, facts, 0};
+// Reads straight into the caller's memory, and holds back only what has to be converted.
+static wf_error *read_in_place(wf_input *input, char *bytes, size_t room, size_t *size) {
+    size_t got = 0;
+    WF_TRY(wf_decompressor_read(&input->decompressor, &input->raw, bytes, room, &got));
+    *size = wf_decoder_pass(&input->decoder, bytes, got);
+    WF_TRY(wf_buffer_reserve(&input->held, room + WF_MOST_CHARACTER_BYTES, 1));
+    memcpy(input->held.data, bytes + *size, got - *size);
+    input->undecoded = (wf_encoded){input->held.data, got - *size, got == 0};
     return NULL;
 }
 
-// Whether a read would now return at once. If not, errno says why.
-static bool wait_for_bytes(const wf_input *input) {
-    struct pollfd watched[] = {{.fd = input->descriptor, .events = POLLIN},
-                               {.fd = input->interrupt->pipe[0], .events = POLLIN}};
-    if (poll(watched, WF_COUNT(watched), -1) < 0)
-        return false;
-    errno = EINTR;
-    return watched[0].revents != 0;
+// Reads on after the few bytes that are held, which could not be decoded by themselves.
+static wf_error *hold_more(wf_input *input) {
+    char *held = input->held.data;
+    size_t kept = input->undecoded.size;
+    size_t got = 0;
+    input->undecoded.bytes = memmove(held, input->undecoded.bytes, kept);
+    WF_TRY(wf_decompressor_read(&input->decompressor, &input->raw, held + kept,
+                                input->held.capacity - kept, &got));
+    input->undecoded = (wf_encoded){held, kept + got, got == 0};
+    return NULL;
+}
+
+static wf_error *convert_held(wf_input *input, char *bytes, size_t room, size_t *size) {
+    wf_error *error = wf_decoder_convert(&input->decoder, &input->undecoded, bytes, room, size);
+    input->undecodable = error != NULL;
+    if (error || *size || input->undecoded.last)
+        return error;
+    return hold_more(input);
 }
 
 wf_error *wf_input_read(wf_input *input, char *bytes, size_t room, size_t *size) {
-    while (!atomic_load(&input->interrupt->raised)) {
-        bool ready = !input->facts.streams || wait_for_bytes(input);
-        ssize_t got = ready ? read(input->descriptor, bytes, room) : -1;
-        if (got >= 0) {
-            input->position += got;
-            *size = (size_t)got;
-            return NULL;
-        }
-        if (errno != EINTR && errno != EAGAIN)
-            return wf_fail_errno(errno, "cannot read %s", wf_input_name(input->path));
-    }
-    return wf_fail(WF_IO_FAILED, "reading %s was interrupted", wf_input_name(input->path));
+    *size = 0;
+    while (*size == 0 && (input->undecoded.size || !input->undecoded.last))
+        WF_TRY((input->undecoded.size ? convert_held : read_in_place)(input, bytes, room, size));
+    input->text_size += (int64_t)*size;
+    return NULL;
+}
+
+int64_t wf_input_position(const wf_input *input, size_t unused) {
+    size_t held = input->decompressor.end - input->decompressor.begin;
+    int64_t used = input->raw.position - (input->raw.command_text ? 0 : (int64_t)held);
+    int64_t made = input->text_size + (int64_t)input->undecoded.size;
+    double ahead = (double)(unused + input->undecoded.size);
+    return made ? used - (int64_t)(ahead * ((double)used / (double)made)) : used;
+}
+
+bool wf_input_tell_guess(const wf_input *input, wf_text *notices) {
+    if (input->decoder.evidence)
+        wf_text_format(notices,
+                       "%s: the byte 0x%02X is not UTF-8, so the file is read as Latin-1 "
+                       "(Windows-1252); set \"encoding\" to settle it\n",
+                       wf_input_name(input->raw.path), input->decoder.evidence);
+    return input->decoder.evidence != 0;
 }
 
 void wf_input_close(wf_input *input) {
-    if (input->path)
-        close(input->descriptor);
-    *input = (wf_input){0};
+    wf_raw_input_close(&input->raw);
+    wf_decompressor_reset(&input->decompressor);
+    *input = (wf_input){.decompressor = input->decompressor, .held = input->held};
 }
 
-wf_error *wf_input_check_text(const char *bytes, size_t size) {
-    static const struct {
-        const char *start, *cause;
-    } known[] = {
-        {"\xFF\xFE", "is UTF-16 or UTF-32 text; save it as UTF-8"},
-        {"\xFE\xFF", "is UTF-16 text; save it as UTF-8"},
-        {"\x1F\x8B", "is compressed with gzip; unpack it, or pipe it through zcat"},
-        {"\x28\xB5\x2F\xFD", "is compressed with zstd; unpack it, or pipe it through zstdcat"},
-        {"\xFD\x37zXZ", "is compressed with xz; unpack it, or pipe it through xzcat"},
-        {"PK\x03\x04", "is a zip archive or a workbook; unpack it, or export it as CSV"},
-        {"PAR1\x15", "is in Parquet format; export it as CSV"},
-    };
-    for (size_t i = 0; i < WF_COUNT(known); i++) {
-        size_t length = strlen(known[i].start);
-        if (size >= length && memcmp(bytes, known[i].start, length) == 0)
-            return wf_fail(WF_BAD_DATA, "the file %s", known[i].cause);
+void wf_input_free(wf_input *input) {
+    wf_input_close(input);
+    wf_decompressor_free(&input->decompressor);
+    wf_buffer_free(&input->held);
+}
+
+static wf_error *decompress_all(wf_input *input, size_t most_bytes, wf_text *all) {
+    char piece[16 << 10];
+    for (size_t size = 1; size && !all->error;) {
+        WF_TRY(wf_decompressor_read(&input->decompressor, &input->raw, piece, sizeof piece, &size));
+        if (size > most_bytes - all->size)
+            return wf_fail(WF_BAD_DATA, "%s is larger than the limit of %zu MiB",
+                           wf_input_name(input->raw.path), most_bytes >> 20);
+        wf_text_append_bytes(all, piece, size);
     }
-    if (size && memchr(bytes, '\0', size))
-        return wf_fail(WF_BAD_DATA, "the file has NUL bytes: it is binary, or UTF-16 text that "
-                                    "must be saved as UTF-8");
     return NULL;
+}
+
+static wf_error *read_undecoded(const char *path, size_t most_bytes, char **bytes, size_t *size) {
+    wf_input input = {0};
+    wf_text all = {0};
+    WF_TRY(wf_input_open(&input, path, &(wf_input_options){0}));
+    wf_error *error = decompress_all(&input, most_bytes, &all);
+    wf_input_free(&input);
+    *size = all.size;
+    if (!error)
+        return wf_text_finish(&all, bytes);
+    wf_text_free(&all);
+    return error;
+}
+
+wf_error *wf_input_read_whole(const char *path, size_t most_bytes, char **text, size_t *size) {
+    WF_TRY(read_undecoded(path, most_bytes, text, size));
+    wf_error *error = wf_decode_file_text(wf_input_name(path), text, size);
+    const char *nul = error ? NULL : memchr(*text, '\0', *size);
+    if (nul)
+        error =
+            wf_fail(WF_BAD_DATA, "%s:%zu: there is a NUL byte; save the file as UTF-8 text",
+                    wf_input_name(path), wf_count_line_breaks(*text, (size_t)(nul - *text)) + 1);
+    if (error) {
+        wf_free(*text);
+        *text = NULL;
+    }
+    return error;
 }

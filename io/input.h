@@ -1,52 +1,49 @@
-// The bytes of a file, a pipe or standard input ("-").
+// The text of a file, a pipe or standard input ("-"): put through the user's command if there is
+// one, decompressed, and decoded to UTF-8 without a byte-order mark.
 #ifndef WF_IO_INPUT_H
 #define WF_IO_INPUT_H
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/encoding.h"
+#include "base/text.h"
+#include "io/decompress.h"
 
-#include "base/error.h"
-
-// Lets one thread end another's reads, even one that is blocked.
+// What these point to outlives the input. Each may be left zero.
 typedef struct {
-    atomic_bool raised;
-    int pipe[2];
-} wf_interrupt;
+    const wf_interrupt *interrupt;
+    const char *pipe_command;
+    wf_encoding encoding;
+} wf_input_options;
 
-wf_error *wf_interrupt_create(wf_interrupt *interrupt);
-void wf_interrupt_raise(wf_interrupt *interrupt);
-// Only after wf_interrupt_create succeeded.
-void wf_interrupt_destroy(wf_interrupt *interrupt);
-
+// A zeroed struct is closed. One input can open file after file, and keeps its memory.
 typedef struct {
-    bool streams;     // it can be read only once, and a read may wait for its writer
-    int64_t size;     // if it does not stream
-    uint64_t version; // changes when the file does
-} wf_input_facts;
-
-// Checks that `path` can be read, without opening it: that would disturb a pipe's writer.
-wf_error *wf_input_probe(const char *path, wf_input_facts *facts);
-
-// What messages call `path`.
-const char *wf_input_name(const char *path);
-
-// A zeroed struct is closed.
-typedef struct {
-    const char *path; // NULL while closed
-    int descriptor;
-    wf_interrupt *interrupt;
+    wf_raw_input raw;
     wf_input_facts facts;
-    int64_t position; // bytes read
+    wf_decompressor decompressor;
+    wf_decoder decoder;
+    wf_buffer held;
+    wf_encoded undecoded; // in `held`
+    int64_t text_size;    // bytes given out
+    bool undecodable;     // a read failed for the next character, whose line the caller must name
 } wf_input;
 
-// Does not wait for a pipe's writer. `path` and `interrupt` outlive the input.
-wf_error *wf_input_open(wf_input *input, const char *path, wf_interrupt *interrupt);
-// Waits only for the first byte. `*size` is 0 at the end.
+// Does not wait for a pipe's writer. `path` outlives the input.
+wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_options *options);
+// Waits only for the first character, and `room` must hold any one. `*size` is 0 at the end.
 wf_error *wf_input_read(wf_input *input, char *bytes, size_t room, size_t *size);
-void wf_input_close(wf_input *input);
 
-// Fails, naming what they are, if a file's first bytes show that it is not UTF-8 text.
-wf_error *wf_input_check_text(const char *bytes, size_t size);
+// How many of the file's own bytes lie before the last `unused` bytes of the text read so far: an
+// estimate, unless the two are the same.
+int64_t wf_input_position(const wf_input *input, size_t unused);
+
+// Appends a line, and returns true, if the text so far has been taken for Latin-1 by a guess.
+bool wf_input_tell_guess(const wf_input *input, wf_text *notices);
+
+void wf_input_close(wf_input *input);
+// Closes it too.
+void wf_input_free(wf_input *input);
+
+// Reads all the text of a file that decompresses to at most `most_bytes`. It is terminated, and is
+// for wf_free.
+wf_error *wf_input_read_whole(const char *path, size_t most_bytes, char **text, size_t *size);
 
 #endif

@@ -3,24 +3,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/utf8.h"
-
 // The largest read still leaves its bytes in the cache for the search that follows it.
 enum { LEAST_READ = 4 << 10, MOST_READ = 256 << 10 };
 
 wf_error *wf_reader_open(wf_reader *reader, const char *path, wf_interrupt *interrupt) {
     wf_reader_close(reader);
     WF_TRY(wf_buffer_reserve(&reader->pending, LEAST_READ, 1));
-    return wf_input_open(&reader->input, path, interrupt);
+    return wf_input_open(&reader->input, path, &(wf_input_options){.interrupt = interrupt});
 }
 
 void wf_reader_close(wf_reader *reader) {
     wf_input_close(&reader->input);
-    *reader = (wf_reader){.pending = reader->pending, .mean_size = reader->mean_size};
+    *reader = (wf_reader){
+        .input = reader->input, .pending = reader->pending, .mean_size = reader->mean_size};
 }
 
 void wf_reader_free(wf_reader *reader) {
     wf_reader_close(reader);
+    wf_input_free(&reader->input);
     wf_buffer_free(&reader->pending);
 }
 
@@ -35,16 +35,24 @@ static wf_error *read_more(wf_reader *reader, wf_buffer *buffer, size_t *size, s
     return NULL;
 }
 
+// Names the line of a character that cannot be decoded. It follows `text`, which starts at `line`.
+static wf_error *blame_line(const wf_reader *reader, wf_error *error, int64_t line,
+                            const char *text, size_t size) {
+    if (!error || !reader->input.undecodable)
+        return error;
+    return wf_error_wrap(error, "%s:%" PRId64, wf_input_name(reader->input.raw.path),
+                         line + (int64_t)wf_count_line_breaks(text, size));
+}
+
+// For the start of a file, before any rows are taken.
 static wf_error *read_pending(wf_reader *reader) {
-    return read_more(reader, &reader->pending, &reader->pending_size, reader->pending_size);
+    wf_error *error =
+        read_more(reader, &reader->pending, &reader->pending_size, reader->pending_size);
+    return blame_line(reader, error, 1, reader->pending.data, reader->pending_size);
 }
 
 static bool head_can_grow(const wf_reader *reader) {
     return !reader->exhausted && reader->pending_size <= WF_MOST_RECORD_BYTES + MOST_READ;
-}
-
-static size_t mark_size(const wf_reader *reader) {
-    return wf_utf8_bom(reader->pending.data, reader->pending_size);
 }
 
 // Reads the first line, whose break is taken to be that of all lines.
@@ -61,13 +69,17 @@ static wf_error *find_newline(wf_reader *reader, char *newline) {
     }
     const char *bytes = reader->pending.data;
     *newline = after_return && at < reader->pending_size && bytes[at] != '\n' ? '\r' : '\n';
-    return wf_error_wrap(wf_input_check_text(bytes, at), "%s", wf_input_name(reader->input.path));
+    if (!memchr(bytes, '\0', at))
+        return NULL;
+    return wf_fail(WF_BAD_DATA,
+                   "%s: the file has NUL bytes: it is binary, or an archive, or UTF-16 text for "
+                   "which \"encoding\" must be set",
+                   wf_input_name(reader->input.raw.path));
 }
 
 // Lengthens the head by whole lines, so that what it holds does not depend on how reads were cut.
 static wf_error *add_lines(wf_reader *reader, wf_head *head, size_t lines) {
-    size_t mark = mark_size(reader);
-    size_t at = mark + head->size;
+    size_t at = head->size;
     while (lines > 0 && (at < reader->pending_size || head_can_grow(reader))) {
         if (at == reader->pending_size)
             WF_TRY(read_pending(reader));
@@ -76,8 +88,8 @@ static wf_error *add_lines(wf_reader *reader, wf_head *head, size_t lines) {
         at = newline ? (size_t)(newline - bytes) + 1 : reader->pending_size;
         lines -= newline != NULL;
     }
-    head->text = (const char *)reader->pending.data + mark;
-    head->size = at - mark;
+    head->text = reader->pending.data;
+    head->size = at;
     head->whole = lines > 0 && reader->exhausted;
     if (lines > 0)
         head->least_rows = 0;
@@ -86,8 +98,8 @@ static wf_error *add_lines(wf_reader *reader, wf_head *head, size_t lines) {
 
 wf_error *wf_reader_detect(wf_reader *reader, const wf_schema *schema, size_t batch_rows,
                            wf_arena *arena, wf_text *notices, const wf_layout **layout) {
-    wf_head head = {.name = wf_input_name(reader->input.path), .least_rows = WF_SAMPLE_ROWS};
-    if (reader->input.facts.streams)
+    wf_head head = {.name = wf_input_name(reader->input.raw.path), .least_rows = WF_SAMPLE_ROWS};
+    if (reader->input.raw.facts.streams)
         head.least_rows = WF_MIN(head.least_rows, batch_rows);
     WF_TRY(find_newline(reader, &head.newline));
     *layout = NULL;
@@ -100,11 +112,9 @@ wf_error *wf_reader_detect(wf_reader *reader, const wf_schema *schema, size_t ba
 }
 
 wf_error *wf_reader_start(wf_reader *reader, const wf_layout *layout) {
-    if (reader->pending_size == 0 && !reader->exhausted)
+    while (reader->pending_size < layout->data_offset && !reader->exhausted)
         WF_TRY(read_pending(reader));
-    while (reader->pending_size < mark_size(reader) + layout->data_offset && !reader->exhausted)
-        WF_TRY(read_pending(reader));
-    size_t skipped = WF_MIN(mark_size(reader) + layout->data_offset, reader->pending_size);
+    size_t skipped = WF_MIN(layout->data_offset, reader->pending_size);
     reader->pending_size -= skipped;
     memmove(reader->pending.data, (char *)reader->pending.data + skipped, reader->pending_size);
     reader->layout = layout;
@@ -144,7 +154,8 @@ static wf_error *read_rows(wf_reader *reader, wf_record_list *list, uncut_text *
         uncut->end = uncut->begin + size;
     }
     size_t expected = WF_MIN(rows, MOST_READ) * reader->mean_size;
-    return read_more(reader, list->text, &uncut->end, WF_MAX(expected, size));
+    wf_error *error = read_more(reader, list->text, &uncut->end, WF_MAX(expected, size));
+    return blame_line(reader, error, reader->line, (char *)list->text->data + uncut->begin, size);
 }
 
 WF_FAILS static wf_error *refuse_record(const wf_reader *reader, const char *text,

@@ -31,7 +31,7 @@ wf_error *wf_reader_fill(wf_reader *reader, wf_record_list *list, size_t count);
 
 // How many of the file's bytes have been dealt with.
 static inline int64_t wf_reader_position(const wf_reader *reader) {
-    return reader->input.position - (int64_t)reader->pending_size;
+    return wf_input_position(&reader->input, reader->pending_size);
 }
 
 void wf_reader_close(wf_reader *reader);

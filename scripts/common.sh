@@ -15,6 +15,8 @@ need_libraries() {
     need 'pkg-config libcjson' libcjson-dev
     need 'pkg-config hwloc' libhwloc-dev
     need 'pkg-config libxxhash' libxxhash-dev
+    need 'pkg-config zlib' zlib1g-dev
+    need 'pkg-config libzstd' libzstd-dev
     need 'pkg-config cunit' libcunit1-dev
     need 'pkg-config jemalloc' libjemalloc-dev
 }

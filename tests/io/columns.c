@@ -37,7 +37,7 @@ TEST(bad_cells_name_line_field_and_text) {
     CHECK_READS("!has no \"default\"", COLUMN("float32", ""), .data = "x,y\n,2\n");
     CHECK_READS("!a:2: the row has nothing but delimiters", COLUMN("int64", ""),
                 .data = "x,y\n,\n");
-    CHECK_READS("!\"caf\\xe9\" is not UTF-8", COLUMN("token", ""), .data = "x\ncaf\xE9\n");
+    CHECK_READS("!\"caf\\xe9\" is not UTF-8", COLUMN("token", ""), .records = {"caf\xE9"});
 }
 
 TEST(default_missing_and_map) {

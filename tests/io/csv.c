@@ -118,11 +118,11 @@ TEST(long_rows_are_counted_without_being_stored) {
 }
 
 TEST(files_that_are_not_utf8_text_are_named) {
-    CHECK_READS("!a: the file is UTF-16", Y, .data = "\xFF\xFEy");
-    CHECK_READS("!compressed with gzip", Y, .data = "\x1F\x8B\x08");
+    CHECK_READS("!a:1: the UTF-16 text ends", Y, .data = "\xFF\xFEy");
+    CHECK_READS("!compressed with xz", Y, .data = "\xFD\x37zXZ");
     CHECK_READS("!a:2: there is a byte-order mark", S, .data = "a\n\xEF\xBB\xBFs\n");
     CHECK_READS("!a:2: cell 1: a line break is outside quotes", S, .data = "a\nb\rc\n");
-    test_write_bytes("a", "y\0\n\0", 4);
+    test_write_bytes("a", "y\0\0\n", 4);
     CHECK_READS("!NUL bytes", Y);
     test_write_bytes("a", "s\na\0\n", 5);
     CHECK_READS("!a:2: there is a NUL byte", S);

@@ -49,8 +49,8 @@ TEST(forever_goes_on_unless_there_are_no_records) {
 TEST(errors_surface_at_their_own_batch) {
     CHECK_READS("1;|2;!a:3: field", X, "'batch_size': 1", "1\n2\nz\n4\n");
     CHECK_READS("1;|2;!a:3: a quote is never closed", X, "'batch_size': 1", "1\n2\n\"3\n");
-    test_write_file("b", "\xFF\xFE");
-    CHECK_READS("1;2;!b: the file is UTF-16", X, "'batch_size': 2", "1\n2\n", .files = {"a", "b"});
+    test_write_file("b", "PK\x03\x04");
+    CHECK_READS("1;2;!b: the file is a zip", X, "'batch_size': 2", "1\n2\n", .files = {"a", "b"});
 }
 
 TEST(unreadable_files_are_reported_before_the_first_batch) {

@@ -1,0 +1,12 @@
+// Finding the files that folders and globs stand for.
+#ifndef WF_IO_PATHS_H
+#define WF_IO_PATHS_H
+
+#include "base/fields.h"
+#include "base/memory.h"
+
+// Replaces each folder or glob by its files, sorted by the bytes of their paths, and fails if it
+// has none. Other paths, and "-", are kept whether or not they exist.
+wf_error *wf_paths_expand(wf_strings given, wf_arena *arena, wf_strings *files);
+
+#endif

@@ -15,9 +15,13 @@ static wf_error *init_context(weft_context *context, weft_session *session,
                               const weft_context_options *given) {
     weft_context_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
-    if (options.epochs < 0)
-        return wf_fail(WF_INVALID_ARGUMENT, "the number of epochs cannot be negative");
-    wf_context_options own = {.sources = {.epochs = options.epochs, .in_order = options.in_order},
+    if (options.epochs < 0 || options.max_bad_rows < 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "`epochs` and `max_bad_rows` cannot be negative");
+    wf_context_options own = {.sources = {.epochs = options.epochs,
+                                          .in_order = options.in_order,
+                                          .pipe_command = options.pipe_command},
+                              .max_bad_rows = options.max_bad_rows,
+                              .resume = options.resume,
                               .on_notice = options.on_notice,
                               .user = options.user};
     WF_TRY(wf_read_strings(options.files, options.file_count, "files", &own.sources.files));

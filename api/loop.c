@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "api/internal.h"
+#include "runtime/model.h"
 
 typedef struct {
     weft_loop_options options;
@@ -13,6 +14,7 @@ typedef struct {
     double weight;
     double *values;
     weft_report *report;
+    int64_t earlier_steps; // before the interruption that the context resumes
     double started, reported;
     bool stopped;
 } loop;
@@ -107,17 +109,18 @@ static double mean(const wf_value *value) {
 }
 
 static void add_batch(loop *l, const wf_position *position) {
-    double weight = position->rows ? (double)position->rows : 1;
+    double weight = position->rows ? (double)l->call.rows : 1;
     for (size_t i = 0; i < l->report->metric_count; i++)
         if (!l->metrics[i].node->op->metric)
             l->sums[i] += weight * mean(wf_call_result(&l->call, i));
     l->weight += weight;
     weft_report *report = l->report;
     report->steps++;
-    report->rows += (int64_t)position->rows;
+    report->rows += (int64_t)l->call.rows;
     report->progress = position->progress;
     if (l->options.steps)
-        report->progress = fmax(report->progress, (double)report->steps / (double)l->options.steps);
+        report->progress = fmax(report->progress, (double)(l->earlier_steps + report->steps) /
+                                                      (double)l->options.steps);
 }
 
 static void send_report(loop *l, weft_moment moment) {
@@ -145,6 +148,25 @@ static wf_error *enter_epoch(loop *l, int64_t epoch) {
     return NULL;
 }
 
+static wf_error *save_if_due(const loop *l) {
+    wf_session *session = l->call.context->session;
+    bool due = l->call.plan->updates && l->options.checkpoint_steps &&
+               session->step % l->options.checkpoint_steps == 0;
+    return due ? wf_model_save(session, l->options.checkpoint_path) : NULL;
+}
+
+// Looking at the data also proves it the same, even if no step is left to take.
+static wf_error *count_earlier_steps(loop *l) {
+    const wf_context *context = l->call.context;
+    wf_position position;
+    if (!context->options.resume)
+        return NULL;
+    WF_TRY(wf_call_peek(&l->call, &position));
+    bool has_source = l->call.plan->stages[WF_STAGE_SOURCE].count > 0;
+    l->earlier_steps = has_source ? context->resumed_batches : context->session->step;
+    return NULL;
+}
+
 static wf_error *take_step(loop *l) {
     wf_position position;
     WF_TRY(wf_call_peek(&l->call, &position));
@@ -157,6 +179,7 @@ static wf_error *take_step(loop *l) {
         return NULL;
     WF_TRY(wf_call_run(&l->call, &l->stopped));
     add_batch(l, &position);
+    WF_TRY(save_if_due(l));
     if (l->options.on_report && l->options.report_seconds > 0 &&
         now() - l->reported >= l->options.report_seconds)
         send_report(l, WEFT_UNDER_WAY);
@@ -166,12 +189,16 @@ static wf_error *take_step(loop *l) {
 static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_options *options,
                                  bool training) {
     WF_TRY(wf_read_options(options, &l->options, sizeof l->options));
-    if (l->options.steps < 0)
-        return wf_fail(WF_INVALID_ARGUMENT, "the number of steps cannot be negative");
+    if (l->options.steps < 0 || l->options.checkpoint_steps < 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "a number of steps cannot be negative");
+    if (l->options.checkpoint_steps && !l->options.checkpoint_path)
+        return wf_fail(WF_INVALID_ARGUMENT, "`checkpoint_steps` needs a `checkpoint_path`");
     WF_TRY(prepare(l, context, training));
     WF_TRY(restart_metrics(l));
+    WF_TRY(count_earlier_steps(l));
     l->started = l->reported = now();
-    while (!l->stopped && (l->options.steps == 0 || l->report->steps < l->options.steps))
+    while (!l->stopped &&
+           (l->options.steps == 0 || l->report->steps < l->options.steps - l->earlier_steps))
         WF_TRY(take_step(l));
     send_report(l, WEFT_FINISHED);
     return NULL;

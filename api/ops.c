@@ -4,13 +4,14 @@
 
 // Each family's ops stay together, in the order in which they are documented.
 const wf_op *const *const wf_builtin_ops[] = {
-    wf_read_ops,        wf_constant_ops,   wf_segment_ops,
-    wf_mock_ops,        wf_variable_ops,   wf_table_ops,
-    wf_embedding_ops,   wf_arithmetic_ops, wf_unary_ops,
-    wf_cast_ops,        wf_reduce_ops,     wf_softmax_ops,
-    wf_reshape_ops,     wf_rearrange_ops,  wf_matmul_ops,
-    wf_interaction_ops, wf_loss_ops,       wf_metric_ops,
-    wf_gradient_ops,    wf_optimizer_ops,  NULL,
+    wf_read_ops,    wf_range_ops,       wf_constant_ops,
+    wf_segment_ops, wf_mock_ops,        wf_variable_ops,
+    wf_table_ops,   wf_embedding_ops,   wf_arithmetic_ops,
+    wf_unary_ops,   wf_cast_ops,        wf_reduce_ops,
+    wf_softmax_ops, wf_reshape_ops,     wf_rearrange_ops,
+    wf_matmul_ops,  wf_interaction_ops, wf_loss_ops,
+    wf_metric_ops,  wf_gradient_ops,    wf_optimizer_ops,
+    NULL,
 };
 
 typedef struct {

@@ -58,6 +58,8 @@ enum {
     WF_OP_READS_FILES = 1 << 5,
     // Its input only serves to fit its state (see wf_fit_def), so in a plan it has none.
     WF_OP_INPUT_ONLY_FITS = 1 << 6,
+    // A user's op that lowers to a source which can be read again from its start.
+    WF_OP_BATCHES = 1 << 7,
 };
 
 struct wf_op {

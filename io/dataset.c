@@ -1,133 +1,148 @@
 #include "io/dataset.h"
 
-#include "io/reader.h"
-
-typedef struct {
-    const wf_layout *layout; // NULL until the file is first opened
-    uint64_t version;        // of the file that the layout describes
-} known_file;
+#include "base/hash.h"
 
 struct wf_dataset {
     wf_dataset_options options;
-    wf_arena arena;
-    wf_interrupt interrupt;
-    known_file *files;
-    double epoch_bytes; // -1 if a file streams
-
+    wf_supply *supply; // the outermost
+    wf_supply *origin; // the innermost
     int64_t epoch;
-    size_t file;
-    wf_reader reader;
-    double bytes_before; // in this epoch's earlier files
-    bool epoch_has_records;
+    bool in_pass; // the supply has begun this epoch
+    wf_dataset_position position, target;
 };
 
-static wf_error *probe_files(wf_dataset *dataset) {
+static wf_error *add_stages(wf_dataset *dataset) {
     const wf_dataset_options *options = &dataset->options;
-    bool streams = false;
-    for (size_t i = 0; i < options->files.count; i++) {
-        const char *path = options->files.items[i];
-        wf_input_facts facts = {0};
-        WF_TRY(wf_input_probe(path, &facts));
-        if (facts.streams && options->epochs > 1)
-            return wf_fail(WF_INVALID_ARGUMENT,
-                           "cannot repeat %s: a pipe can be read only once; save it to a file, or "
-                           "read one epoch",
-                           wf_input_name(path));
-        streams |= facts.streams;
-        dataset->epoch_bytes += (double)facts.size;
-    }
-    if (streams)
-        dataset->epoch_bytes = -1;
-    return WF_ARENA_NEW(&dataset->arena, &dataset->files, options->files.count);
-}
-
-wf_error *wf_dataset_open(const wf_dataset_options *options, wf_dataset **dataset) {
-    wf_dataset *made = NULL;
-    WF_TRY(WF_NEW(&made, 1));
-    made->options = *options;
-    wf_error *error = probe_files(made);
-    if (!error)
-        error = wf_interrupt_create(&made->interrupt);
-    if (error) {
-        wf_arena_free(&made->arena);
-        wf_free(made);
-        return error;
-    }
-    *dataset = made;
+    wf_store_options store = {options->shuffle == WF_SHUFFLE_ALL, options->shuffle_key,
+                              options->cache};
+    if (options->shard_count > 1)
+        WF_TRY(wf_supply_shard(&dataset->supply, (uint64_t)options->shard_index,
+                               (uint64_t)options->shard_count));
+    if (store.shuffles || options->cache)
+        WF_TRY(wf_supply_store(&dataset->supply, &store));
+    if (options->shuffle > 1 && !store.shuffles)
+        WF_TRY(wf_supply_shuffle(&dataset->supply, (size_t)options->shuffle, options->shuffle_key));
     return NULL;
 }
 
+wf_error *wf_dataset_open(wf_supply *supply, const wf_dataset_options *options,
+                          wf_dataset **dataset) {
+    wf_error *error = WF_NEW(dataset, 1);
+    if (error) {
+        wf_supply_close(supply);
+        return error;
+    }
+    **dataset = (wf_dataset){*options, supply, supply, .position.fingerprint = supply->fingerprint};
+    error = add_stages(*dataset);
+    if (error) {
+        wf_dataset_close(*dataset);
+        *dataset = NULL;
+    }
+    return error;
+}
+
 void wf_dataset_close(wf_dataset *dataset) {
-    if (!dataset)
-        return;
-    wf_reader_free(&dataset->reader);
-    wf_interrupt_destroy(&dataset->interrupt);
-    wf_arena_free(&dataset->arena);
+    if (dataset)
+        wf_supply_close(dataset->supply);
     wf_free(dataset);
 }
 
 void wf_dataset_interrupt(wf_dataset *dataset) {
-    wf_interrupt_raise(&dataset->interrupt);
+    if (dataset->origin->interrupt)
+        dataset->origin->interrupt(dataset->origin);
 }
 
-static wf_error *enter_file(wf_dataset *dataset, size_t batch_rows, wf_text *notices) {
-    wf_reader *reader = &dataset->reader;
-    known_file *file = &dataset->files[dataset->file];
-    WF_TRY(
-        wf_reader_open(reader, dataset->options.files.items[dataset->file], &dataset->interrupt));
-    if (!file->layout || file->version != reader->input.facts.version)
-        WF_TRY(wf_reader_detect(reader, dataset->options.schema, batch_rows, &dataset->arena,
-                                notices, &file->layout));
-    file->version = reader->input.facts.version;
-    return wf_reader_start(reader, file->layout);
+static void note_records(wf_dataset *dataset, const wf_record_list *list, size_t first) {
+    wf_dataset_position *position = &dataset->position;
+    wf_records records = wf_record_list_view(list);
+    if (first < records.count && position->epoch != (uint64_t)dataset->epoch) {
+        position->epoch = (uint64_t)dataset->epoch;
+        position->records = position->checksum = 0;
+    }
+    for (size_t i = first; i < records.count && dataset->options.tracks_position; i++) {
+        uint64_t hash =
+            wf_hash_bytes(records.text + records.items[i].offset, records.items[i].size, 0);
+        position->checksum = wf_mix64(position->checksum ^ hash);
+    }
+    position->records += records.count - first;
 }
 
-static void leave_file(wf_dataset *dataset) {
-    dataset->bytes_before += (double)wf_reader_position(&dataset->reader);
-    wf_reader_close(&dataset->reader);
-    if (++dataset->file < dataset->options.files.count)
-        return;
-    dataset->epoch = dataset->epoch_has_records ? dataset->epoch + 1 : dataset->options.epochs;
-    dataset->file = 0;
-    dataset->bytes_before = 0;
-    dataset->epoch_has_records = false;
+// Adds records of the current epoch until `list` has `count`, and moves to the next if it ends.
+static wf_error *take_records(wf_dataset *dataset, wf_record_list *list, size_t count,
+                              wf_text *notices) {
+    size_t first = list->count;
+    if (!dataset->in_pass)
+        dataset->supply->begin(dataset->supply, dataset->epoch);
+    WF_TRY(dataset->supply->fill(dataset->supply, list, count, notices));
+    note_records(dataset, list, first);
+    dataset->in_pass = list->count == count;
+    bool had_records =
+        dataset->position.records && dataset->position.epoch == (uint64_t)dataset->epoch;
+    if (!dataset->in_pass)
+        dataset->epoch = had_records ? dataset->epoch + 1 : WF_FOREVER;
+    return NULL;
 }
 
-// Closes a short batch where batches do not cross epochs. Returns whether it is to be delivered.
-static bool ends_with_epoch(const wf_dataset *dataset, wf_record_list *batch, int64_t epoch) {
-    if (!dataset->options.separate_epochs || dataset->epoch == epoch)
-        return false;
-    if (dataset->options.drop_remainder)
-        batch->count = batch->text_size = 0;
-    return batch->count > 0;
+void wf_dataset_seek(wf_dataset *dataset, const wf_dataset_position *position) {
+    dataset->target = *position;
+}
+
+WF_FAILS static wf_error *cannot_resume(const char *cause) {
+    return wf_fail(WF_BAD_DATA,
+                   "cannot resume, because the data is not what the model was being trained on: %s",
+                   cause);
+}
+
+// `scratch` is an empty list, and is left so.
+static wf_error *replay(wf_dataset *dataset, wf_record_list *scratch, wf_text *notices) {
+    const wf_dataset_position *target = &dataset->target;
+    wf_dataset_position *position = &dataset->position;
+    if (target->fingerprint != position->fingerprint || target->epoch >= WF_FOREVER)
+        return cannot_resume("the number or sizes of the files differ");
+    position->epoch = target->epoch;
+    dataset->epoch = (int64_t)target->epoch;
+    while (position->records < target->records && dataset->epoch == (int64_t)target->epoch) {
+        WF_TRY(take_records(
+            dataset, scratch,
+            WF_MIN(dataset->options.batch_size, target->records - position->records), notices));
+        scratch->count = scratch->text_size = 0;
+    }
+    if (position->records != target->records || position->checksum != target->checksum)
+        return cannot_resume("the rows read so far, or their order, differ");
+    position->batches = target->batches;
+    return NULL;
 }
 
 wf_error *wf_dataset_next(wf_dataset *dataset, wf_record_list *batch, int64_t *epoch,
                           wf_text *notices) {
     const wf_dataset_options *options = &dataset->options;
+    if (dataset->position.batches < dataset->target.batches)
+        WF_TRY(replay(dataset, batch, notices));
     *epoch = dataset->epoch;
     while (batch->count < options->batch_size && dataset->epoch < options->epochs) {
-        size_t before = batch->count;
-        if (before == 0)
+        if (batch->count == 0)
             *epoch = dataset->epoch;
-        if (!dataset->reader.layout)
-            WF_TRY(enter_file(dataset, options->batch_size - before, notices));
-        WF_TRY(wf_reader_fill(&dataset->reader, batch, options->batch_size));
-        dataset->epoch_has_records |= batch->count > before;
-        if (batch->count < options->batch_size)
-            leave_file(dataset);
-        if (ends_with_epoch(dataset, batch, *epoch))
+        WF_TRY(take_records(dataset, batch, options->batch_size, notices));
+        bool is_cut_short =
+            !dataset->in_pass && (options->separate_epochs || dataset->epoch >= options->epochs);
+        if (is_cut_short && options->drop_remainder)
+            batch->count = batch->text_size = 0;
+        if (is_cut_short && batch->count)
             break;
     }
-    if (options->drop_remainder && batch->count < options->batch_size)
-        batch->count = 0;
+    dataset->position.batches += batch->count > 0;
     return NULL;
 }
 
+wf_dataset_position wf_dataset_tell(const wf_dataset *dataset) {
+    return dataset->position;
+}
+
 double wf_dataset_progress(const wf_dataset *dataset) {
-    int64_t epochs = dataset->options.epochs;
-    if (dataset->epoch_bytes <= 0 || epochs == WF_FOREVER || epochs == 0)
+    double pass = dataset->supply->progress(dataset->supply);
+    if (pass < 0 || dataset->options.epochs == WF_FOREVER)
         return -1;
-    double bytes = dataset->bytes_before + (double)wf_reader_position(&dataset->reader);
-    return ((double)dataset->epoch + WF_MIN(bytes / dataset->epoch_bytes, 1)) / (double)epochs;
+    return WF_MIN(((double)dataset->epoch + (dataset->in_pass ? pass : 0)) /
+                      (double)dataset->options.epochs,
+                  1);
 }

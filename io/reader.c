@@ -184,7 +184,8 @@ static wf_error *cut_records(wf_reader *reader, wf_record_list *list, uncut_text
             break;
         size_t size = wf_cut_trim(layout->syntax, text, cut->size);
         if (size)
-            WF_TRY(wf_record_list_add(list, (wf_record){uncut->begin, size, reader->line, layout}));
+            WF_TRY(wf_record_list_add(list,
+                                      (wf_record){uncut->begin, size, reader->line, layout, NULL}));
         reader->line += (int64_t)cut->breaks + 1;
         uncut->begin += cut->size + found;
         *cut = (wf_cut){0};

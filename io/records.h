@@ -4,6 +4,7 @@
 #define WF_IO_RECORDS_H
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/value.h"
 #include "io/cut.h"
@@ -30,10 +31,13 @@ typedef struct {
     int64_t data_line;  // the line there, from 1
 } wf_layout;
 
+typedef struct wf_parsed_slot wf_parsed_slot; // io/parsed_rows.h
+
 typedef struct {
     size_t offset, size; // in the batch's text, without the line break
     int64_t line;
-    const wf_layout *layout;
+    const wf_layout *layout; // NULL if it is from no text
+    wf_parsed_slot *parsed;  // NULL unless what is parsed from it is kept
 } wf_record;
 
 typedef struct {
@@ -59,6 +63,17 @@ static inline wf_error *wf_record_list_add(wf_record_list *list, wf_record recor
     ((wf_record *)list->items->data)[list->count++] = record;
     list->text_size = record.offset + record.size;
     return NULL;
+}
+
+// Adds a copy of a record's bytes. Its offset is replaced.
+static inline wf_error *wf_record_list_copy(wf_record_list *list, wf_record record,
+                                            const void *bytes) {
+    record.offset = list->text_size;
+    if (record.offset + record.size + WF_RECORD_SLACK > list->text->capacity)
+        WF_TRY(wf_buffer_extend(list->text, record.offset + record.size + WF_RECORD_SLACK, 1));
+    if (record.size)
+        memcpy((char *)list->text->data + record.offset, bytes, record.size);
+    return wf_record_list_add(list, record);
 }
 
 #endif

@@ -1,14 +1,13 @@
 // read: columns from text files. It lowers to a source that only cuts records, which is serial, and
 // a pure op that parses them, which can run for several batches at once.
-#include <inttypes.h>
 #include <string.h>
 
 #include "graph/builder.h"
 #include "io/csv.h"
-#include "io/dataset.h"
+#include "io/file_records.h"
+#include "io/parsed_rows.h"
 #include "ops/registry.h"
-#include "runtime/run.h"
-#include "runtime/source.h"
+#include "ops/source.h"
 
 static const char records_name[] = "$records";
 
@@ -16,15 +15,13 @@ static const char *const format_names[] = {"csv", NULL};
 static const wf_format *const formats[] = {&wf_csv_format};
 
 typedef struct {
+    wf_source_attrs source;
     wf_strings files, fields;
     int format;
-    const wf_json *columns, *header, *repeat;
+    const wf_json *columns, *header;
     const char *delimiter;
-    int64_t batch_size, prefetch;
-    bool drop_remainder;
 
     wf_schema schema;
-    int64_t epochs;
 } read_attrs;
 
 // The internal ops' attributes.
@@ -36,81 +33,20 @@ static const read_attrs *attrs_of_part(const wf_node *node) {
     return ((const part_attrs *)node->attrs)->read;
 }
 
-// ---- Cutting records
-
-static wf_error *open_records(const wf_node *node, const wf_source_options *options,
-                              void **cursor) {
-    const read_attrs *attrs = attrs_of_part(node);
-    wf_dataset_options plan = {
-        .schema = &attrs->schema,
-        .files = options->files.count ? options->files : attrs->files,
-        .epochs = options->epochs ? options->epochs : attrs->epochs,
-        .batch_size = (size_t)attrs->batch_size,
-        .drop_remainder = attrs->drop_remainder && !options->in_order,
-        .separate_epochs = options->epochs != 0,
-    };
-    if (options->in_order)
-        plan.epochs = 1;
-    if (plan.files.count == 0)
+static wf_error *supply_files(const wf_node *node, const wf_source_options *options,
+                              const char *why_again, wf_supply **supply) {
+    const read_attrs *attrs = node->attrs;
+    wf_file_options files = {.schema = &attrs->schema,
+                             .files = options->files.count ? options->files : attrs->files,
+                             .pipe_command = options->pipe_command,
+                             .why_again = why_again};
+    if (files.files.count == 0)
         return wf_fail(WF_INVALID_ARGUMENT, "there are no files to read: set \"files\", or name "
                                             "them when running (--data)");
-    wf_dataset *dataset = NULL;
-    WF_TRY(wf_dataset_open(&plan, &dataset));
-    *cursor = dataset;
-    return NULL;
+    return wf_supply_files(&files, supply);
 }
 
-static wf_error *next_records(void *cursor, wf_batch *batch) {
-    wf_storage *storage = &batch->storage;
-    wf_record_list list = {.text = &storage->extra, .items = &storage->offsets};
-    WF_TRY(wf_buffer_reserve(&storage->data, 1, sizeof(wf_records)));
-    WF_TRY(wf_dataset_next(cursor, &list, &batch->epoch, &batch->notices));
-    *(wf_records *)storage->data.data = wf_record_list_view(&list);
-    batch->value.type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE((int64_t)list.count)};
-    batch->value.data = storage->data.data;
-    batch->rows = list.count;
-    batch->bytes = list.text_size + list.count * sizeof(wf_record);
-    batch->progress = wf_dataset_progress(cursor);
-    return NULL;
-}
-
-static void interrupt_records(void *cursor) {
-    wf_dataset_interrupt(cursor);
-}
-
-static void close_records(void *cursor) {
-    wf_dataset_close(cursor);
-}
-
-static size_t prefetch_records(const wf_node *node) {
-    return (size_t)attrs_of_part(node)->prefetch;
-}
-
-static wf_error *blame_record(const wf_batch *batch, size_t row, const char *lead,
-                              wf_error *error) {
-    const wf_record *record = &((const wf_records *)batch->value.data)->items[row];
-    return wf_error_wrap(error, "%s%s:%" PRId64, lead, record->layout->name, record->line);
-}
-
-static wf_error *infer_records(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE(WF_RUNTIME_DIM)};
-    return NULL;
-}
-
-static const wf_op records_op = {
-    .name = "read_records",
-    .attrs_size = sizeof(part_attrs),
-    .infer = infer_records,
-    .source = &(const wf_source_def){.open = open_records,
-                                     .next = next_records,
-                                     .interrupt = interrupt_records,
-                                     .close = close_records,
-                                     .prefetch = prefetch_records,
-                                     .blame_row = blame_record},
-};
-
-// ---- Parsing them
+// ---- Parsing
 
 static wf_error *make_outputs(wf_node *node, const wf_columns *columns, wf_arena *arena) {
     WF_TRY(WF_ARENA_NEW(arena, &node->outputs, columns->count + 1));
@@ -136,11 +72,8 @@ static wf_error *gather_strings(const wf_value *fed, const wf_layout *layout,
             return wf_fail(WF_BAD_DATA, "%s:%zu: the record is longer than the limit of %d MiB",
                            layout->name, i + 1, WF_MOST_RECORD_MIB);
         size_t size = wf_cut_trim(layout->syntax, strings[i].bytes, strings[i].size);
-        WF_TRY(wf_buffer_extend(list->text, list->text_size + size + WF_RECORD_SLACK, 1));
-        if (size)
-            memcpy((char *)list->text->data + list->text_size, strings[i].bytes, size);
-        WF_TRY(
-            wf_record_list_add(list, (wf_record){list->text_size, size, (int64_t)i + 1, layout}));
+        WF_TRY(wf_record_list_copy(list, (wf_record){0, size, (int64_t)i + 1, layout, NULL},
+                                   strings[i].bytes));
     }
     return NULL;
 }
@@ -167,7 +100,12 @@ static wf_error *parse_records(wf_run *run, const wf_schema *schema, const wf_re
         WF_TRY(output_texts(run, schema->columns.count, records));
     const wf_parse_outputs outputs = {run->outputs, run->storage, run->wanted};
     wf_buffer *const scratch[] = {&run->scratch->data, &run->scratch->positions};
-    return schema->format->parse(schema, records, &outputs, scratch);
+    bool kept = false;
+    WF_TRY(wf_parsed_rows_fetch(records, &outputs, schema->columns.count, &kept));
+    if (kept)
+        return NULL;
+    WF_TRY(schema->format->parse(schema, records, &outputs, scratch));
+    return wf_parsed_rows_keep(records, &outputs, schema->columns.count);
 }
 
 static wf_error *run_parse(wf_run *run) {
@@ -216,26 +154,11 @@ static const wf_field read_fields[] = {
              "The character between cells; by default, detected for each file."),
     WF_FIELD(read_attrs, header, JSON,
              "Whether files start with a header: true or false; by default, detected for each."),
-    WF_FIELD(read_attrs, batch_size, COUNT, "The rows in a batch.", .fallback = "256"),
-    WF_FIELD(read_attrs, drop_remainder, BOOL, "Drops a last batch that is short.",
+    WF_SOURCE_FIELDS,
+    WF_FIELD(wf_source_attrs, cache, BOOL, "Keeps the rows in memory, parsed, for later passes.",
              .fallback = "false"),
-    WF_FIELD(read_attrs, repeat, JSON,
-             "How many times the files are read, or \"forever\"; by default, once."),
-    WF_FIELD(read_attrs, prefetch, COUNT,
-             "How many batches to read ahead; by default, enough to keep the threads busy."),
     {0},
 };
-
-static wf_error *read_repeat(const wf_json *json, int64_t *epochs) {
-    const char *word = wf_json_string(json);
-    *epochs = word && strcmp(word, "forever") == 0 ? WF_FOREVER : 1;
-    if (!json || *epochs == WF_FOREVER)
-        return NULL;
-    wf_error *error = wf_json_int64(json, epochs);
-    bool valid = !error && *epochs >= 1;
-    wf_error_free(error);
-    return valid ? NULL : wf_json_expected("a count from 1, or \"forever\"", json);
-}
 
 static wf_error *read_dialect(const read_attrs *attrs, wf_schema *schema) {
     if (attrs->header) {
@@ -259,7 +182,8 @@ static wf_error *infer_read(wf_node *node, wf_arena *arena) {
     read_attrs *attrs = node->attrs;
     wf_schema *schema = &attrs->schema;
     schema->format = formats[attrs->format];
-    WF_TRY(wf_error_wrap(read_repeat(attrs->repeat, &attrs->epochs), "\"repeat\""));
+    attrs->source.supply = supply_files;
+    WF_TRY(wf_source_infer(&attrs->source));
     WF_TRY(read_dialect(attrs, schema));
     WF_TRY(wf_columns_read(&schema->columns, attrs->columns, attrs->fields, arena));
     return make_outputs(node, &schema->columns, arena);
@@ -276,7 +200,7 @@ static void lower_read(wf_builder *builder, const wf_node *node, const wf_port *
     const part_attrs attrs = {node->attrs};
     wf_port records = outputs[node->output_count - 1];
     if (!records.node)
-        records = wf_emit_own(builder, &records_op, &attrs, NULL, 0);
+        records = wf_emit_records(builder);
     wf_port parsed = wf_emit_own(builder, &parse_op, &attrs, WF_PORTS(records));
     if (parsed.node->op != &parse_op) // the builder has failed
         return;
@@ -292,10 +216,11 @@ static const wf_op read_op = {
            "last output, $records, are parsed in place of the files.",
     .attrs = read_fields,
     .attrs_size = sizeof(read_attrs),
-    .flags = WF_OP_READS_FILES,
+    .flags = WF_OP_READS_FILES | WF_OP_BATCHES,
     .infer = infer_read,
     .release = release_read,
     .lower = lower_read,
+    .state = &wf_source_state,
 };
 
 const wf_op *const wf_read_ops[] = {&read_op, NULL};

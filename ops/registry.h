@@ -5,7 +5,7 @@
 #include "graph/op.h"
 
 extern const wf_op *const wf_constant_ops[], *const wf_segment_ops[];
-extern const wf_op *const wf_mock_ops[], *const wf_read_ops[];
+extern const wf_op *const wf_mock_ops[], *const wf_read_ops[], *const wf_range_ops[];
 extern const wf_op *const wf_variable_ops[], *const wf_table_ops[], *const wf_embedding_ops[];
 extern const wf_op *const wf_arithmetic_ops[], *const wf_unary_ops[], *const wf_cast_ops[];
 extern const wf_op *const wf_reduce_ops[], *const wf_softmax_ops[], *const wf_reshape_ops[];

@@ -15,12 +15,14 @@ size_t wf_ahead_most_batches(size_t threads) {
 
 static void run_slot(wf_task *task) {
     slot *s = (slot *)task;
+    s->frame.bad_rows.count = 0;
+    wf_text_free(&s->frame.bad_rows.messages);
     s->error = wf_frame_run_stage(&s->frame, WF_STAGE_AHEAD);
     wf_pool_finish(s->pool, &s->pending, 1);
 }
 
 wf_error *wf_ahead_init(wf_ahead *ahead, wf_pool *pool, wf_frame *frame, wf_stream **streams,
-                        const wf_environment *env) {
+                        const wf_environment *env, bool skips_bad_rows) {
     *ahead = (wf_ahead){.pool = pool, .frame = frame, .streams = streams, .env = *env, .depth = 1};
     ahead->env.workers = NULL; // Batches are worked on side by side instead.
     size_t count = wf_ahead_most_batches(wf_pool_threads(pool));
@@ -29,7 +31,9 @@ wf_error *wf_ahead_init(wf_ahead *ahead, wf_pool *pool, wf_frame *frame, wf_stre
     for (size_t i = 0; i < count; i++) {
         ahead->slots[i].task.run = run_slot;
         ahead->slots[i].pool = pool;
-        WF_TRY(wf_frame_init(&ahead->slots[i].frame, frame->plan, &ahead->env, NULL, NULL));
+        WF_TRY(
+            wf_frame_init(&ahead->slots[i].frame, frame->plan, &ahead->env, frame->states, NULL));
+        ahead->slots[i].frame.bad_rows.allowed = skips_bad_rows;
     }
     return NULL;
 }
@@ -64,11 +68,12 @@ static bool queue_one(wf_ahead *ahead) {
     return true;
 }
 
-wf_error *wf_ahead_take(wf_ahead *ahead) {
+wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped) {
     while (ahead->queued < ahead->depth && queue_one(ahead)) {
     }
     slot *s = slot_at(ahead, 0);
     wf_pool_wait(ahead->pool, &s->pending, WF_HELP_ALL);
+    *skipped = &s->frame.bad_rows;
     if (s->error)
         return wf_error_copy(s->error);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_SOURCE);

@@ -23,12 +23,12 @@ size_t wf_ahead_most_batches(size_t threads);
 
 // `frame` and `streams` outlive it. The frame's folded steps must have run before the first take.
 wf_error *wf_ahead_init(wf_ahead *ahead, wf_pool *pool, wf_frame *frame, wf_stream **streams,
-                        const wf_environment *env);
+                        const wf_environment *env, bool skips_bad_rows);
 void wf_ahead_free(wf_ahead *ahead);
 
 // Puts the values for the streams' head batches, which must be there, in the call's frame. They are
 // valid until the next take.
-wf_error *wf_ahead_take(wf_ahead *ahead);
+wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped);
 
 // Moves the streams past the batches last taken.
 void wf_ahead_advance(wf_ahead *ahead);

@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include "runtime/fit.h"
 #include "runtime/thread.h"
 
 static size_t source_count(const wf_call *call) {
@@ -18,7 +19,8 @@ wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *req
     if (source_count(call) == 0)
         return NULL;
     WF_TRY(WF_ARENA_NEW(&call->frame.arena, &call->streams, source_count(call)));
-    return wf_ahead_init(&call->ahead, session->pool, &call->frame, call->streams, &call->env);
+    return wf_ahead_init(&call->ahead, session->pool, &call->frame, call->streams, &call->env,
+                         context->options.max_bad_rows > 0);
 }
 
 void wf_call_free(wf_call *call) {
@@ -32,6 +34,9 @@ void wf_call_free(wf_call *call) {
 wf_error *wf_call_peek(wf_call *call, wf_position *position) {
     const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
     *position = (wf_position){.progress = -1};
+    if (!call->fitted)
+        WF_TRY(wf_fit_for_plan(call->context, call->plan));
+    call->fitted = true;
     for (size_t i = 0; i < sources->count && !position->ended; i++) {
         const wf_node *source = call->plan->steps[sources->items[i]].node;
         wf_batch *batch = NULL;
@@ -78,6 +83,15 @@ static wf_error *reserve_and_commit(wf_call *call) {
     return NULL;
 }
 
+static void remember_positions(const wf_call *call) {
+    const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
+    for (size_t i = 0; i < sources->count; i++) {
+        const wf_run *source = &call->frame.runs[sources->items[i]];
+        if (source->node->op->source->seek)
+            *(wf_dataset_position *)source->state = wf_stream_peek(call->streams[i], 0)->position;
+    }
+}
+
 static wf_error *run_and_update(wf_call *call) {
     wf_session *session = call->context->session;
     pthread_mutex_lock(&session->updating);
@@ -87,6 +101,8 @@ static wf_error *run_and_update(wf_call *call) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
         session->step += !error;
+        if (!error)
+            remember_positions(call);
         pthread_rwlock_unlock(&session->reading);
     }
     pthread_mutex_unlock(&session->updating);
@@ -104,12 +120,12 @@ static wf_error *run_and_read(wf_call *call) {
     return error;
 }
 
-static wf_error *take_batches(wf_call *call) {
+static wf_error *take_batches(wf_call *call, wf_bad_rows **skipped) {
     wf_context *context = call->context;
     if (context->reading && context->reading != &call->ahead)
         wf_ahead_discard(context->reading);
     context->reading = &call->ahead;
-    return wf_ahead_take(&call->ahead);
+    return wf_ahead_take(&call->ahead, skipped);
 }
 
 // Says where in the data an op met a value that it could not take: at its row if that is known, or
@@ -132,14 +148,26 @@ static wf_error *execute(wf_call *call) {
     return call->plan->updates ? run_and_update(call) : run_and_read(call);
 }
 
-static wf_error *run_stages(wf_call *call) {
-    if (!call->folded)
-        WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
-    call->folded = true;
+static wf_error *fold(wf_call *call) {
+    uint64_t generation = call->context->session->generation;
+    if (call->folded == generation)
+        return NULL;
+    wf_ahead_discard(&call->ahead); // It was made from the old values.
+    WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
+    call->folded = generation;
+    return NULL;
+}
+
+static wf_error *run_stages(wf_call *call, const wf_position *position) {
+    WF_TRY(fold(call));
     if (source_count(call) == 0)
         return execute(call);
-    WF_TRY(blame_data(call, take_batches(call), false)); // Parsers name their own lines.
+    wf_bad_rows *skipped = NULL;
+    WF_TRY(blame_data(call, take_batches(call, &skipped), false)); // Parsers name their own lines.
+    WF_TRY(wf_context_check_bad_rows(call->context, position->epoch, skipped));
     WF_TRY(blame_data(call, execute(call), true));
+    wf_context_count_bad_rows(call->context, position->epoch, skipped);
+    call->rows -= WF_MIN(call->rows, skipped->count);
     wf_ahead_advance(&call->ahead);
     return NULL;
 }
@@ -152,7 +180,7 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
     if (position.ended)
         return NULL;
     wf_float_mode mode = wf_float_mode_enter();
-    wf_error *error = run_stages(call);
+    wf_error *error = run_stages(call, &position);
     wf_float_mode_restore(mode);
     if (error)
         wf_ahead_discard(&call->ahead);

@@ -13,8 +13,9 @@ typedef struct {
     wf_executor executor;
     wf_stream **streams; // for each of the plan's sources
     wf_ahead ahead;
-    size_t rows; // of the first source, in the last run
-    bool folded;
+    size_t rows; // of the first source, in the last run, without those skipped
+    bool fitted;
+    uint64_t folded; // the session's generation when the folded steps ran; 0 before that
 } wf_call;
 
 // The call must not move afterwards. A zeroed call, or one whose init failed, is safe to free.

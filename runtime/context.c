@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static wf_error *check_one_reader(const wf_graph *graph) {
@@ -29,6 +30,9 @@ wf_error *wf_context_init(wf_context *context, wf_session *session,
     if (options->sources.files.count)
         WF_TRY(check_one_reader(session->graph));
     WF_TRY(copy_files(&context->arena, &context->options.sources.files));
+    if (options->sources.pipe_command)
+        WF_TRY(wf_arena_format(&context->arena, &context->options.sources.pipe_command, "%s",
+                               options->sources.pipe_command));
     WF_TRY(WF_ARENA_NEW(&context->arena, &context->locals, session->graph->node_count));
     return WF_ARENA_NEW(&context->arena, &context->streams, session->graph->node_count);
 }
@@ -70,22 +74,60 @@ wf_error *wf_context_restart_local(wf_context *context, const wf_node *node) {
     return error;
 }
 
-wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
+static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
     enum { SPARE_BATCHES = 8 };
-    wf_stream **own = &context->streams[source->origin->index];
+    wf_session *session = context->session;
     // A stream refills when it is half empty, and read-ahead must not run dry before that.
-    size_t capacity =
-        2 * wf_ahead_most_batches(wf_pool_threads(context->session->pool)) + SPARE_BATCHES;
+    size_t capacity = 2 * wf_ahead_most_batches(wf_pool_threads(session->pool)) + SPARE_BATCHES;
+    if (!context->options.resume || !source->op->source->seek)
+        return wf_stream_open(source, &context->options.sources, capacity, NULL, stream);
+    pthread_rwlock_rdlock(&session->reading);
+    wf_dataset_position start =
+        *(const wf_dataset_position *)session->states[source->origin->index];
+    pthread_rwlock_unlock(&session->reading);
+    context->resumed_batches = (int64_t)(start.batches & INT64_MAX);
+    return wf_stream_open(source, &context->options.sources, capacity, &start, stream);
+}
+
+wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
+    wf_stream **own = &context->streams[source->origin->index];
     if (!*own)
-        WF_TRY(wf_stream_open(source, &context->options.sources, capacity, own));
+        WF_TRY(open_stream(context, source, own));
     *stream = *own;
     return NULL;
 }
 
-void wf_context_deliver_notices(const wf_context *context, wf_batch *batch) {
+static void deliver_lines(const wf_context *context, wf_text *lines) {
     char *rest = NULL;
-    char *line = batch->notices.size ? strtok_r(batch->notices.bytes, "\n", &rest) : NULL;
+    char *line = lines->size ? strtok_r(lines->bytes, "\n", &rest) : NULL;
     for (; line && context->options.on_notice; line = strtok_r(NULL, "\n", &rest))
         context->options.on_notice(line, context->options.user);
-    wf_text_free(&batch->notices);
+    wf_text_free(lines);
+}
+
+void wf_context_deliver_notices(const wf_context *context, wf_batch *batch) {
+    deliver_lines(context, &batch->notices);
+}
+
+static int64_t bad_rows_before(const wf_context *context, int64_t epoch) {
+    return epoch == context->bad_rows_epoch ? context->bad_rows : 0;
+}
+
+wf_error *wf_context_check_bad_rows(const wf_context *context, int64_t epoch,
+                                    const wf_bad_rows *bad) {
+    int64_t room = context->options.max_bad_rows - bad_rows_before(context, epoch);
+    if ((int64_t)bad->count <= room)
+        return NULL;
+    const char *line = bad->messages.bytes;
+    for (; room > 0; room--)
+        line += strcspn(line, "\n") + 1;
+    return wf_fail(WF_BAD_DATA, "%.*s; that is one bad row more than the %" PRId64 " allowed",
+                   (int)strcspn(line, "\n"), line, context->options.max_bad_rows);
+}
+
+void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad) {
+    context->bad_rows = bad_rows_before(context, epoch) + (int64_t)bad->count;
+    context->bad_rows_epoch = epoch;
+    if (epoch == 0)
+        deliver_lines(context, &bad->messages);
 }

@@ -6,7 +6,9 @@
 #include "runtime/session.h"
 
 typedef struct {
-    wf_source_options sources; // the files are copied, and the seed is the session's
+    wf_source_options sources; // its texts are copied, and the seed is the session's
+    int64_t max_bad_rows;
+    bool resume;
     void (*on_notice)(const char *message, void *user);
     void *user;
 } wf_context_options;
@@ -19,6 +21,7 @@ typedef struct {
     void **locals;
     wf_stream **streams;
     int64_t bad_rows, bad_rows_epoch; // how many have been skipped, and in which epoch
+    int64_t resumed_batches;          // those before the position that a source went on from
     wf_ahead *reading; // the one call's that may have work under way on the streams' batches
 } wf_context;
 
@@ -37,5 +40,11 @@ wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_strea
 
 // Hands a batch's notices to the caller, once.
 void wf_context_deliver_notices(const wf_context *context, wf_batch *batch);
+
+// Fails if the rows skipped in a batch of `epoch` would make that pass's too many.
+wf_error *wf_context_check_bad_rows(const wf_context *context, int64_t epoch,
+                                    const wf_bad_rows *bad);
+// Counts them, once the batch's run has succeeded, and gives a notice of each in the first pass.
+void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad);
 
 #endif

@@ -6,6 +6,7 @@ static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
     const wf_plan *plan = frame->plan;
     const wf_node *node = step->node;
     run->node = node;
+    run->bad_rows = &frame->bad_rows;
     run->outputs = &frame->values[step->first_value];
     run->wanted = &plan->wanted[step->first_value];
     run->scratch = &frame->storage[step->scratch];
@@ -25,6 +26,7 @@ static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
 wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environment *env,
                         void *const *states, void *const *locals) {
     frame->plan = plan;
+    frame->states = states;
     WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->values, plan->value_count));
     WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->storage, plan->storage_count));
     WF_TRY(WF_ARENA_NEW(&frame->arena, &frame->runs, plan->program.node_count));
@@ -41,6 +43,7 @@ wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environme
 void wf_frame_free(wf_frame *frame) {
     for (size_t i = 0; frame->storage && i < frame->plan->storage_count; i++)
         wf_storage_free(&frame->storage[i]);
+    wf_text_free(&frame->bad_rows.messages);
     wf_arena_free(&frame->arena);
     *frame = (wf_frame){0};
 }

@@ -8,10 +8,12 @@
 // A zeroed struct is empty.
 typedef struct {
     const wf_plan *plan;
+    void *const *states;
     wf_arena arena;
     wf_value *values;
     wf_storage *storage;
     wf_run *runs; // for each step
+    wf_bad_rows bad_rows;
 } wf_frame;
 
 // `states` and `locals` are indexed by the user's nodes, and may be NULL. They and `env` outlive

@@ -112,6 +112,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                              .generation = 1,
                              .updating = PTHREAD_MUTEX_INITIALIZER,
                              .reading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+                             .fitting = PTHREAD_MUTEX_INITIALIZER,
                              .planning = PTHREAD_MUTEX_INITIALIZER};
     wf_error *error = set_up(*session, options, saved);
     if (error) {
@@ -185,12 +186,14 @@ wf_error *wf_session_plan(wf_session *session, const wf_request *request, const 
 
 wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),
                             void *argument) {
+    pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
     pthread_rwlock_wrlock(&session->reading);
     wf_error *error = change(argument);
     session->generation++;
     pthread_rwlock_unlock(&session->reading);
     pthread_mutex_unlock(&session->updating);
+    pthread_mutex_unlock(&session->fitting);
     return error;
 }
 
@@ -210,12 +213,14 @@ wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size,
                                  uint64_t *checksum) {
     wf_tensor_writer *writer = NULL;
     WF_TRY(wf_tensor_writer_create(&writer));
+    pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
     int64_t step = session->step;
     wf_error *error = declare_state(session, &step, writer);
     if (!error)
         error = wf_tensor_writer_write(writer, file, size, checksum);
     pthread_mutex_unlock(&session->updating);
+    pthread_mutex_unlock(&session->fitting);
     wf_tensor_writer_free(writer);
     return error;
 }

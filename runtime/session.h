@@ -29,6 +29,9 @@ typedef struct weft_session {
     pthread_mutex_t updating;
     pthread_rwlock_t reading;
 
+    pthread_mutex_t
+        fitting; // held while state is fitted, changed or saved; taken before the others
+
     pthread_mutex_t planning; // guards the rest
     wf_map plans_by_request;
     struct wf_cached_plan *plans;

@@ -10,30 +10,37 @@
 
 #include "base/text.h"
 #include "graph/op.h"
+#include "io/dataset.h"
 
 // How a context reads its sources.
 typedef struct {
-    wf_strings files; // if there are any, these replace the node's; "-" is standard input
-    int64_t epochs;   // if not 0, replaces `repeat` with passes that no batch crosses
-    bool in_order;    // every record exactly once, in order, whatever the node says
+    wf_strings files;         // if there are any, these replace the node's; "-" is standard input
+    int64_t epochs;           // if not 0, replaces `repeat` with passes that no batch crosses
+    bool in_order;            // every record exactly once, in order, whatever the node says
+    bool fitting;             // another pass over the same data will follow
+    const char *pipe_command; // or NULL
     uint64_t seed;
 } wf_source_options;
 
 // Batches are recycled, so their storage soon stops growing.
 typedef struct {
-    wf_value value;     // the source's output
-    wf_storage storage; // what `value` views
-    size_t rows;        // 0 once the source has ended
-    size_t bytes;       // its size, by which the queue is bounded
-    int64_t epoch;      // that of its first record, from 0
-    double progress;    // the share of all epochs done after it, or -1 if that is unknown
-    wf_text notices;    // lines for the user, delivered when the batch is; starts empty
+    wf_value value;               // the source's output
+    wf_storage storage;           // what `value` views
+    size_t rows;                  // 0 once the source has ended
+    size_t bytes;                 // its size, by which the queue is bounded
+    int64_t epoch;                // that of its first record, from 0
+    double progress;              // the share of all epochs done after it, or -1 if that is unknown
+    wf_text notices;              // lines for the user, delivered when the batch is; starts empty
+    wf_dataset_position position; // after it, if the source can seek
 } wf_batch;
 
 // `node` is the lowered node whose op has this definition.
 struct wf_source_def {
     // Must not block. `options` outlives the cursor.
     wf_error *(*open)(const wf_node *node, const wf_source_options *options, void **cursor);
+    // Goes on from a position, before the first `next`. With this hook, the state of the user's
+    // node starts with a wf_dataset_position, where training leaves that of each batch it commits.
+    void (*seek)(void *cursor, const wf_dataset_position *position);
     // Not called again after the end or a failure, which is reported at this batch.
     wf_error *(*next)(void *cursor, wf_batch *batch);
     // Makes a `next` that is blocked on another thread, or any later one, return soon.

@@ -60,16 +60,19 @@ static void *read_batches(void *stream) {
     return NULL;
 }
 
-static wf_error *start(wf_stream *stream, const wf_source_options *options) {
+static wf_error *start_reading(wf_stream *stream, const wf_source_options *options,
+                               const wf_dataset_position *start) {
     WF_TRY(WF_NEW(&stream->ring, stream->capacity));
     WF_TRY(stream->node->op->source->open(stream->node, options, &stream->cursor));
+    if (start)
+        stream->node->op->source->seek(stream->cursor, start);
     WF_TRY(wf_thread_start(&stream->thread, "weft-source", read_batches, stream));
     stream->started = true;
     return NULL;
 }
 
 wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
-                         wf_stream **stream) {
+                         const wf_dataset_position *start, wf_stream **stream) {
     const wf_source_def *source = node->op->source;
     size_t prefetch = source->prefetch ? source->prefetch(node) : 0;
     WF_TRY(WF_NEW(stream, 1));
@@ -79,7 +82,7 @@ wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, 
                     .mutex = PTHREAD_MUTEX_INITIALIZER,
                     .produced = PTHREAD_COND_INITIALIZER,
                     .drained = PTHREAD_COND_INITIALIZER};
-    wf_error *error = start(*stream, options);
+    wf_error *error = start_reading(*stream, options, start);
     if (error) {
         wf_stream_close(*stream);
         *stream = NULL;

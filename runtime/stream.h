@@ -8,8 +8,9 @@
 typedef struct wf_stream wf_stream;
 
 // `node` and `options` outlive the stream. It holds `capacity` batches, unless the node says.
+// `start` is a position to go on from, or NULL.
 wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
-                         wf_stream **stream);
+                         const wf_dataset_position *start, wf_stream **stream);
 void wf_stream_close(wf_stream *stream);
 
 // Waits for the batch at the head of the queue. It is NULL if the source has ended or failed.

@@ -8,7 +8,8 @@
 #define ONE NODE("one", "constant", "", ", 'value': 1")
 
 static weft_error *parse(const char *text, const char *setting, weft_graph **graph) {
-    weft_graph_options options = {sizeof options, &setting, setting != NULL};
+    weft_graph_options options = {sizeof options, .settings = &setting,
+                                  .setting_count = setting != NULL};
     char *json = engine_json(text);
     weft_graph *parsed = NULL;
     weft_error *error = weft_graph_parse(json, &options, &parsed);

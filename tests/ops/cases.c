@@ -143,6 +143,11 @@ const op_case op_cases[] = {
                    "[{'name': 'n', 'type': 'float32'}, {'name': 'i', 'type': 'id'}]")
               NODE("e", "embedding", "'t', 'data:i'", "") Y("mul", "'e', 'data:n'", ""),
      .csv = "n,i\n0.5,4\n-1,\n2,1\n0.25,4\n"},
+    {.inputs = {{"x", "", SIGNED}},
+     .nodes = NODE("n", "range", "", ", 'stop': 2, 'batch_size': 2, 'repeat': 'forever'")
+              NODE("rows", "from_tensor", "", ", 'value': [[1, 2], [3, 4]], 'batch_size': 2, "
+                   "'repeat': 'forever'")
+              NODE("picked", "take", "'rows', 'n'", "") Y("mul", "'picked', 'x'", "")},
 
     // ---- Tables
     {.inputs = {{"t", "5,19", TABLE}, {"w", "7", POSITIVE}}, .nodes = BAGS},

@@ -1,11 +1,13 @@
 #include "io/file_records.h"
 
 #include "base/hash.h"
+#include "io/paths.h"
 #include "io/reader.h"
 
 typedef struct {
     const wf_layout *layout; // NULL until the file is first opened
     uint64_t version;        // of the file that the layout describes
+    bool guess_told;         // about its encoding
 } known_file;
 
 typedef struct {
@@ -24,6 +26,7 @@ typedef struct {
 static wf_error *probe_files(file_records *self) {
     const wf_file_options *options = &self->options;
     bool streams = false;
+    WF_TRY(wf_paths_expand(options->files, &self->arena, &self->options.files));
     for (size_t i = 0; i < options->files.count; i++) {
         const char *path = options->files.items[i];
         wf_input_facts facts = {0};
@@ -53,11 +56,13 @@ static void begin_files(wf_supply *supply, int64_t pass) {
 static wf_error *enter_file(file_records *self, size_t batch_rows, wf_text *notices) {
     wf_reader *reader = &self->reader;
     known_file *file = &self->files[self->file];
-    WF_TRY(wf_reader_open(reader, self->options.files.items[self->file], &self->interrupt));
-    if (!file->layout || file->version != reader->input.facts.version)
+    const wf_input_options input = {&self->interrupt, self->options.pipe_command,
+                                    self->options.encoding};
+    WF_TRY(wf_reader_open(reader, self->options.files.items[self->file], &input));
+    if (!file->layout || file->version != reader->input.raw.facts.version)
         WF_TRY(wf_reader_detect(reader, self->options.schema, batch_rows, &self->arena, notices,
                                 &file->layout));
-    file->version = reader->input.facts.version;
+    file->version = reader->input.raw.facts.version;
     return wf_reader_start(reader, file->layout);
 }
 
@@ -74,6 +79,9 @@ static wf_error *fill_files(wf_supply *supply, wf_record_list *list, size_t coun
         if (!self->reader.layout)
             WF_TRY(enter_file(self, count - list->count, notices));
         WF_TRY(wf_reader_fill(&self->reader, list, count));
+        known_file *file = &self->files[self->file];
+        if (!file->guess_told)
+            file->guess_told = wf_input_tell_guess(&self->reader.input, notices);
         if (list->count < count)
             leave_file(self);
     }

@@ -7,9 +7,7 @@ wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_option
     input->decoder = (wf_decoder){
         .stated = options->encoding,
         .remedy = "save all of it as UTF-8, or set \"encoding\" to \"utf-8\" or \"latin-1\""};
-    WF_TRY(wf_raw_input_open(&input->raw, path, options->pipe_command, options->interrupt));
-    input->facts = input->raw.facts;
-    return NULL;
+    return wf_raw_input_open(&input->raw, path, options->pipe_command, options->interrupt);
 }
 
 // Reads straight into the caller's memory, and holds back only what has to be converted.

@@ -17,7 +17,6 @@ typedef struct {
 // A zeroed struct is closed. One input can open file after file, and keeps its memory.
 typedef struct {
     wf_raw_input raw;
-    wf_input_facts facts;
     wf_decompressor decompressor;
     wf_decoder decoder;
     wf_buffer held;

@@ -6,10 +6,10 @@
 // The largest read still leaves its bytes in the cache for the search that follows it.
 enum { LEAST_READ = 4 << 10, MOST_READ = 256 << 10 };
 
-wf_error *wf_reader_open(wf_reader *reader, const char *path, wf_interrupt *interrupt) {
+wf_error *wf_reader_open(wf_reader *reader, const char *path, const wf_input_options *options) {
     wf_reader_close(reader);
     WF_TRY(wf_buffer_reserve(&reader->pending, LEAST_READ, 1));
-    return wf_input_open(&reader->input, path, &(wf_input_options){.interrupt = interrupt});
+    return wf_input_open(&reader->input, path, options);
 }
 
 void wf_reader_close(wf_reader *reader) {

@@ -16,7 +16,7 @@ typedef struct {
     size_t mean_size; // of recent records
 } wf_reader;
 
-wf_error *wf_reader_open(wf_reader *reader, const char *path, wf_interrupt *interrupt);
+wf_error *wf_reader_open(wf_reader *reader, const char *path, const wf_input_options *options);
 
 // Finds the layout of a file that was just opened. It waits for no more than `batch_rows` rows of
 // a pipe. `arena` and `notices` are as for wf_format.detect.

@@ -18,6 +18,7 @@ typedef struct {
     wf_source_attrs source;
     wf_strings files, fields;
     int format;
+    wf_encoding encoding;
     const wf_json *columns, *header;
     const char *delimiter;
 
@@ -39,7 +40,8 @@ static wf_error *supply_files(const wf_node *node, const wf_source_options *opti
     wf_file_options files = {.schema = &attrs->schema,
                              .files = options->files.count ? options->files : attrs->files,
                              .pipe_command = options->pipe_command,
-                             .why_again = why_again};
+                             .why_again = why_again,
+                             .encoding = attrs->encoding};
     if (files.files.count == 0)
         return wf_fail(WF_INVALID_ARGUMENT, "there are no files to read: set \"files\", or name "
                                             "them when running (--data)");
@@ -141,7 +143,9 @@ static const wf_op parse_op = {
 
 static const wf_field read_fields[] = {
     WF_FIELD(read_attrs, files, PATHS,
-             "The files, in order; a run may name others in their place."),
+             "Files, folders or globs, in order; a run may name others in their place."),
+    WF_FIELD(read_attrs, encoding, CHOICE, "The encoding of files that have no byte-order mark.",
+             .fallback = "\"auto\"", .choices = wf_encoding_names),
     WF_FIELD(read_attrs, format, CHOICE, "The files' format.", .fallback = "\"csv\"",
              .choices = format_names),
     WF_FIELD(read_attrs, columns, JSON,

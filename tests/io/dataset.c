@@ -55,7 +55,7 @@ TEST(errors_surface_at_their_own_batch) {
 
 TEST(unreadable_files_are_reported_before_the_first_batch) {
     CHECK_READS("!cannot open absent", X, "'batch_size': 1", "1\n2\n", .files = {"a", "absent"});
-    CHECK_READS("!. is a folder", X, "'batch_size': 1", .files = {"a", "."});
+    CHECK_READS("!no files match b*", X, "'batch_size': 1", .files = {"a", "b*"});
     CHECK(mkfifo("pipe", 0600) == 0);
     CHECK_READS("!cannot repeat pipe", X, "'repeat': 2", .files = {"pipe"});
 }

@@ -58,6 +58,7 @@ weft_error *reading_start(reading *r) {
                                     .file_count = count_strings(r->files),
                                     .epochs = r->epochs,
                                     .in_order = r->in_order,
+                                    .pipe_command = r->pipe_command,
                                     .on_notice = keep_notice,
                                     .user = r};
     WF_TRY(weft_context_create(r->session, &options, &r->context));

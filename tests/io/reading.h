@@ -16,6 +16,7 @@ typedef struct {
     const char *records[4]; // if there are any, they are fed in place of the files
     int64_t epochs;
     bool in_order;
+    const char *pipe_command;
 
     weft_session *session;
     weft_context *context;

@@ -313,7 +313,7 @@ typedef struct weft_graph weft_graph;
 
 typedef struct weft_graph_options {
     size_t size;
-    /** Each is NODE.ATTRIBUTE=JSON, and is applied before the graph is checked. */
+    /** Each is NODE.ATTRIBUTE=JSON, applied before the graph is checked. null removes one. */
     const char *const *settings;
     size_t setting_count;
     /** Your own functions and ops. */
@@ -387,7 +387,7 @@ WEFT_API int64_t weft_session_step(const weft_session *session);
 
 /**
  * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
- * that it held before. A folder that holds anything but a model is refused.
+ * that it held before. A folder that is neither empty nor a model is refused.
  */
 WEFT_API weft_error *weft_session_save(weft_session *session, const char *path);
 /** Fails if a save to `path` would be refused, so that a long run can find out at its start. */

@@ -94,6 +94,10 @@ wf_error *wf_json_expected(const char *what, const wf_json *json) {
     return wf_fail(WF_BAD_DATA, "expected %s, got %s", what, wf_json_describe(json).text);
 }
 
+void wf_json_remove(const wf_json *object, const char *key) {
+    cJSON_DeleteItemFromObjectCaseSensitive((wf_json *)object, key);
+}
+
 const char *wf_json_string(const wf_json *json) {
     return wf_json_is(json, WF_JSON_STRING) ? json->valuestring : NULL;
 }

@@ -43,6 +43,7 @@ const char *wf_json_key(const wf_json *member);
 const wf_json *wf_json_get(const wf_json *object, const char *key);
 // Adds or replaces a member of an object in a tree that the caller owns. Consumes `value`.
 wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value);
+void wf_json_remove(const wf_json *object, const char *key);
 
 // A string's contents, or NULL for anything else.
 const char *wf_json_string(const wf_json *json);

@@ -57,6 +57,12 @@ static inline size_t wf_shape_count(const wf_shape *shape) {
     return wf_shape_span(shape, 0, shape->rank);
 }
 
+// The place along axis 0 of one of a shape's elements, for wf_error_set_row.
+static inline wf_batch_row wf_row_of_element(const wf_shape *shape, size_t element) {
+    size_t width = wf_shape_span(shape, 1, shape->rank);
+    return (wf_batch_row){element / WF_MAX(width, 1), shape->rank ? (size_t)shape->dims[0] : 1};
+}
+
 bool wf_shape_is_static(const wf_shape *shape);
 bool wf_shape_equal(const wf_shape *a, const wf_shape *b);
 // Whether the two could be equal at run time.

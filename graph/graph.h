@@ -39,6 +39,7 @@ struct wf_graph {
 typedef struct {
     wf_registry registry;
     const char *file;    // names the graph in messages; relative paths start at its folder
+    bool in_model;       // and so has left its folder: relative paths start at the working folder
     wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
 } wf_graph_source;
 

@@ -95,6 +95,11 @@ static wf_error *apply(wf_graph *graph, wf_registry registry, const char *settin
     wf_json *value = NULL;
     WF_TRY(find_node(graph, name, &node));
     WF_TRY(parse_value(equals + 1, &value));
+    if (wf_json_is(value, WF_JSON_NULL)) {
+        wf_json_free(value);
+        wf_json_remove(node, attribute);
+        return NULL;
+    }
     if (holds_paths(registry, node, attribute))
         WF_TRY(make_absolute(&graph->arena, &value));
     return wf_json_set(node, attribute, value);

@@ -120,6 +120,5 @@ wf_error *wf_check_binary_labels(const float *labels, const wf_shape *shape) {
                 "label %s (element %zu of the batch) is outside [0, 1]; a column's \"map\" can "
                 "recode labels, as in \"map\": {\"-1\": 0}",
                 text, bad);
-    size_t rows = shape->rank ? (size_t)shape->dims[0] : 1;
-    return wf_error_set_row(error, (wf_batch_row){bad / (count / rows), rows});
+    return wf_error_set_row(error, wf_row_of_element(shape, bad));
 }

@@ -106,7 +106,6 @@ static const wf_op distinct_op = {
     .inputs = WF_INPUTS({"ids", WF_TAKES_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
     .outputs = WF_NAMES("ids", "starts", "index", "holders"),
     .attrs_size = sizeof(wf_id_order),
-    .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_distinct,
     .run = run_distinct,
 };

@@ -7,39 +7,30 @@
 
 // ---- A tensor of one value, with another's shape
 
-typedef struct {
-    double value;
-    wf_shape shape; // if the op has no input
-} fill_attrs;
-
 static wf_error *infer_fill(wf_node *node, wf_arena *arena) {
     (void)arena;
-    const fill_attrs *attrs = node->attrs;
-    node->outputs[0].type =
-        wf_dense_type(WF_FLOAT32, node->input_count ? *wf_input_shape(node, 0) : attrs->shape);
+    node->outputs[0].type = *wf_input_type(node, 0);
     return NULL;
 }
 
 static wf_error *run_fill(wf_run *run) {
-    const fill_attrs *attrs = run->node->attrs;
-    WF_TRY(wf_run_alloc(run, 0, run->node->input_count ? wf_run_shape(run, 0) : &attrs->shape));
-    wf_fill_floats(run->outputs[0].data, wf_value_count(&run->outputs[0]), (float)attrs->value);
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
+    wf_fill_floats(run->outputs[0].data, wf_value_count(&run->outputs[0]),
+                   *(const float *)run->node->attrs);
     return NULL;
 }
 
 static const wf_op fill_op = {
     .name = "fill",
-    .inputs = WF_INPUTS({"like", WF_TAKES_FLOAT, WF_OPTIONAL}),
-    .attrs_size = sizeof(fill_attrs),
+    .inputs = WF_INPUTS({"like", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs_size = sizeof(float),
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_fill,
     .run = run_fill,
 };
 
-// With a static shape it needs no input, so the backward pass does not wait for the loss.
 static wf_port fill_like(wf_builder *builder, wf_port like, float value) {
-    fill_attrs attrs = {value, wf_port_type(like)->shape};
-    return wf_emit(builder, &fill_op, &attrs, &like, wf_shape_is_static(&attrs.shape) ? 0 : 1);
+    return wf_emit(builder, &fill_op, &value, &like, 1);
 }
 
 // ---- A view of a tensor, checked against another's shape if there is one
@@ -86,6 +77,8 @@ static wf_port add_terms(wf_builder *builder, wf_port *terms, size_t count) {
 
 void wf_emit_gradients(wf_builder *builder, wf_port y, wf_port upstream, const wf_port *by,
                        size_t count, wf_port *gradients) {
+    // Either way the backward pass waits for y, whose nodes check the run-time shapes that it
+    // trusts.
     upstream = upstream.node ? wf_emit(builder, &view_op, NULL, WF_PORTS(upstream, y))
                              : fill_like(builder, y, 1);
     wf_differentiate(builder, &(wf_gradient_request){y, upstream, by, count, add_terms}, gradients);

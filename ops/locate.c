@@ -3,7 +3,7 @@
 #include "ops/lookup.h"
 #include "ops/table.h"
 
-enum { TABLE, IDS, STARTS };
+enum { TABLE, IDS, STARTS, INDEX, BAGS }; // The last two are for errors, and only of one lookup.
 
 size_t wf_partition_grain(size_t ids) {
     enum { TILE_IDS = 512 };
@@ -82,13 +82,31 @@ static wf_error *search_hashed(wf_run *run, search *s, size_t count) {
     return NULL;
 }
 
-static wf_error *search_indexed(const search *s, size_t count) {
+WF_FAILS static wf_error *refuse_id(const search *s, uint64_t id) {
+    return wf_fail(WF_BAD_DATA, "id %" PRId64 " is outside \"%s\", whose ids go from 0 to %zu",
+                   (int64_t)id, s->table->name, s->table->rows.size - 1);
+}
+
+// There is an id outside the table. This names the first, and its row.
+WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *s) {
+    const int32_t *index = run->inputs[INDEX]->data;
+    const wf_value *bags = run->inputs[BAGS];
+    size_t entry = 0;
+    while (s->ids[index[entry]] < s->table->rows.size)
+        entry++;
+    size_t bag = bags->offsets ? 0 : entry;
+    while (bags->offsets && (size_t)bags->offsets[bag + 1] <= entry)
+        bag++;
+    return wf_error_set_row(refuse_id(s, s->ids[index[entry]]),
+                            wf_row_of_element(&bags->type.shape, bag));
+}
+
+static wf_error *search_indexed(const wf_run *run, const search *s, size_t count) {
     const wf_table *table = &s->table->rows;
     for (size_t u = 0; u < count; u++) {
         if (s->ids[u] >= table->size)
-            return wf_fail(WF_BAD_DATA,
-                           "id %" PRId64 " is outside \"%s\", whose ids go from 0 to %zu",
-                           (int64_t)s->ids[u], s->table->name, table->size - 1);
+            return run->node->input_count > BAGS ? refuse_first_outside(run, s)
+                                                 : refuse_id(s, s->ids[u]);
         s->rows[u] = wf_table_row(table, s->ids[u]);
     }
     for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
@@ -108,7 +126,7 @@ static wf_error *run_locate(wf_run *run) {
                 .missing = run->outputs[WF_LOCATE_MISSING].data,
                 .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data};
     size_t count = wf_value_count(run->inputs[IDS]);
-    return s.table->rows.indexed ? search_indexed(&s, count) : search_hashed(run, &s, count);
+    return s.table->rows.indexed ? search_indexed(run, &s, count) : search_hashed(run, &s, count);
 }
 
 static size_t locate_cost(const wf_run *run) {
@@ -119,7 +137,8 @@ static size_t locate_cost(const wf_run *run) {
 static const wf_op locate_op = {
     .name = "locate",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ID, WF_ONE},
-                        {"starts", WF_TAKES_INTEGER, WF_ONE}),
+                        {"starts", WF_TAKES_INTEGER, WF_ONE},
+                        {"lookup", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
     .outputs = WF_NAMES("rows", "missing", "missing_counts"),
     .infer = infer_locate,
     .cost = locate_cost,
@@ -127,8 +146,9 @@ static const wf_op locate_op = {
 };
 
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
-    return wf_emit(builder, &locate_op, NULL,
-                   WF_PORTS(table, wf_node_port(distinct, WF_DISTINCT_IDS),
-                            wf_node_port(distinct, WF_DISTINCT_STARTS)))
-        .node;
+    bool one_lookup = distinct->input_count == 1;
+    wf_port inputs[] = {
+        table, wf_node_port(distinct, WF_DISTINCT_IDS), wf_node_port(distinct, WF_DISTINCT_STARTS),
+        wf_node_port(distinct, WF_DISTINCT_INDEX), one_lookup ? distinct->inputs[0] : WF_NO_PORT};
+    return wf_emit(builder, &locate_op, NULL, inputs, one_lookup ? BAGS + 1 : INDEX).node;
 }

@@ -1,5 +1,7 @@
 #include "ops/parameter.h"
 
+#include <math.h>
+
 #include "ops/table.h"
 #include "ops/variable.h"
 
@@ -46,4 +48,14 @@ wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_s
         WF_TRY(wf_tensor_file_get(saved, name, &type, &value));
     *values = value.data;
     return NULL;
+}
+
+wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_t count) {
+    bool finite = true;
+    for (size_t i = 0; i < count; i++)
+        finite &= fabsf(weights[i]) < INFINITY;
+    return finite
+               ? NULL
+               : wf_fail(WF_NOT_FINITE,
+                         "\"%s\" has weights that are not finite; lower the learning rate", name);
 }

@@ -38,4 +38,7 @@ const wf_init *wf_parameter_plane_init(const wf_node *node, size_t plane);
 wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_shape *shape,
                                    const wf_tensor_file *saved, const float **values);
 
+// A step whose gradient is finite can still overflow. Such weights must not replace a good model.
+wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_t count);
+
 #endif

@@ -105,9 +105,11 @@ static void destroy_table(void *state) {
 
 static wf_error *write_plane(wf_tensor_sink *sink, const void *state, size_t plane) {
     const wf_embedding_table *table = state;
-    for (size_t r = 0; r < table->rows.size; r++)
-        WF_TRY(wf_tensor_sink_write(sink, wf_table_row(&table->rows, r) + plane * table->dim,
-                                    table->dim * sizeof(float)));
+    for (size_t r = 0; r < table->rows.size; r++) {
+        const float *values = wf_table_row(&table->rows, r) + plane * table->dim;
+        WF_TRY(wf_parameter_check_saved(table->name, values, plane == 0 ? table->dim : 0));
+        WF_TRY(wf_tensor_sink_write(sink, values, table->dim * sizeof *values));
+    }
     return NULL;
 }
 

@@ -74,6 +74,8 @@ static void destroy_variable(void *state) {
 }
 
 static wf_error *save_variable(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    WF_TRY(wf_parameter_check_saved(node->name, plane_data(state, node, 0),
+                                    wf_shape_count(&node->outputs[0].type.shape)));
     for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++)
         WF_TRY(wf_tensor_writer_add(writer, wf_parameter_plane_name(node, plane),
                                     &node->outputs[0].type, NULL, plane_data(state, node, plane),

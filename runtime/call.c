@@ -63,6 +63,10 @@ static wf_error *check_feed(const wf_type *wanted, const wf_value *value) {
 wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
     wf_port feed = call->plan->program.feeds[index];
     WF_TRY(wf_node_blame(feed.node, check_feed(wf_port_type(feed), value)));
+    if (wf_frame_owns(&call->frame, value->data))
+        return wf_node_blame(
+            feed.node, wf_fail(WF_INVALID_ARGUMENT, "it is fed a result of this same call, which "
+                                                    "the run would overwrite; feed a copy"));
     if (feed.node->uses)
         call->frame.values[wf_plan_value(call->plan, feed)] = *value;
     return NULL;

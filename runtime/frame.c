@@ -48,6 +48,14 @@ void wf_frame_free(wf_frame *frame) {
     *frame = (wf_frame){0};
 }
 
+bool wf_frame_owns(const wf_frame *frame, const void *pointer) {
+    for (size_t i = 0; i < frame->plan->storage_count; i++)
+        if ((uintptr_t)pointer - (uintptr_t)frame->storage[i].data.data <
+            frame->storage[i].data.capacity)
+            return true;
+    return false;
+}
+
 void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
     const wf_step_list *steps = &frame->plan->stages[stage];
     for (size_t i = 0; i < steps->count; i++) {

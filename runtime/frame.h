@@ -22,6 +22,9 @@ wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environme
                         void *const *states, void *const *locals);
 void wf_frame_free(wf_frame *frame);
 
+// Whether `pointer` is in the data that a run will write.
+bool wf_frame_owns(const wf_frame *frame, const void *pointer);
+
 // Makes the outputs of a stage's steps those that `from` holds.
 void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage);
 

@@ -88,6 +88,7 @@ static wf_error *model_open(const char *path, bool with_state, model *m) {
 static wf_error *parse_graph(const model *m, const wf_graph_source *source, wf_graph **graph) {
     wf_arena arena = {0};
     wf_graph_source inside = *source;
+    inside.in_model = true;
     const mapping *text = &m->files[WF_GRAPH_FILE];
     wf_error *error =
         wf_path_join(&arena, source->file, wf_manifest_file_name(&m->manifest, WF_GRAPH_FILE).text,

@@ -20,7 +20,7 @@ static wf_error *check_entries(DIR *entries) {
     wf_phrase foreign = {""};
     for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
         if (wf_is_model_file_name(entry->d_name))
-            has_own = true;
+            has_own |= strcmp(entry->d_name, WF_UNFINISHED_NAME) != 0;
         else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             foreign = wf_quote(entry->d_name);
         has_manifest |= strcmp(entry->d_name, WF_MANIFEST_NAME) == 0;
@@ -48,6 +48,9 @@ static wf_error *check_destination(const char *path) {
     DIR *entries = opendir(path);
     if (!entries && errno != ENOENT)
         return wf_fail_errno(errno, "a model is a folder, and this cannot be opened as one");
+    struct stat link;
+    if (!entries && lstat(path, &link) == 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "it is a link to nothing");
     wf_error *error = entries ? check_entries(entries) : NULL;
     if (entries)
         closedir(entries);
@@ -157,6 +160,7 @@ static void remove_unlisted(const char *path, int folder, const wf_manifest *man
 
 static wf_error *write_model(wf_session *session, const char *path, int folder) {
     wf_manifest manifest = {0};
+    WF_TRY(check_destination(path)); // Again, now that all of the path exists and it is locked.
     WF_TRY(write_state(session, folder, &manifest));
     WF_TRY(write_graph(session->graph, folder, &manifest));
     WF_TRY(sync_folder(folder)); // The manifest must not reach the disk before the names it lists.

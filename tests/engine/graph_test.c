@@ -117,6 +117,7 @@ TEST(settings_apply_before_the_checks_and_are_written_back) {
     CHECK(strstr(json, "\"units\": 7"));
     char *again = written(json, "y.activation=relu");
     CHECK(strstr(again, "\"activation\": \"relu\""));
+    CHECK_FAILS(parse(json, "y.units=null", NULL), "\"units\" is required");
     CHECK_FAILS(parse(json, "y.units", NULL), "expected NODE.ATTRIBUTE=JSON");
     CHECK_FAILS(parse(json, "yy.units=1", NULL), "did you mean \"y\"?");
     CHECK_FAILS(parse(json, "y.unit=1", NULL), "did you mean \"units\"?");
@@ -125,7 +126,7 @@ TEST(settings_apply_before_the_checks_and_are_written_back) {
     weft_text_free(again);
 }
 
-TEST(paths_start_at_the_graph_except_in_settings) {
+TEST(paths_start_at_the_graph_except_in_settings_and_models) {
     CHECK(mkdir("inner", 0777) == 0);
     test_write_file("rows.csv", "1\n");
     test_write_file("inner/rows.csv", "2\n");
@@ -134,6 +135,10 @@ TEST(paths_start_at_the_graph_except_in_settings) {
                                         "\"columns\": [{\"name\": \"n\", \"type\": \"int64\"}]}]}");
     test_model model = engine_open("inner/graph.json", NULL);
     CHECK_FETCH(&model, "data:n", "[[2]]");
+    CHECK_OK(weft_session_save(model.session, "model"));
+    test_model_close(&model);
+    model = engine_open("model", NULL);
+    CHECK_FETCH(&model, "data:n", "[[1]]");
     test_model_close(&model);
     weft_session_options options = {sizeof options, .settings = NAMES("data.files=rows.csv"),
                                     .setting_count = 1};

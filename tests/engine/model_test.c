@@ -147,6 +147,9 @@ TEST(a_save_replaces_only_models) {
     test_write_file("site/manifest.json", "{}");
     test_write_file("killed/weft-unfinished.tmp", "half");
     CHECK_FAILS(weft_session_save(model.session, "photos"), "it holds \"cat.jpg\"");
+    CHECK_FAILS(weft_session_save(model.session, "new/../photos"), "not a model");
+    CHECK(symlink("absent", "link") == 0);
+    CHECK_FAILS(weft_model_check_destination("link"), "a link to nothing");
     CHECK_FAILS(weft_session_save(model.session, "site"), "not a model");
     CHECK_FAILS(weft_model_check_destination("graph.json"), "a model is a folder");
     CHECK_FAILS(weft_model_check_destination("graph.json/model"), "a model is a folder");

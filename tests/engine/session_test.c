@@ -11,11 +11,11 @@
     NODE("ids", "placeholder", "", ", 'shape': [-1], 'dtype': 'id'")                               \
     INPUT("scale", "[]")                                                                           \
     NODE("table", "embedding_table", "", ", 'dim': 1, 'init': 0")                                  \
-        NODE("rows", "embedding", "'table', 'ids'", "") NODE("total", "reduce_sum", "'rows'", "")  \
-            NODE("w", "variable", "", "") NODE("both", "add", "'total', 'w'", "")                  \
-                NODE("loss", "mul", "'both', 'scale'", "")                                         \
-                    NODE("size", "table_size", "'table'", "")                                      \
-                        NODE("step", "sgd", "'loss'", ", 'learning_rate': 1")
+    NODE("rows", "embedding", "'table', 'ids'", "")                                                \
+    NODE("total", "reduce_sum", "'rows'", "") NODE("w", "variable", "", "")                        \
+        NODE("both", "add", "'total', 'w'", "") NODE("loss", "mul", "'both', 'scale'", "")         \
+            NODE("size", "table_size", "'table'", "")                                              \
+                NODE("step", "sgd", "'loss'", ", 'learning_rate': 1")
 
 static const test_machine two_threads = {.threads = 2};
 
@@ -117,6 +117,50 @@ TEST(bad_feeds_are_refused_and_the_call_goes_on_working) {
     test_model_close(&model);
 }
 
+TEST(a_call_is_not_fed_its_own_result) {
+    test_model model = test_model_open(
+        INPUT("x", "[2, 2]") Y("transpose", "'x'", ", 'perm': [1, 0]"), two_threads);
+    weft_call *call = test_model_prepare(&model, NAMES("x"), NAMES("y"));
+    CHECK_OK(weft_call_run(
+        call, &(weft_value){{WEFT_DENSE, WEFT_FLOAT32, 2, {2, 2}}, .data = (float[]){1, 2, 3, 4}},
+        NULL));
+    CHECK_FAILS(weft_call_run(call, weft_call_result(call, 0), NULL), "feed a copy");
+    test_model_close(&model);
+}
+
+TEST(the_backward_pass_waits_for_the_forward_pass_to_check_shapes) {
+    test_model model = test_model_open(
+        INPUT("x", "[-1, 2]") NODE("w", "variable", "", "") NODE("h", "add", "'x', 'w'", "") NODE(
+            "flat", "reshape", "'h'", ", 'shape': [4]") NODE("loss", "reduce_sum", "'flat'", "")
+            NODE("step", "sgd", "'loss'", ", 'learning_rate': 1") Y("gradient", "'loss', 'x'", ""),
+        two_threads);
+    CHECK_FAILS(engine_run(&model, NAMES("x", "[[1, 2]]"), NAMES("y")), "node \"flat\"");
+    CHECK_FAILS(engine_run(&model, NAMES("x", "[[1, 2], [3, 4], [5, 6]]"), NAMES("step")),
+                "node \"flat\"");
+    test_model_close(&model);
+}
+
+TEST(a_gradient_that_no_rule_gives_is_an_error_and_not_zero) {
+    test_model model = test_model_open(
+        INPUT("w", "[1]") NODE("ids", "constant", "", ", 'value': [1], 'dtype': 'int32'")
+            NODE("bags", "sparse_from_segments", "'ids', 'ids', 'w'", "")
+                NODE("t", "embedding_table", "", ", 'dim': 1")
+                    NODE("e", "embedding", "'t', 'bags'", "") NODE("g", "gradient", "'e', 't'", "")
+                        Y("gradient", "'g', 'w'", ""),
+        two_threads);
+    CHECK_FAILS(engine_run(&model, NAMES("w", "[2]"), NAMES("y")), "there is no gradient for");
+    test_model_close(&model);
+}
+
+TEST(weights_that_have_overflowed_are_not_saved) {
+    test_model model = test_model_open(
+        TRAINABLE Y("sgd", "'loss'", ", 'learning_rate': 1e30, 'variables': 'table'"), two_threads);
+    CHECK_OK(engine_run(&model, NAMES("ids", "[1]", "scale", "1e30"), NAMES("y")));
+    CHECK_FAILS(weft_session_save(model.session, "model"),
+                "\"table\" has weights that are not finite");
+    test_model_close(&model);
+}
+
 TEST(options_may_be_older_or_newer_than_the_library) {
     weft_graph *graph = NULL;
     weft_session *session = NULL;
@@ -202,7 +246,7 @@ TEST(an_error_found_ahead_waits_for_its_own_batch) {
     test_model_close(&model);
 }
 
-TEST(a_value_that_an_op_refuses_is_traced_to_its_row_or_batch) {
+TEST(a_value_that_an_op_refuses_is_traced_to_its_row) {
     test_write_file("rows.csv", "label,item\n1,0\n0,1\n\n1,2\n-1,7\n");
     test_model model = test_model_open(
         NODE("data", "read", "",
@@ -215,7 +259,7 @@ TEST(a_value_that_an_op_refuses_is_traced_to_its_row_or_batch) {
     CHECK_FAILS(engine_run(&model, NULL, NAMES("y")), "rows.csv:6: graph:1: node \"y\"");
     CHECK_FAILS(engine_run(&model, NULL, NAMES("auc")), "rows.csv:6: graph:1: node \"auc\"");
     CHECK_FAILS(engine_run(&model, NULL, NAMES("e")),
-                "in the batch from rows.csv:2: graph:1: node \"e\" (embedding): id 7");
+                "rows.csv:6: graph:1: node \"e\" (embedding): id 7");
     test_model_close(&model);
 }
 

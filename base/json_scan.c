@@ -47,8 +47,7 @@ WF_FAILS static wf_error *unexpected(const scanner *s, const char *wanted) {
                    *s->at == '"' ? "a string" : quote_next(s).text);
 }
 
-// The UTF-16 unit of the \uXXXX at `at`, or -1 if there is none.
-static int escaped_unit(const char *at) {
+int wf_json_escaped_unit(const char *at) {
     if (at[0] != '\\' || at[1] != 'u')
         return -1;
     int unit = 0;
@@ -72,14 +71,14 @@ static wf_error *scan_escape(scanner *s) {
     }
     if (s->at[1] != 'u')
         return wf_fail(WF_BAD_DATA, "unknown escape in a string; write a backslash as \\\\");
-    int unit = escaped_unit(s->at);
+    int unit = wf_json_escaped_unit(s->at);
     if (unit < 0)
         return wf_fail(WF_BAD_DATA, "\\u needs four hexadecimal digits");
     if (unit == 0)
         return wf_fail(WF_BAD_DATA, "a string cannot hold \\u0000");
     s->at += ESCAPE_SIZE;
     int half = unit & SURROGATE_MASK;
-    if (half == HIGH && (escaped_unit(s->at) & SURROGATE_MASK) == LOW)
+    if (half == HIGH && (wf_json_escaped_unit(s->at) & SURROGATE_MASK) == LOW)
         s->at += ESCAPE_SIZE;
     else if (half == HIGH || half == LOW)
         return wf_fail(WF_BAD_DATA, "\\u%04x is only half of a surrogate pair", (unsigned)unit);

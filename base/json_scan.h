@@ -25,4 +25,7 @@ typedef struct {
 // After a failure, `line` is the line at fault.
 wf_error *wf_json_scan(const char *text, size_t size, wf_json_marks *marks, int *line);
 
+// The UTF-16 unit of the \uXXXX at `at`, or -1 if there is none. It reads up to six bytes.
+int wf_json_escaped_unit(const char *at);
+
 #endif

@@ -37,8 +37,13 @@ typedef struct {
     uint32_t *fields; // indices into wf_columns.fields
     uint64_t *seeds;  // for tokens: each field's namespace, hashed
     size_t field_count;
-    bool listed;     // `from` is a list or a range
-    size_t count;    // for a dense column: the values in each field
+    bool listed;  // `from` is a list or a range
+    size_t count; // the values in each field of a dense column, or its bags if by_subfield
+    bool sparse, weighted;
+    bool by_subfield; // its one field's entries are sorted into bags, as in libffm
+    bool shared;      // it has a row for each group
+    size_t cutoff;    // the most entries that a bag keeps, or 0 for all
+    bool keeps_last;
     wf_string split; // may be empty
     bool has_default;
     wf_datum fallback;
@@ -50,10 +55,6 @@ static inline uint64_t wf_size_bit(size_t size) {
     return UINT64_C(1) << WF_MIN(size, 63);
 }
 
-static inline bool wf_column_is_sparse(const wf_column *column) {
-    return column->type == WF_COLUMN_ID || column->type == WF_COLUMN_TOKEN;
-}
-
 static inline bool wf_column_is_text(const wf_column *column) {
     return column->type == WF_COLUMN_STRING || column->type == WF_COLUMN_TOKEN;
 }
@@ -63,7 +64,8 @@ wf_type wf_column_output_type(const wf_column *column);
 typedef struct wf_data_field wf_data_field;
 struct wf_data_field {
     const char *name;
-    bool used;                // by a column that is not skipped
+    size_t name_size;
+    bool used;                // by a column that is not skipped, or to group rows
     const wf_column *numeric; // a column that reads numbers from it, if any does
     wf_data_field *namesake;  // the next field whose name differs only in letter case
 };
@@ -74,15 +76,34 @@ typedef struct {
     wf_data_field *fields; // in the order that they have in a file without names
     size_t field_count;
     wf_map by_folded_name;
+    const wf_data_field *group; // consecutive rows that agree in it are a group; may be NULL
+    size_t most_subfields;
 } wf_columns;
 
-// Reads a node's `columns` and its `fields`, which may be empty, into a zeroed struct. The JSON and
-// the arena outlive it. Free it even after a failure.
-wf_error *wf_columns_read(wf_columns *columns, const wf_json *json, wf_strings fields,
-                          wf_arena *arena);
+// What a format means for its columns.
+typedef struct {
+    bool lists;   // a field can hold several values without `split`
+    bool weights; // and they can have weights
+    // Its own fields, then NULL, which are the first of wf_columns.fields. May be NULL.
+    const char *const *own_fields;
+    bool only_own;  // it has no others
+    bool subfields; // $features is a bag for each of `count` fields
+} wf_column_rules;
+
+// A node's attributes. Only `columns` is required.
+typedef struct {
+    const wf_json *columns;
+    wf_strings fields;
+    const char *group_by;
+    const wf_column_rules *rules;
+} wf_columns_request;
+
+// Fills a zeroed struct, which the JSON and the arena outlive. Free it even after a failure.
+wf_error *wf_columns_read(wf_columns *columns, const wf_columns_request *request, wf_arena *arena);
 void wf_columns_free(wf_columns *columns);
 
 // The first field with this name in any letter case, or NULL.
 const wf_data_field *wf_columns_find(const wf_columns *columns, wf_string name);
+const wf_data_field *wf_columns_find_exactly(const wf_columns *columns, wf_string name);
 
 #endif

@@ -1,235 +1,132 @@
 #include "io/convert.h"
 
-#include <string.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/hash.h"
-#include "base/number.h"
-#include "base/utf8.h"
+#include "io/cell.h"
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-static inline wf_string cell_at(const wf_cells *cells, int32_t cell) {
-    uint32_t start = cells->starts[cell];
-    return (wf_string){cells->text + start, cells->starts[cell + 1] - start - 1};
-}
-
-// ---- Any cell
-
-static wf_string trim_spaces(wf_string text) {
-    while (text.size && text.bytes[text.size - 1] == ' ')
-        text.size--;
-    while (text.size && text.bytes[0] == ' ')
-        text = (wf_string){text.bytes + 1, text.size - 1};
-    return text;
-}
-
-// Takes the first entry off `*rest`, and says whether more follow.
-static wf_string next_entry(const wf_column *column, wf_string *rest, bool *more) {
-    wf_string split = column->split;
-    wf_string text = split.size ? trim_spaces(*rest) : *rest;
-    const char *end = split.size ? memmem(text.bytes, text.size, split.bytes, split.size) : NULL;
-    *more = end != NULL;
-    if (!end)
-        return text;
-    size_t size = (size_t)(end - text.bytes);
-    *rest = (wf_string){end + split.size, text.size - size - split.size};
-    return trim_spaces((wf_string){text.bytes, size});
-}
-
-static const wf_spelling *find_spelling(const wf_column *column, wf_string text) {
-    return column->spelling_sizes & wf_size_bit(text.size)
-               ? wf_map_get(&column->spellings, text.bytes, text.size)
-               : NULL;
-}
-
-static bool is_missing(const wf_spelling *spelling, wf_string text) {
-    return spelling ? spelling->missing : text.size == 0;
-}
-
-wf_cell_kind wf_cell_classify(const wf_column *column, wf_string cell) {
-    bool more = false;
-    wf_string text = trim_spaces(next_entry(column, &cell, &more));
-    const wf_spelling *spelling = find_spelling(column, text);
-    if (is_missing(spelling, text))
-        return WF_CELL_EMPTY;
-    // A number in a form that is refused later, such as "1,5" or "12%", is still no heading.
-    size_t lead = text.size > 1 && strchr("+-.", text.bytes[0]);
-    double number = 0;
-    return spelling || wf_parse_double(text.bytes, text.size, &number) ||
-                   (text.bytes[lead] >= '0' && text.bytes[lead] <= '9')
-               ? WF_CELL_NUMBER
-               : WF_CELL_OTHER;
-}
-
-static const char *number_advice(const wf_column *column, wf_string text) {
-    double number = 0;
-    if (wf_parse_double(text.bytes, text.size, &number))
-        return column->type == WF_COLUMN_FLOAT32 ? "; it is too large for float32"
-                                                 : "; it must be plain digits that fit in 64 bits";
-    if (memchr(text.bytes, ',', text.size) && wf_cell_classify(column, text) == WF_CELL_NUMBER)
-        return "; decimal commas and thousands separators are not read";
-    if (column->type == WF_COLUMN_ID)
-        return "; the type \"token\" takes any text, and \"split\" cuts a cell into several ids";
-    return "; the column's \"missing\" or \"map\" can give it a meaning";
-}
-
-static wf_error *parse_number(const wf_column *column, wf_string text, wf_datum *value) {
-    text = trim_spaces(text);
-    const char *expected = NULL;
-    if (column->type == WF_COLUMN_FLOAT32)
-        expected = wf_parse_float(text.bytes, text.size, &value->real) ? NULL : "a number";
-    else if (column->type == WF_COLUMN_INT64)
-        expected = wf_parse_int64(text.bytes, text.size, &value->integer) ? NULL : "an integer";
-    else
-        expected = wf_parse_id(text.bytes, text.size, &value->id) ? NULL : "an id";
-    if (!expected)
-        return NULL;
-    return wf_fail(WF_BAD_DATA, "expected %s, got %s%s", expected,
-                   wf_quote_bytes(text.bytes, text.size).text, number_advice(column, text));
-}
-
-// `*present` is false for an empty or missing text.
-static wf_error *read_entry(const wf_column *column, wf_string text, wf_datum *value,
-                            bool *present) {
-    const wf_spelling *spelling = find_spelling(column, text);
-    *present = !is_missing(spelling, text);
-    if (!*present)
-        *value = column->fallback;
-    else if (spelling)
-        *value = spelling->value;
-    else if (wf_column_is_text(column))
-        value->text = text;
-    else
-        return parse_number(column, text, value);
-    return NULL;
-}
+// ---- Any field
 
 // Strings' bytes move while the storage grows, so they get their addresses only at the end.
+typedef struct {
+    size_t offset, size;
+} placed_string;
+_Static_assert(sizeof(placed_string) == sizeof(wf_string), "one takes the other's place");
+
+// The values of one field of a row: its entries, each cut by the column's `split`.
+typedef struct {
+    const wf_entry *entries; // what `next` indexes
+    const wf_entry *entry;   // NULL after the last value
+    wf_string rest;
+    wf_decimal decimal;
+} field_walk;
+
+static field_walk start_walk(const wf_column *column, const wf_row *row, const wf_entry *first) {
+    if (first && !first->next && column->split.size && wf_cell_is_missing(column, first->text))
+        first = NULL;
+    return (field_walk){row->entries->data, first, first ? first->text : (wf_string){"", 0},
+                        row->layout->decimal};
+}
+
+static inline wf_entry next_value(const wf_column *column, field_walk *walk) {
+    wf_entry value = *walk->entry;
+    if (column->split.size)
+        value.text = wf_cell_take_piece(column, &walk->rest);
+    if (!column->split.size || !walk->rest.bytes) {
+        walk->entry = value.next ? &walk->entries[value.next] : NULL;
+        walk->rest = walk->entry ? walk->entry->text : walk->rest;
+    }
+    return value;
+}
+
 static wf_error *store_string(wf_sink *sink, size_t index, wf_string text) {
     wf_buffer *bytes = &sink->storage->extra;
     WF_TRY(wf_buffer_extend(bytes, sink->text_size + text.size, 1));
     if (text.size)
         memcpy((char *)bytes->data + sink->text_size, text.bytes, text.size);
+    placed_string placed = {sink->text_size, text.size};
+    memcpy((wf_string *)sink->value->data + index, &placed, sizeof placed);
     sink->text_size += text.size;
-    ((wf_string *)sink->value->data)[index].size = text.size;
     return NULL;
 }
 
-static wf_error *store_element(wf_sink *sink, size_t index, wf_string text) {
+static inline wf_error *store_datum(wf_sink *sink, size_t index, wf_datum value) {
+    if (sink->column->type == WF_COLUMN_STRING)
+        return store_string(sink, index, value.text);
+    if (sink->column->type == WF_COLUMN_FLOAT32)
+        ((float *)sink->value->data)[index] = value.real;
+    else
+        ((uint64_t *)sink->value->data)[index] = value.id;
+    return NULL;
+}
+
+static wf_error *store_element(wf_sink *sink, size_t index, wf_decimal decimal, wf_entry entry) {
     const wf_column *column = sink->column;
     wf_datum value = {0};
     bool present = false;
-    WF_TRY(read_entry(column, text, &value, &present));
+    WF_TRY(wf_cell_read(column, decimal, entry.text, &value, &present));
     if (!present && !column->has_default)
         return wf_fail(WF_BAD_DATA, "the value is %s (%s), and column %s has no \"default\"",
-                       text.size ? "missing" : "empty", wf_quote_bytes(text.bytes, text.size).text,
-                       wf_quote(column->name).text);
-    if (column->type == WF_COLUMN_STRING)
-        return store_string(sink, index, value.text);
-    if (column->type == WF_COLUMN_FLOAT32)
-        ((float *)sink->value->data)[index] = value.real;
-    else
-        ((int64_t *)sink->value->data)[index] = value.integer;
-    return NULL;
+                       entry.text.size ? "missing" : "absent or empty",
+                       wf_quote_text(entry.text).text, wf_quote(column->name).text);
+    if (entry.weight != 1)
+        return wf_fail(WF_BAD_DATA, "%s has a weight, which the dense column %s cannot hold",
+                       wf_quote_text(entry.text).text, wf_quote(column->name).text);
+    return store_datum(sink, index, value);
 }
 
-static wf_error *store_dense(wf_sink *sink, size_t field, wf_string cell) {
+static wf_error *store_dense(wf_sink *sink, size_t first, field_walk walk) {
     const wf_column *column = sink->column;
-    size_t first = sink->filled + field * column->count;
-    if (!column->split.size || is_missing(find_spelling(column, cell), cell)) {
+    const wf_entry whole = {walk.rest, 1, 0};
+    if (!walk.entry ||
+        (column->count > 1 && !walk.entry->next && wf_cell_is_missing(column, whole.text))) {
         for (size_t i = 0; i < column->count; i++)
-            WF_TRY(store_element(sink, first + i, cell));
+            WF_TRY(store_element(sink, first + i, walk.decimal, whole));
         return NULL;
     }
     size_t count = 0;
-    wf_string rest = cell;
-    for (bool more = true; more; count++) {
-        wf_string entry = next_entry(column, &rest, &more);
+    for (; walk.entry; count++) {
+        wf_entry entry = next_value(column, &walk);
         if (count < column->count)
-            WF_TRY(store_element(sink, first + count, entry));
+            WF_TRY(store_element(sink, first + count, walk.decimal, entry));
     }
     if (count == column->count)
         return NULL;
-    return wf_fail(WF_BAD_DATA, "\"count\" is %zu, but there are %zu values in %s", column->count,
-                   count, wf_quote_bytes(cell.bytes, cell.size).text);
+    return wf_fail(WF_BAD_DATA, "\"count\" is %zu, but there %s %zu value%s, starting with %s",
+                   column->count, count == 1 ? "is" : "are", count, count == 1 ? "" : "s",
+                   wf_quote_text(whole.text).text);
 }
 
-// Without `split`, wf_sink_start has already made room for every entry.
-static wf_error *make_room(wf_sink *sink, size_t more) {
-    if (more > INT32_MAX - sink->entries)
+static wf_error *double_room(wf_sink *sink) {
+    if (sink->room == INT32_MAX)
         return wf_fail(WF_BAD_DATA, "one batch has more than 2^31 - 1 entries");
-    WF_TRY(wf_buffer_extend(&sink->storage->data, sink->entries + more, sizeof(uint64_t)));
-    sink->value->data = sink->storage->data.data;
-    return NULL;
-}
-
-static wf_error *store_bag(wf_sink *sink, size_t field, wf_string cell) {
-    const wf_column *column = sink->column;
-    if (column->split.size)
-        WF_TRY(make_room(sink, cell.size + 1));
-    uint64_t *ids = sink->value->data;
-    for (bool more = !is_missing(find_spelling(column, cell), cell); more;) {
-        wf_datum value = {0};
-        bool present = false;
-        WF_TRY(read_entry(column, next_entry(column, &cell, &more), &value, &present));
-        if (present && column->type == WF_COLUMN_TOKEN)
-            value.id = wf_hash_bytes(value.text.bytes, value.text.size, column->seeds[field]);
-        if (present)
-            ids[sink->entries++] = value.id;
+    size_t room = WF_MIN(2 * sink->room + 1, INT32_MAX);
+    wf_value *value = sink->value;
+    WF_TRY(wf_buffer_extend(&sink->storage->data, room, wf_dtype_size(value->type.dtype)));
+    value->data = sink->storage->data.data;
+    if (value->weights) {
+        WF_TRY(wf_buffer_extend(&sink->storage->weights, room, sizeof(float)));
+        value->weights = sink->storage->weights.data;
     }
-    sink->value->offsets[sink->filled + field + 1] = (int32_t)sink->entries;
+    sink->room = room;
     return NULL;
 }
 
-// The same word in another encoding would silently be another token.
-static wf_error *check_utf8(wf_string text) {
-    for (size_t at = 0, length = 0; at < text.size; at += length) {
-        length = wf_utf8_length(text.bytes + at, text.size - at);
-        if (length == 0)
-            return wf_fail(WF_BAD_DATA,
-                           "%s is not UTF-8; if the file is Latin-1 or Windows-1252, save it as "
-                           "UTF-8",
-                           wf_quote_bytes(text.bytes, text.size).text);
-    }
-    return NULL;
-}
-
-static wf_error *store_cell(wf_sink *sink, size_t field, wf_string cell, bool ascii) {
-    const wf_column *column = sink->column;
-    wf_error *error = ascii ? NULL : check_utf8(cell);
-    if (!error)
-        error = wf_column_is_sparse(column) ? store_bag(sink, field, cell)
-                                            : store_dense(sink, field, cell);
-    if (!error)
-        return NULL;
-    return wf_error_wrap(error, "field %s",
-                         wf_quote(sink->columns->fields[column->fields[field]].name).text);
-}
-
-// ---- Common cells
-//
-// Each loop stores a row's fields from `field` on, and returns the first that it cannot handle.
-// Empty cells come at random, so they take the same branches as the others.
-
-// Reads up to eight digits at once. No digits give 0.
-static inline bool parse_digits(wf_string text, uint64_t *value) {
-    const uint64_t each_byte = 0x0101010101010101U;
-    uint64_t word = 0;
-    memcpy(&word, text.bytes, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    // Two shifts, as one cannot be by 64. The bytes shifted in are leading zeros.
-    unsigned half_shift = (unsigned)(32 - 4 * text.size) & 63;
-    word = (word ^ each_byte * '0') << half_shift << half_shift;
-    bool digits = ((word | (word + each_byte * (0x80 - 10))) & each_byte * 0x80) == 0;
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFU;
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFU;
-    *value = (uint32_t)(word * 10000 + (word >> 32));
-    return digits && text.size <= sizeof word;
+// Returns the bag's new end.
+static size_t cut_off(wf_sink *sink, size_t begin, size_t end) {
+    size_t kept = sink->column->cutoff;
+    if (kept == 0 || end - begin <= kept)
+        return end;
+    wf_value *value = sink->value;
+    size_t size = wf_dtype_size(value->type.dtype);
+    size_t from = sink->column->keeps_last ? end - kept : begin;
+    memmove((char *)value->data + begin * size, (char *)value->data + from * size, kept * size);
+    if (value->weights)
+        memmove(value->weights + begin, value->weights + from, kept * sizeof(float));
+    return begin + kept;
 }
 
 // Whether `map` or `missing` might list the cell.
@@ -237,17 +134,79 @@ ALWAYS_INLINE bool may_be_spelled(uint64_t spelling_sizes, wf_string cell) {
     return spelling_sizes && spelling_sizes & wf_size_bit(cell.size);
 }
 
-ALWAYS_INLINE size_t store_numbers(wf_sink *sink, wf_cells cells, const int32_t *cell_of,
-                                   size_t field, wf_column_type type) {
+static wf_error *store_bag(wf_sink *sink, size_t bag, uint64_t seed, field_walk walk) {
+    const wf_column *column = sink->column;
+    const bool numbers = !wf_column_is_text(column);
+    const size_t begin = (size_t)sink->value->offsets[bag];
+    size_t end = begin;
+    while (walk.entry) {
+        wf_entry entry = next_value(column, &walk);
+        wf_datum value = {0};
+        bool present = numbers && entry.text.size && wf_cell_digits(entry.text, &value.id) &&
+                       !may_be_spelled(column->spelling_sizes, entry.text);
+        if (!present)
+            WF_TRY(wf_cell_read(column, walk.decimal, entry.text, &value, &present));
+        if (!present)
+            continue;
+        if (end - begin == WF_MOST_BAG_ENTRIES)
+            return wf_fail(WF_BAD_DATA, "the bag is longer than the limit of %d entries",
+                           WF_MOST_BAG_ENTRIES);
+        if (end == sink->room)
+            WF_TRY(double_room(sink));
+        if (column->type == WF_COLUMN_TOKEN)
+            value.id = wf_hash_bytes(value.text.bytes, value.text.size, seed);
+        if (sink->value->weights)
+            sink->value->weights[end] = entry.weight;
+        WF_TRY(store_datum(sink, end++, value));
+    }
+    sink->value->offsets[bag + 1] = (int32_t)cut_off(sink, begin, end);
+    return NULL;
+}
+
+static const wf_entry *first_entry(const wf_row *row, size_t list) {
+    uint32_t first = row->lists[list].first;
+    return first ? (const wf_entry *)row->entries->data + first : NULL;
+}
+
+// `start` is the row's first element or bag, and `field` counts among the column's.
+static wf_error *store_field(wf_sink *sink, size_t start, size_t field, const wf_row *row) {
+    const wf_column *column = sink->column;
+    size_t source = column->fields[field];
+    size_t at = start + field * column->count;
+    wf_entry cell = {.weight = 1};
+    if (row->cells.text)
+        cell.text = wf_cell_at(&row->cells, row->cell_of[source]);
+    field_walk walk = start_walk(column, row, row->cells.text ? &cell : first_entry(row, source));
+    wf_error *error = NULL;
+    if (column->by_subfield) {
+        for (size_t i = 0; i < column->count && !error; i++) {
+            const wf_entry *first = first_entry(row, row->schema->columns.field_count + i);
+            error = store_bag(sink, at + i, column->seeds[field], start_walk(column, row, first));
+        }
+    } else {
+        error = column->sparse ? store_bag(sink, at, column->seeds[field], walk)
+                               : store_dense(sink, at, walk);
+    }
+    return error ? wf_row_blame_field(row, source, error) : NULL;
+}
+
+// ---- Common csv cells
+//
+// Each loop stores a row's fields from `field` on, and returns the first that it cannot handle.
+// Empty cells come at random, so they take the same branches as the others.
+
+ALWAYS_INLINE size_t store_numbers(wf_sink *sink, size_t start, size_t field, const wf_row *row,
+                                   wf_column_type type) {
     const wf_column column = *sink->column;
-    float *reals = (float *)sink->value->data + sink->filled;
-    int64_t *integers =
-        type == WF_COLUMN_INT64 ? (int64_t *)sink->value->data + sink->filled : NULL;
+    const wf_cells cells = row->cells;
+    const int32_t *cell_of = row->cell_of;
+    float *reals = (float *)sink->value->data + start;
+    int64_t *integers = type == WF_COLUMN_INT64 ? (int64_t *)sink->value->data + start : NULL;
     size_t least_size = !column.has_default;
     for (; field < column.field_count; field++) {
-        wf_string cell = cell_at(&cells, cell_of[column.fields[field]]);
+        wf_string cell = wf_cell_at(&cells, cell_of[column.fields[field]]);
         uint64_t number = 0;
-        if (!parse_digits(cell, &number) || cell.size < least_size ||
+        if (!wf_cell_digits(cell, &number) || cell.size < least_size ||
             may_be_spelled(column.spelling_sizes, cell))
             break;
         if (type == WF_COLUMN_FLOAT32) {
@@ -260,15 +219,18 @@ ALWAYS_INLINE size_t store_numbers(wf_sink *sink, wf_cells cells, const int32_t 
     return field;
 }
 
-ALWAYS_INLINE size_t store_ids(wf_sink *sink, wf_cells cells, const int32_t *cell_of, size_t field,
+// wf_sink_start has made room for an entry in every bag.
+ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const wf_row *row,
                                wf_column_type type) {
     enum { LONGEST_INLINE_TOKEN = 16 };
     const wf_column column = *sink->column;
+    const wf_cells cells = row->cells;
+    const int32_t *cell_of = row->cell_of;
     uint64_t *ids = sink->value->data;
-    int32_t *ends = sink->value->offsets + sink->filled + 1;
-    size_t entries = sink->entries;
+    int32_t *offsets = sink->value->offsets + start;
+    size_t entries = (size_t)offsets[field];
     for (; field < column.field_count; field++) {
-        wf_string cell = cell_at(&cells, cell_of[column.fields[field]]);
+        wf_string cell = wf_cell_at(&cells, cell_of[column.fields[field]]);
         uint64_t id = 0;
         if (may_be_spelled(column.spelling_sizes, cell))
             break;
@@ -278,66 +240,73 @@ ALWAYS_INLINE size_t store_ids(wf_sink *sink, wf_cells cells, const int32_t *cel
             id = size <= LONGEST_INLINE_TOKEN
                      ? XXH3_64bits_withSeed(cell.bytes, size, column.seeds[field])
                      : wf_hash_bytes(cell.bytes, size, column.seeds[field]);
-        } else if (!parse_digits(cell, &id)) {
+        } else if (!wf_cell_digits(cell, &id)) {
             break;
         }
         ids[entries] = id;
         entries += cell.size != 0;
-        ends[field] = (int32_t)entries;
+        offsets[field + 1] = (int32_t)entries;
     }
-    sink->entries = entries;
     return field;
 }
 
-__attribute__((flatten)) static size_t store_common(wf_sink *sink, const wf_cells *cells,
-                                                    const int32_t *cell_of, size_t field) {
-    switch (sink->column->type) {
-    case WF_COLUMN_FLOAT32:
-        return store_numbers(sink, *cells, cell_of, field, WF_COLUMN_FLOAT32);
-    case WF_COLUMN_INT64:
-        return store_numbers(sink, *cells, cell_of, field, WF_COLUMN_INT64);
-    case WF_COLUMN_ID:
-        return store_ids(sink, *cells, cell_of, field, WF_COLUMN_ID);
-    case WF_COLUMN_TOKEN:
-        return cells->ascii ? store_ids(sink, *cells, cell_of, field, WF_COLUMN_TOKEN) : field;
-    default:
+__attribute__((flatten)) static size_t store_common(wf_sink *sink, size_t start, size_t field,
+                                                    const wf_row *row) {
+    wf_column_type type = sink->column->type;
+    if (type == WF_COLUMN_FLOAT32)
+        return store_numbers(sink, start, field, row, WF_COLUMN_FLOAT32);
+    if (type == WF_COLUMN_TOKEN && row->cells.ascii)
+        return store_ids(sink, start, field, row, WF_COLUMN_TOKEN);
+    if (wf_column_is_text(sink->column))
         return field;
-    }
+    return sink->column->sparse ? store_ids(sink, start, field, row, WF_COLUMN_ID)
+                                : store_numbers(sink, start, field, row, WF_COLUMN_INT64);
 }
 
 // ---- Sinks
 
-wf_error *wf_sink_start(wf_sink *sink, size_t rows) {
+wf_error *wf_sink_start(wf_sink *sink, size_t most_rows) {
     wf_type type = wf_column_output_type(sink->column);
-    type.shape.dims[0] = (int64_t)rows;
+    type.shape.dims[0] = (int64_t)most_rows;
     if (type.kind == WF_DENSE)
         return wf_value_alloc_dense(sink->value, sink->storage, &type.shape);
-    WF_TRY(wf_value_alloc_sparse(sink->value, sink->storage, &type.shape,
-                                 wf_shape_count(&type.shape), false));
+    sink->room = wf_shape_count(&type.shape);
+    WF_TRY(wf_value_alloc_sparse(sink->value, sink->storage, &type.shape, sink->room,
+                                 sink->column->weighted));
     sink->value->offsets[0] = 0;
     return NULL;
 }
 
-wf_error *wf_sink_add(wf_sink *sink, const wf_cells *cells, const int32_t *cell_of) {
+wf_error *wf_sink_store(wf_sink *sink, size_t index, const wf_row *row) {
     const wf_column *column = sink->column;
+    size_t start = index * column->field_count * column->count;
+    bool plain_cells = row->cells.text && !column->split.size;
     for (size_t field = 0; field < column->field_count; field++) {
-        if (!column->split.size)
-            field = store_common(sink, cells, cell_of, field);
+        if (plain_cells)
+            field = store_common(sink, start, field, row);
         if (field < column->field_count)
-            WF_TRY(store_cell(sink, field, cell_at(cells, cell_of[column->fields[field]]),
-                              cells->ascii));
+            WF_TRY(store_field(sink, start, field, row));
     }
-    sink->filled += column->field_count * column->count;
     return NULL;
 }
 
-void wf_sink_finish(wf_sink *sink) {
-    if (sink->column->type != WF_COLUMN_STRING)
-        return;
-    wf_string *strings = sink->value->data;
-    const char *bytes = sink->storage->extra.data;
-    for (size_t i = 0; i < sink->filled; i++) {
-        strings[i].bytes = bytes;
-        bytes += strings[i].size;
+static bool are_all_ones(const float *weights, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (weights[i] != 1)
+            return false;
+    return true;
+}
+
+void wf_sink_finish(wf_sink *sink, size_t rows) {
+    wf_value *value = sink->value;
+    value->type.shape.dims[0] = (int64_t)rows;
+    size_t count = wf_value_entries(value);
+    if (sink->column->weighted && are_all_ones(value->weights, count))
+        value->weights = NULL;
+    wf_string *strings = value->data;
+    for (size_t i = 0; i < count && sink->column->type == WF_COLUMN_STRING; i++) {
+        placed_string placed;
+        memcpy(&placed, &strings[i], sizeof placed);
+        strings[i] = (wf_string){(char *)sink->storage->extra.data + placed.offset, placed.size};
     }
 }

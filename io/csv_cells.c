@@ -85,8 +85,7 @@ static wf_error *check_bytes(wf_string record, bool *ascii) {
 static wf_error *split_any(const wf_csv_splitter *splitter, wf_string record, wf_cells *cells,
                            size_t *count) {
     WF_TRY(check_bytes(record, &cells->ascii));
-    WF_TRY(wf_buffer_reserve(splitter->copy, record.size + WF_RECORD_SLACK, 1));
-    char *text = splitter->copy->data;
+    char *text = splitter->copy;
     size_t size = 0;
     size_t found = 0;
     for (wf_csv_walk walk = wf_csv_walk_start(record, splitter->delimiter);

@@ -2,8 +2,7 @@
 #ifndef WF_IO_CSV_CELLS_H
 #define WF_IO_CSV_CELLS_H
 
-#include "io/convert.h"
-#include "io/records.h"
+#include "io/row.h"
 
 // Walks over a record's cells without copying them.
 typedef struct {
@@ -18,14 +17,11 @@ wf_csv_walk wf_csv_walk_start(wf_string record, char delimiter);
 // Moves to the next cell, if there is one.
 bool wf_csv_walk_next(wf_csv_walk *walk);
 
-// wf_csv_split may write this many more starts than it was asked for.
-enum { WF_CSV_SPARE_STARTS = 80 };
-
 typedef struct {
     char delimiter;
     size_t most;      // cells past this many are only counted
-    uint32_t *starts; // room for most + WF_CSV_SPARE_STARTS
-    wf_buffer *copy;  // for a record whose cells must be unquoted or trimmed
+    uint32_t *starts; // room for most + WF_SPARE_STARTS
+    char *copy;       // for a record whose cells must be unquoted or trimmed
 } wf_csv_splitter;
 
 // WF_RECORD_SLACK bytes must be readable after the record.

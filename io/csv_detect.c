@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/csv_habits.h"
 #include "io/csv_header.h"
+#include "io/row.h"
 
 enum { SAMPLE_LINES = 2 * WF_SAMPLE_ROWS };
 
@@ -14,9 +16,9 @@ typedef struct {
     size_t line_count;
     size_t first_row; // the lines before it are not data
     size_t names;     // if not 0, the line before first_row is a header with this many known names
-    size_t width;
-    size_t misfits; // lines that are dropped, or are not rows of that width
-    char rival;     // another delimiter that fits as well, or 0
+    size_t width, trailing; // as in wf_layout
+    size_t misfits;         // lines that are dropped, or are not rows of that width
+    char rival;             // another delimiter that fits as well, or 0
 } reading;
 
 // Where the lines come from: one of these is NULL.
@@ -24,6 +26,8 @@ typedef struct {
     const wf_schema *schema;
     const wf_head *head;
     const wf_records *loose;
+    char delimiter; // if the node or the file has said
+    size_t start;   // where the head's lines start, after any "sep=" line
 } sample;
 
 static void cut_head(const sample *from, reading *r) {
@@ -32,7 +36,7 @@ static void cut_head(const sample *from, reading *r) {
         from->schema->header == WF_HEADER_ABSENT ? NULL : &from->schema->columns;
     wf_syntax syntax = {.newline = head->newline, .delimiter = r->delimiter};
     int64_t number = 1;
-    for (size_t at = 0; at < head->size && r->line_count < SAMPLE_LINES;) {
+    for (size_t at = from->start; at < head->size && r->line_count < SAMPLE_LINES;) {
         wf_cut cut = {0};
         bool found = wf_cut_record(&cut, syntax, head->text + at, head->size - at);
         if ((!found && !head->whole) || cut.quoted || cut.size > WF_MOST_RECORD_BYTES)
@@ -100,6 +104,25 @@ static size_t usual_width(const reading *r, size_t first, size_t full) {
     return width;
 }
 
+// Rows may all end in delimiters that the header, or the list of fields, does not have, or all lack
+// those that the header ends in.
+static void allow_for_trailing(reading *r, size_t fields) {
+    size_t least = r->names ? r->lines[r->first_row - 1].reach : fields;
+    size_t width = 0;
+    for (const wf_csv_line *line = r->lines + r->first_row; line < r->lines + r->line_count;
+         line++) {
+        if (line->filled == 0)
+            continue;
+        if (line->reach > least || line->width < least || (width && line->width != width))
+            return;
+        width = line->width;
+    }
+    if (width && width != fields) {
+        r->width = width;
+        r->trailing = width - least;
+    }
+}
+
 static void find_rows(const sample *from, reading *r) {
     const wf_schema *schema = from->schema;
     size_t full = schema->columns.field_count;
@@ -111,12 +134,13 @@ static void find_rows(const sample *from, reading *r) {
     }
     if (!r->names)
         r->width = usual_width(r, r->first_row, full);
+    allow_for_trailing(r, r->names ? r->width : full);
     r->misfits = r->line_count - (r->names > 0) - count_rows_of_width(r, r->first_row, r->width);
 }
 
 static void read_with(const sample *from, char delimiter, reading *r) {
     r->delimiter = delimiter;
-    r->line_count = r->first_row = r->names = r->width = 0;
+    r->line_count = r->first_row = r->names = r->width = r->trailing = 0;
     r->rival = 0;
     if (from->head)
         cut_head(from, r);
@@ -193,8 +217,8 @@ static bool occurs(const sample *from, char c) {
 
 static void choose_reading(const sample *from, reading *best) {
     const wf_schema *schema = from->schema;
-    if (schema->delimiter) {
-        read_with(from, schema->delimiter, best);
+    if (from->delimiter) {
+        read_with(from, from->delimiter, best);
         return;
     }
     // Rows of one cell show no delimiter. They get one that turns a wider row into an error.
@@ -208,7 +232,8 @@ static void choose_reading(const sample *from, reading *best) {
         if (!is_plausible(&schema->columns, &other))
             continue;
         int order = compare_readings(&schema->columns, &other, best);
-        if (order > 0)
+        bool yields = best->delimiter == ',' && schema->decimal == WF_DECIMAL_COMMA_GIVEN;
+        if (order > 0 || (order == 0 && yields))
             *best = other;
         else if (order == 0)
             best->rival = *c;
@@ -267,15 +292,28 @@ static void skip_to_rows(const wf_head *head, const reading *r, wf_layout *layou
 static void report_dropped(const wf_head *head, const reading *r, wf_text *notices) {
     for (size_t i = 0; i < r->first_row - (r->names > 0); i++) {
         const wf_csv_line *line = &r->lines[i];
-        wf_text_format(notices, "%s:%" PRId64 ": dropped %s, which %s\n", head->name, line->number,
-                       wf_quote_bytes(line->text.bytes, line->text.size).text,
-                       r->names ? "is above the header" : "names no field; fields go by position");
+        if (line->filled)
+            wf_text_format(notices, "%s:%" PRId64 ": dropped %s, which %s\n", head->name,
+                           line->number, wf_quote_bytes(line->text.bytes, line->text.size).text,
+                           r->names ? "is above the header"
+                                    : "names no field; fields go by position");
     }
+}
+
+static void note_habits(const wf_schema *schema, const reading *r, wf_layout *layout) {
+    layout->syntax.delimiter = r->delimiter;
+    layout->width = r->width;
+    layout->trailing = r->trailing;
+    layout->decimal =
+        wf_csv_find_decimal(schema, layout, r->lines + r->first_row, r->line_count - r->first_row);
 }
 
 wf_error *wf_csv_detect(const wf_schema *schema, const wf_head *head, wf_arena *arena,
                         wf_text *notices, const wf_layout **layout) {
-    const sample from = {.schema = schema, .head = head};
+    sample from = {.schema = schema, .head = head};
+    from.start = wf_csv_read_sep_line(head, &from.delimiter);
+    if (schema->delimiter)
+        from.delimiter = schema->delimiter;
     reading r;
     choose_reading(&from, &r);
     if (r.line_count - r.first_row < head->least_rows && r.line_count < SAMPLE_LINES)
@@ -284,13 +322,15 @@ wf_error *wf_csv_detect(const wf_schema *schema, const wf_head *head, wf_arena *
     wf_layout *made = NULL;
     WF_TRY(WF_ARENA_NEW(arena, &made, 1));
     *made = (wf_layout){.name = head->name,
-                        .syntax = {.newline = head->newline, .delimiter = r.delimiter},
-                        .width = r.width,
+                        .syntax.newline = head->newline,
+                        .data_offset = from.start,
                         .data_line = 1};
     if (r.names)
         WF_TRY(keep_header(&from, &r, arena, made));
     if (r.first_row)
         skip_to_rows(head, &r, made);
+    note_habits(schema, &r, made);
+    made->syntax.hollow_is_blank = wf_csv_needs_a_cell(&schema->columns, made);
     report_dropped(head, &r, notices);
     *layout = made;
     return NULL;
@@ -299,8 +339,8 @@ wf_error *wf_csv_detect(const wf_schema *schema, const wf_head *head, wf_arena *
 wf_error *wf_csv_detect_loose(const wf_schema *schema, const wf_records *records,
                               wf_layout *layout) {
     reading r;
-    choose_reading(&(sample){.schema = schema, .loose = records}, &r);
-    layout->syntax = (wf_syntax){.newline = '\n', .delimiter = r.delimiter};
-    layout->width = r.width;
+    choose_reading(&(sample){.schema = schema, .loose = records, .delimiter = schema->delimiter},
+                   &r);
+    note_habits(schema, &r, layout);
     return check_delimiter(layout->name, &r);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "io/cell.h"
 #include "io/csv_cells.h"
 #include "io/names.h"
 
@@ -24,6 +25,7 @@ wf_csv_line wf_csv_line_read(const wf_columns *columns, wf_string text, char del
     for (wf_csv_walk walk = wf_csv_walk_start(text, delimiter); wf_csv_walk_next(&walk);) {
         line.width++;
         line.filled += walk.cell.size > 0;
+        line.reach = walk.cell.size ? line.width : line.reach;
         line.names += columns && !walk.fault && names_new_field(columns, walk.cell, named);
         line.stray_quote |= !walk.quoted && memchr(walk.cell.bytes, '"', walk.cell.size);
         if (!line.fault)

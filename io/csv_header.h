@@ -11,6 +11,7 @@ typedef struct {
     int64_t number;   // of its first line
     size_t width;     // its cells
     size_t filled;    // those that are not empty
+    size_t reach;     // the cells up to the last of those
     size_t names;     // the fields that they name
     bool stray_quote; // in a cell that is not quoted
     const char *fault;

@@ -5,7 +5,7 @@
 #ifndef WF_IO_PARSED_ROWS_H
 #define WF_IO_PARSED_ROWS_H
 
-#include "io/format.h"
+#include "io/parse.h"
 
 // A zeroed struct is empty.
 struct wf_parsed_slot {

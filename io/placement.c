@@ -5,14 +5,6 @@
 
 enum { UNNEEDED, NEEDED };
 
-static void mark_needed(const wf_columns *columns, const bool *wanted, int32_t *marks) {
-    for (size_t field = 0; field < columns->field_count; field++)
-        marks[field] = UNNEEDED;
-    for (size_t i = 0; i < columns->count; i++)
-        for (size_t j = 0; wanted[i] && j < columns->items[i].field_count; j++)
-            marks[columns->items[i].fields[j]] = NEEDED;
-}
-
 static wf_error *place_by_name(const wf_columns *columns, const wf_layout *layout,
                                int32_t *cell_of) {
     for (size_t field = 0; field < columns->field_count; field++) {
@@ -43,23 +35,26 @@ WF_FAILS static wf_error *refuse_width(const wf_columns *columns, const wf_recor
     if (shorter < columns->field_count)
         (void)snprintf(other.text, sizeof other.text,
                        " (or %zu, without those that this run does not need)", shorter);
+    wf_phrase unit = {"field"};
+    if (layout->syntax.delimiter)
+        (void)snprintf(unit.text, sizeof unit.text, "cell%s with the delimiter %.16s",
+                       layout->width == 1 ? "" : "s",
+                       wf_quote_bytes(&layout->syntax.delimiter, 1).text);
     return wf_fail(
         WF_BAD_DATA,
-        "%s:%" PRId64 ": the rows have %zu cell%s with the delimiter %s and no header "
-        "names them, so they must have all %zu fields%s, from %s to %s%s",
-        layout->name, record->line, layout->width, layout->width == 1 ? "" : "s",
-        wf_quote_bytes(&layout->syntax.delimiter, 1).text, columns->field_count, other.text,
+        "%s:%" PRId64 ": the rows have %zu %s%s and no header names them, so they must have all "
+        "%zu fields%s, from %s to %s%s",
+        layout->name, record->line, layout->width, unit.text,
+        layout->syntax.delimiter || layout->width == 1 ? "" : "s", columns->field_count, other.text,
         wf_quote(columns->fields[0].name).text,
         wf_quote(columns->fields[columns->field_count - 1].name).text,
-        layout->width == columns->field_count + 1
-            ? "; an extra cell, or a delimiter at the end of each row, needs a \"skip\" column"
-            : "");
+        layout->width > columns->field_count ? "; an extra one needs a \"skip\" column" : "");
 }
 
 static wf_error *place_by_position(const wf_columns *columns, const bool *wanted,
                                    const wf_record *record, int32_t *cell_of) {
     size_t full = columns->field_count;
-    size_t width = record->layout->width;
+    size_t width = record->layout->width - record->layout->trailing;
     size_t needed = 0;
     size_t skipped = 0;
     for (size_t field = 0; field < full; field++) {
@@ -78,9 +73,10 @@ static wf_error *place_by_position(const wf_columns *columns, const bool *wanted
     return NULL;
 }
 
-wf_error *wf_place_fields(const wf_columns *columns, const bool *wanted, const wf_record *record,
-                          int32_t *cell_of) {
-    mark_needed(columns, wanted, cell_of);
+wf_error *wf_place_fields(const wf_columns *columns, const bool *wanted, const uint8_t *needs,
+                          const wf_record *record, int32_t *cell_of) {
+    for (size_t field = 0; field < columns->field_count; field++)
+        cell_of[field] = needs[field] ? NEEDED : UNNEEDED;
     return record->layout->cell_of ? place_by_name(columns, record->layout, cell_of)
                                    : place_by_position(columns, wanted, record, cell_of);
 }

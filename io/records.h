@@ -8,6 +8,7 @@
 
 #include "base/value.h"
 #include "io/cut.h"
+#include "io/decimal.h"
 
 enum {
     WF_MOST_RECORD_MIB = 16,
@@ -23,7 +24,9 @@ enum { WF_FIELD_ABSENT = -1, WF_FIELD_REPEATED = -2 };
 typedef struct {
     const char *name;
     wf_syntax syntax;
-    size_t width;           // the cells in every row
+    size_t width;    // the cells in every row
+    size_t trailing; // how many of them, at the end, are empty and no fields
+    wf_decimal decimal;
     const int32_t *cell_of; // for each field, its place in the header; NULL to go by position
     wf_string header;       // if there is a cell_of
     int64_t header_line;

@@ -1,26 +1,19 @@
 // read: columns from text files. It lowers to a source that only cuts records, which is serial, and
 // a pure op that parses them, which can run for several batches at once.
-#include <string.h>
-
 #include "graph/builder.h"
-#include "io/csv.h"
 #include "io/file_records.h"
 #include "io/parsed_rows.h"
+#include "io/schema.h"
 #include "ops/registry.h"
 #include "ops/source.h"
 
 static const char records_name[] = "$records";
 
-static const char *const format_names[] = {"csv", NULL};
-static const wf_format *const formats[] = {&wf_csv_format};
-
 typedef struct {
     wf_source_attrs source;
-    wf_strings files, fields;
-    int format;
+    wf_strings files;
     wf_encoding encoding;
-    const wf_json *columns, *header;
-    const char *delimiter;
+    wf_schema_attrs text;
 
     wf_schema schema;
 } read_attrs;
@@ -50,19 +43,23 @@ static wf_error *supply_files(const wf_node *node, const wf_source_options *opti
 
 // ---- Parsing
 
-static wf_error *make_outputs(wf_node *node, const wf_columns *columns, wf_arena *arena) {
-    WF_TRY(WF_ARENA_NEW(arena, &node->outputs, columns->count + 1));
-    node->output_count = columns->count + 1;
+static wf_error *make_outputs(wf_node *node, const wf_schema *schema, wf_arena *arena) {
+    const wf_columns *columns = &schema->columns;
+    node->output_count = wf_parse_output_count(schema);
+    WF_TRY(WF_ARENA_NEW(arena, &node->outputs, node->output_count));
     for (size_t i = 0; i < columns->count; i++)
         node->outputs[i] =
             (wf_output){columns->items[i].name, wf_column_output_type(&columns->items[i])};
-    node->outputs[columns->count] =
+    if (columns->group)
+        node->outputs[columns->count] =
+            (wf_output){"$indicator", wf_dense_type(WF_INT32, WF_SHAPE(WF_RUNTIME_DIM))};
+    node->outputs[node->output_count - 1] =
         (wf_output){records_name, wf_dense_type(WF_STRING, WF_SHAPE(WF_RUNTIME_DIM))};
     return NULL;
 }
 
 static wf_error *infer_parse(wf_node *node, wf_arena *arena) {
-    return make_outputs(node, &attrs_of_part(node)->schema.columns, arena);
+    return make_outputs(node, &attrs_of_part(node)->schema, arena);
 }
 
 // Copies fed strings, because parsers read a little past a record's end.
@@ -80,34 +77,17 @@ static wf_error *gather_strings(const wf_value *fed, const wf_layout *layout,
     return NULL;
 }
 
-static wf_error *output_texts(wf_run *run, size_t output, const wf_records *records) {
-    size_t size = 0;
-    for (size_t i = 0; i < records->count; i++)
-        size += records->items[i].size;
-    WF_TRY(wf_run_alloc(run, output, &WF_SHAPE((int64_t)records->count)));
-    WF_TRY(wf_buffer_reserve(&run->storage[output]->extra, size, 1));
-    wf_string *strings = run->outputs[output].data;
-    char *bytes = run->storage[output]->extra.data;
-    for (size_t i = 0; i < records->count; i++) {
-        const wf_record *record = &records->items[i];
-        memcpy(bytes, records->text + record->offset, record->size);
-        strings[i] = (wf_string){bytes, record->size};
-        bytes += record->size;
-    }
-    return NULL;
-}
-
 static wf_error *parse_records(wf_run *run, const wf_schema *schema, const wf_records *records) {
-    if (run->wanted[schema->columns.count])
-        WF_TRY(output_texts(run, schema->columns.count, records));
-    const wf_parse_outputs outputs = {run->outputs, run->storage, run->wanted};
+    const wf_parse_outputs outputs = {run->outputs, run->storage, run->wanted, run->bad_rows};
     wf_buffer *const scratch[] = {&run->scratch->data, &run->scratch->positions};
+    if (schema->columns.group) // what a row gives then depends on the one before it
+        return wf_parse(schema, records, &outputs, scratch);
     bool kept = false;
-    WF_TRY(wf_parsed_rows_fetch(records, &outputs, schema->columns.count, &kept));
+    WF_TRY(wf_parsed_rows_fetch(records, &outputs, run->node->output_count, &kept));
     if (kept)
         return NULL;
-    WF_TRY(schema->format->parse(schema, records, &outputs, scratch));
-    return wf_parsed_rows_keep(records, &outputs, schema->columns.count);
+    WF_TRY(wf_parse(schema, records, &outputs, scratch));
+    return wf_parsed_rows_keep(records, &outputs, run->node->output_count);
 }
 
 static wf_error *run_parse(wf_run *run) {
@@ -141,56 +121,44 @@ static const wf_op parse_op = {
 
 // ---- The user's node
 
+#define TEXT_FIELD(member, ...) WF_FIELD_AS(#member, read_attrs, text.member, __VA_ARGS__)
+
 static const wf_field read_fields[] = {
     WF_FIELD(read_attrs, files, PATHS,
              "Files, folders or globs, in order; a run may name others in their place."),
     WF_FIELD(read_attrs, encoding, CHOICE, "The encoding of files that have no byte-order mark.",
              .fallback = "\"auto\"", .choices = wf_encoding_names),
-    WF_FIELD(read_attrs, format, CHOICE, "The files' format.", .fallback = "\"csv\"",
-             .choices = format_names),
-    WF_FIELD(read_attrs, columns, JSON,
-             "The outputs, as objects with a name, a type (float32, int64, string, id, token or "
-             "skip) and optionally from, default, missing, map, count, split and namespace.",
-             .required = true),
-    WF_FIELD(read_attrs, fields, STRINGS,
-             "The fields' order in a file without a header; by default, that of the columns."),
-    WF_FIELD(read_attrs, delimiter, STRING,
-             "The character between cells; by default, detected for each file."),
-    WF_FIELD(read_attrs, header, JSON,
-             "Whether files start with a header: true or false; by default, detected for each."),
+    TEXT_FIELD(format, CHOICE, "The files' format.", .fallback = "\"csv\"",
+               .choices = wf_format_names),
+    TEXT_FIELD(columns, JSON,
+               "The outputs, as objects with a name, a type (float32, int64, string, id, token or "
+               "skip) and optionally from, default, missing, map, count, split, namespace, sparse, "
+               "cutoff, keep and shared.",
+               .required = true),
+    TEXT_FIELD(fields, STRINGS,
+               "The fields' order in a file without a header; by default, that of the columns."),
+    TEXT_FIELD(delimiter, STRING,
+               "The character between cells; by default, detected for each file."),
+    TEXT_FIELD(header, JSON,
+               "Whether files start with a header: true or false; by default, detected for each."),
+    TEXT_FIELD(decimal, STRING,
+               "The decimal mark in csv, \".\" or \",\"; by default, detected for each file."),
+    TEXT_FIELD(value_first, BOOL, "The slot format's pairs are value:slot.", .fallback = "false"),
+    TEXT_FIELD(group_by, STRING,
+               "The field in which a group's rows agree. Shared columns have a row for each group, "
+               "and the output $indicator gives each row's."),
     WF_SOURCE_FIELDS,
     WF_FIELD(wf_source_attrs, cache, BOOL, "Keeps the rows in memory, parsed, for later passes.",
              .fallback = "false"),
     {0},
 };
 
-static wf_error *read_dialect(const read_attrs *attrs, wf_schema *schema) {
-    if (attrs->header) {
-        bool present = false;
-        WF_TRY(wf_error_wrap(wf_json_bool(attrs->header, &present), "\"header\""));
-        schema->header = present ? WF_HEADER_PRESENT : WF_HEADER_ABSENT;
-    }
-    const char *delimiter = attrs->delimiter;
-    if (!delimiter)
-        return NULL;
-    if (strlen(delimiter) != 1 || strchr("\"\r\n", delimiter[0]))
-        return wf_fail(WF_BAD_GRAPH,
-                       "\"delimiter\": expected one ASCII character other than a quote or a line "
-                       "break, got %s",
-                       wf_quote(delimiter).text);
-    schema->delimiter = delimiter[0];
-    return NULL;
-}
-
 static wf_error *infer_read(wf_node *node, wf_arena *arena) {
     read_attrs *attrs = node->attrs;
-    wf_schema *schema = &attrs->schema;
-    schema->format = formats[attrs->format];
     attrs->source.supply = supply_files;
     WF_TRY(wf_source_infer(&attrs->source));
-    WF_TRY(read_dialect(attrs, schema));
-    WF_TRY(wf_columns_read(&schema->columns, attrs->columns, attrs->fields, arena));
-    return make_outputs(node, &schema->columns, arena);
+    WF_TRY(wf_schema_read(&attrs->schema, &attrs->text, arena));
+    return make_outputs(node, &attrs->schema, arena);
 }
 
 static void release_read(wf_node *node) {

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "io/convert.h"
 #include "tests/io/reading.h"
 
 #define COLUMN(type, more) "{'name': 'x', 'type': '" type "'" more "}"
@@ -33,10 +34,7 @@ TEST(bad_cells_name_line_field_and_text) {
     CHECK_READS("!too large for float32", COLUMN("float32", ""), .data = "x\n1e39\n");
     CHECK_READS("!expected an integer, got \"3.5\"", COLUMN("int64", ""), .data = "x\n3.5\n");
     CHECK_READS("!\"18446744073709551616\"", COLUMN("id", ""), .data = "x\n18446744073709551616");
-    CHECK_READS("!decimal commas", COLUMN("float32", ""), .data = "x;y\n1,5;2\n");
     CHECK_READS("!has no \"default\"", COLUMN("float32", ""), .data = "x,y\n,2\n");
-    CHECK_READS("!a:2: the row has nothing but delimiters", COLUMN("int64", ""),
-                .data = "x,y\n,\n");
     CHECK_READS("!\"caf\\xe9\" is not UTF-8", COLUMN("token", ""), .records = {"caf\xE9"});
 }
 
@@ -61,6 +59,34 @@ TEST(split_cuts_cells_into_entries) {
     CHECK_READS("1 2 3 4;9 9 5 6;", COLUMN("float32", PAIRS), .data = "1 2,3  4\n,5 6\n");
     CHECK_READS("!field \"q\": \"count\" is 2, but there are 3", COLUMN("int64", PAIRS),
                 .data = "1 2,3 4 5\n");
+}
+
+TEST(strings_and_integers_can_be_bags) {
+    CHECK_READS("<a>+<b c>;-;<d>;", COLUMN("string", ", 'sparse': true, 'split': '|'"),
+                .data = "x,y\na|b c,0\n,0\nd|,0\n");
+    CHECK_READS("-3;-;4;", COLUMN("int64", ", 'sparse': true"), .data = "x,y\n-3,0\n,0\n4,0\n");
+    CHECK_READS("<a>+<b>;", COLUMN("string", ", 'sparse': true"), .format = "jsonl",
+                .data = "{\"x\": [\"a\", null, \"b\"]}");
+}
+
+TEST(a_cutoff_keeps_the_first_or_last_entries) {
+    const char *data = "x\n1|2||3\n4\n5|6|7|8\n";
+    CHECK_READS("1+2;4;5+6;", COLUMN("id", ", 'split': '|', 'cutoff': 2"), .data = data);
+    CHECK_READS("<2>+<3>;<4>;<7>+<8>;",
+                COLUMN("string", ", 'sparse': true, 'split': '|', 'cutoff': 2, 'keep': 'last'"),
+                .data = data);
+    CHECK_READS("2*3+3*4;", COLUMN("id", ", 'from': '$features', 'cutoff': 2, 'keep': 'last'"),
+                .format = "libsvm", .data = "0 1:2 2:3 3:4");
+}
+
+TEST(a_bag_past_the_limit_is_refused) {
+    wf_text data = {0};
+    wf_text_append(&data, "x\n");
+    for (int i = 0; i <= WF_MOST_BAG_ENTRIES; i++)
+        wf_text_append(&data, "1~");
+    CHECK_READS("!a:2: field \"x\": the bag is longer than the limit of 1048576",
+                COLUMN("id", ", 'split': '~'"), .data = data.bytes);
+    wf_text_free(&data);
 }
 
 TEST(tokens_of_every_length_are_hashed_with_their_namespace) {
@@ -119,6 +145,13 @@ TEST(bad_definitions_are_refused_at_load) {
         {COLUMN("id", ", 'from': 'a0..a9223372036854775807'"), NULL, "!limit of 65536 fields"},
         {COLUMN("id", ", 'default': 0"), NULL, "!take no \"default\""},
         {COLUMN("id", ", 'namespace': 'n'"), NULL, "!only for tokens"},
+        {COLUMN("float32", ", 'sparse': true"), NULL, "!is for strings and integers"},
+        {COLUMN("id", ", 'sparse': false"), NULL, "!always sparse"},
+        {COLUMN("int64", ", 'cutoff': 2"), NULL, "!only for bags"},
+        {COLUMN("id", ", 'keep': 'last'"), NULL, "!needs \"cutoff\""},
+        {COLUMN("id", ", 'shared': true"), NULL, "!needs the node's \"group_by\""},
+        {COLUMN("id", ""), "'decimal': ';'", "!\"decimal\": expected"},
+        {COLUMN("id", ""), "'value_first': true", "!\"csv\" takes no \"value_first\""},
         {COLUMN("int64", ", 'count': 2"), NULL, "!needs \"split\""},
         {COLUMN("int64", ", 'map': {'a': 0.5}"), NULL, "!\"a\" in \"map\""},
         {COLUMN("int64", ", 'map': {'a': 1}, 'missing': 'a'"), NULL, "!also in \"missing\""},

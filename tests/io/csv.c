@@ -42,6 +42,48 @@ TEST(the_same_rows_are_found_however_a_file_was_saved) {
         CHECK_READS("1 <a>;2 <b c>;", Y ", " S, .data = files[i]);
 }
 
+TEST(spreadsheets_habits_change_nothing) {
+    static const char *const files[] = {
+        "sep=;\r\n1;a\r\n2;b c\r\n",
+        "\"sep=~\"\ny~s\n1~a\n2~b c\n",
+        "y,s\n1,a,\n2,b c,\n",
+        "y,s,,\n1,a\n2,b c\n",
+        "1,a,\n2,b c,\n",
+        "y;s\n1;a\n;\n2;b c\n;\n;;\n",
+        "1\ta\n2\tb c\n\t\n",
+        "y;s\n1,0;a\n2,00;b c\n",
+    };
+    for (size_t i = 0; i < WF_COUNT(files); i++) {
+        reading r = {Y ", " S, .data = files[i]};
+        reading_check(__FILE__, __LINE__, &r, "1 <a>;2 <b c>;");
+        CHECK_TEXT(r.notices, "");
+    }
+    CHECK_READS("!a:3: field \"y\"", Y ", " S, .data = "sep=;\n1;a\nx;b\n");
+    CHECK_READS("!a:3: the row has 3 cells", Y ", " S, .data = "y,s\n1,a\n2,b,\n");
+    CHECK_READS("1 2;0 0;", N, .data = "n1,n2\n1,2\n,\n");
+}
+
+TEST(decimal_commas_are_read_where_there_is_no_doubt) {
+    CHECK_READS("1.5;1.125;-250;", Y, .data = "y;s\n1,5;a.b\n1,125;1.5\n-2,5e2;c\n");
+    CHECK_READS("1.5;1.125;", Y, .data = "y;s\n1.5;1,5\n1.125;b\n");
+    CHECK_READS("0.125;", Y, .data = "y,s\n\"0,125\",a\n");
+    CHECK_READS("1.125;", Y, .data = "y,s\n1.125,a\n");
+    static const char *const doubtful[] = {"y;s\n1,125;a\n",        "y;s\n1.125;a\n",
+                                           "y;s\n1,5;a\n1.125;b\n", "y;s\n1.5;a\n1,125;b\n",
+                                           "y,s\n\"1,125\",a\n",    "y;s\n1.234,5;a\n"};
+    for (size_t i = 0; i < WF_COUNT(doubtful); i++)
+        CHECK_READS("!set \"decimal\"", Y, .data = doubtful[i]);
+    CHECK_READS("!set \"decimal\"", N, .data = "n1;n2\n3.000;1\n");
+}
+
+TEST(the_decimal_attribute_settles_it) {
+    const char *data = "y;s\n1,125;a\n1.125;b\n";
+    CHECK_READS("1.125;1125;", Y, "'decimal': ','", data);
+    CHECK_READS("1125;1.125;", Y, "'decimal': '.'", data);
+    CHECK_READS("<a> 1234.5;", S ", " Y, "'decimal': ','", "a;1.234,5\n");
+    CHECK_READS("!\"1.5\" is not a number where", Y, "'decimal': ','", "y;s\n1.5;a\n");
+}
+
 TEST(delimiters_are_judged_by_several_lines) {
     CHECK_READS("<a,b> 1;<c> 2;", S ", " Y, .data = "a,b;1\nc;2\n");
     CHECK_READS("<a;b> 1;<c> 2;", S ", " Y, .data = "a;b,1\nc,2\n");
@@ -112,7 +154,7 @@ TEST(long_rows_are_counted_without_being_stored) {
     wf_text data = {0};
     wf_text_append(&data, "y,s\n1");
     for (int i = 0; i < 999; i++)
-        wf_text_append(&data, ",");
+        wf_text_append(&data, ",a");
     CHECK_READS("!a:2: the row has 1000 cells", Y ", " S, .data = data.bytes);
     wf_text_free(&data);
 }

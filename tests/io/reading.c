@@ -24,9 +24,10 @@ static size_t count_strings(const char *const strings[4]) {
 static weft_error *open_session(reading *r) {
     char json[2048];
     (void)snprintf(json, sizeof json,
-                   "{'weft': 1, 'nodes': [{'name': 'd', 'op': 'read', 'format': 'csv', "
+                   "{'weft': 1, 'nodes': [{'name': 'd', 'op': 'read', 'format': '%s', "
                    "'files': ['a'], 'columns': [%s]%s%s}]}",
-                   r->columns, r->attrs ? ", " : "", r->attrs ? r->attrs : "");
+                   r->format ? r->format : "csv", r->columns, r->attrs ? ", " : "",
+                   r->attrs ? r->attrs : "");
     for (char *quote = strchr(json, '\''); quote; quote = strchr(quote, '\''))
         *quote = '"';
     weft_graph *graph = NULL;
@@ -58,6 +59,7 @@ weft_error *reading_start(reading *r) {
                                     .file_count = count_strings(r->files),
                                     .epochs = r->epochs,
                                     .in_order = r->in_order,
+                                    .max_bad_rows = r->max_bad_rows,
                                     .pipe_command = r->pipe_command,
                                     .on_notice = keep_notice,
                                     .user = r};
@@ -77,21 +79,34 @@ void reading_free(reading *r) {
     weft_session_free(r->session);
 }
 
-static void write_cell(wf_text *out, const weft_value *value, size_t cell) {
-    if (value->type.kind == WEFT_SPARSE) {
-        int32_t first = value->offsets[cell];
-        for (int32_t i = first; i < value->offsets[cell + 1]; i++)
-            wf_text_format(out, "%s%" PRIu64, i > first ? "+" : "",
-                           ((const uint64_t *)value->data)[i]);
-        wf_text_append(out, first == value->offsets[cell + 1] ? "-" : "");
-    } else if (value->type.dtype == WEFT_STRING) {
-        const weft_string *string = (const weft_string *)value->data + cell;
+static void write_element(wf_text *out, const weft_value *value, size_t i) {
+    if (value->type.dtype == WEFT_STRING) {
+        const weft_string *string = (const weft_string *)value->data + i;
         wf_text_format(out, "<%.*s>", (int)string->size, string->bytes);
+    } else if (value->type.dtype == WEFT_ID) {
+        wf_text_format(out, "%" PRIu64, ((const uint64_t *)value->data)[i]);
     } else if (value->type.dtype == WEFT_INT64) {
-        wf_text_format(out, "%" PRId64, ((const int64_t *)value->data)[cell]);
+        wf_text_format(out, "%" PRId64, ((const int64_t *)value->data)[i]);
+    } else if (value->type.dtype == WEFT_INT32) {
+        wf_text_format(out, "%" PRId32, ((const int32_t *)value->data)[i]);
     } else {
-        wf_text_format(out, "%.9g", (double)((const float *)value->data)[cell]);
+        wf_text_format(out, "%.9g", (double)((const float *)value->data)[i]);
     }
+}
+
+static void write_cell(wf_text *out, const weft_value *value, size_t cell) {
+    if (value->type.kind != WEFT_SPARSE) {
+        write_element(out, value, cell);
+        return;
+    }
+    int32_t first = value->offsets[cell];
+    for (int32_t i = first; i < value->offsets[cell + 1]; i++) {
+        wf_text_append(out, i > first ? "+" : "");
+        write_element(out, value, (size_t)i);
+        if (value->weights && value->weights[i] != 1)
+            wf_text_format(out, "*%g", (double)value->weights[i]);
+    }
+    wf_text_append(out, first == value->offsets[cell + 1] ? "-" : "");
 }
 
 static void write_row(wf_text *out, const reading *r, size_t row) {
@@ -100,7 +115,10 @@ static void write_row(wf_text *out, const reading *r, size_t row) {
         size_t width = value->type.rank == 2 ? (size_t)value->type.shape[1] : 1;
         for (size_t i = 0; i < width; i++) {
             wf_text_append(out, fetch || i ? " " : "");
-            write_cell(out, value, row * width + i);
+            if ((int64_t)row < value->type.shape[0])
+                write_cell(out, value, row * width + i);
+            else
+                wf_text_append(out, "^");
         }
     }
     wf_text_append(out, ";");

@@ -14,7 +14,8 @@ typedef struct {
     const char *fetch;      // column names, separated by spaces; NULL for all
     const char *files[4];   // by default, "a"
     const char *records[4]; // if there are any, they are fed in place of the files
-    int64_t epochs;
+    const char *format;     // by default, csv
+    int64_t epochs, max_bad_rows;
     bool in_order;
     const char *pipe_command;
 
@@ -30,7 +31,8 @@ weft_error *reading_start(reading *r);
 void reading_free(reading *r);
 
 // Appends the next batch, if there is one. Cells are separated by " ", a bag's entries by "+", and
-// rows end with ";". An empty bag is "-", and a string is in <>.
+// rows end with ";". An empty bag is "-", a weight follows "*", and a string is in <>. Shared
+// columns have "^" past their last row.
 weft_error *reading_next(reading *r, wf_text *out, bool *ended);
 
 // Reads every batch, and frees the reading. `*rows` is for wf_free.

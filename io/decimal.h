@@ -1,0 +1,26 @@
+// Decimal commas and thousands separators.
+#ifndef WF_IO_DECIMAL_H
+#define WF_IO_DECIMAL_H
+
+#include "base/value.h"
+
+// How a file writes its numbers. Thousands separators are read only where the user has said.
+typedef enum {
+    WF_DECIMAL_POINT,
+    WF_DECIMAL_COMMA,
+    WF_DECIMAL_EITHER, // so each number must leave no doubt
+    WF_DECIMAL_POINT_GIVEN,
+    WF_DECIMAL_COMMA_GIVEN,
+} wf_decimal;
+
+enum { WF_DECIMAL_ROOM = 128 };
+
+// The point or comma that is beyond doubt the text's decimal mark, or 0: "1,5" has one, and "15",
+// "1,500" and "a,b" have none.
+char wf_decimal_mark(wf_string text);
+
+// Rewrites a number in `room`, if need be, with a decimal point and no separators. It fails where
+// that takes a guess, and leaves what is no number at all as it is.
+wf_error *wf_decimal_rewrite(wf_decimal rule, wf_string *text, char room[WF_DECIMAL_ROOM]);
+
+#endif

@@ -1,0 +1,40 @@
+#include "io/row.h"
+
+#include "base/number.h"
+
+wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
+    wf_string number = pair;
+    wf_string text = wf_take_until(&number, ':');
+    float weight = 1;
+    if (number.bytes && text.size == 0)
+        return wf_fail(WF_BAD_DATA, "nothing comes before the colon in %s",
+                       wf_quote_text(pair).text);
+    if (number.bytes && !wf_parse_float(number.bytes, number.size, &weight))
+        return wf_fail(WF_BAD_DATA, "expected a number after the colon, in %s",
+                       wf_quote_text(pair).text);
+    return wf_row_add(row, list, text, weight);
+}
+
+wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text) {
+    while (text.bytes)
+        WF_TRY(wf_row_add_weighted(row, list, wf_trim_spaces(wf_take_until(&text, ','))));
+    return NULL;
+}
+
+// Records mostly name their fields in one order, so a guess spares most of the hashing.
+int32_t wf_row_find(wf_row *row, wf_string name) {
+    const wf_columns *columns = &row->schema->columns;
+    const wf_data_field *field = &columns->fields[row->successors[row->last_field]];
+    if (!wf_same_text((wf_string){field->name, field->name_size}, name))
+        field = wf_columns_find_exactly(columns, name);
+    if (!field)
+        return WF_FIELD_ABSENT;
+    uint32_t index = (uint32_t)(field - columns->fields);
+    row->successors[row->last_field] = index;
+    row->last_field = index;
+    return (int32_t)index;
+}
+
+wf_error *wf_row_blame_field(const wf_row *row, size_t field, wf_error *error) {
+    return wf_error_wrap(error, "field %s", wf_quote(row->schema->columns.fields[field].name).text);
+}

@@ -1,0 +1,123 @@
+// One record, cut up by its format and ready for the columns to convert.
+#ifndef WF_IO_ROW_H
+#define WF_IO_ROW_H
+
+#include <string.h>
+
+#include "io/format.h"
+
+// A csv row's cells, with one byte between neighbours: cell i starts at starts[i] and ends before
+// starts[i + 1] - 1. Eight bytes can be read from the start of any cell.
+typedef struct {
+    const char *text;
+    const uint32_t *starts;
+    bool ascii; // if not, texts must be checked for being UTF-8
+} wf_cells;
+
+static inline wf_string wf_cell_at(const wf_cells *cells, int32_t cell) {
+    uint32_t start = cells->starts[cell];
+    return (wf_string){cells->text + start, cells->starts[cell + 1] - start - 1};
+}
+
+// One value of a field. Eight bytes can be read from the start of its text.
+typedef struct {
+    wf_string text;
+    float weight;
+    uint32_t next; // the index of the field's next entry, or 0 after the last
+} wf_entry;
+
+typedef struct {
+    uint32_t first, last; // 0 while it is empty
+} wf_entry_list;
+
+// Who needs a field.
+enum { WF_ROW_NEEDS = 1, WF_GROUP_NEEDS = 2 };
+
+// A row may write this many more starts than its layout has cells.
+enum { WF_SPARE_STARTS = 80 };
+
+struct wf_row {
+    const wf_schema *schema;
+    const wf_layout *layout;
+    uint8_t *needs; // for each field
+    char *copy;     // room for the record and WF_RECORD_SLACK, to unquote it in
+    size_t copied;
+
+    // Where fields go by position.
+    int32_t *cell_of; // for each field
+    uint32_t *starts;
+    wf_cells cells; // only in csv
+
+    // In the other formats.
+    wf_string *texts;     // for each field, all that the record says of it; NULL bytes if absent
+    wf_entry_list *lists; // for each field, and then for each of libffm's
+    wf_buffer *entries;   // of wf_entry, from index 1
+    uint32_t entry_count;
+    uint32_t *successors; // for each field, the one that followed it last time
+    uint32_t last_field;
+};
+
+static inline wf_string wf_span(const char *begin, const char *end) {
+    return (wf_string){begin, (size_t)(end - begin)};
+}
+
+static inline bool wf_same_text(wf_string a, wf_string b) {
+    return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+static inline wf_phrase wf_quote_text(wf_string text) {
+    return wf_quote_bytes(text.bytes, text.size);
+}
+
+static inline wf_string wf_trim_spaces(wf_string text) {
+    while (text.size && text.bytes[text.size - 1] == ' ')
+        text.size--;
+    while (text.size && text.bytes[0] == ' ')
+        text = (wf_string){text.bytes + 1, text.size - 1};
+    return text;
+}
+
+// Takes what comes before the first `separator` off `*rest`, whose bytes are NULL if there is none.
+static inline wf_string wf_take_until(wf_string *rest, char separator) {
+    wf_string text = *rest;
+    const char *end = text.bytes ? memchr(text.bytes, separator, text.size) : NULL;
+    *rest = end ? wf_span(end + 1, text.bytes + text.size) : (wf_string){0};
+    return end ? wf_span(text.bytes, end) : text;
+}
+
+// Takes the next run of bytes other than spaces and tabs off `*rest`. It is empty at the end.
+static inline wf_string wf_take_word(wf_string *rest) {
+    const char *at = rest->bytes;
+    const char *end = at + rest->size;
+    while (at < end && (*at == ' ' || *at == '\t'))
+        at++;
+    const char *begin = at;
+    while (at < end && *at != ' ' && *at != '\t')
+        at++;
+    *rest = wf_span(at, end);
+    return wf_span(begin, at);
+}
+
+static inline wf_error *wf_row_add(wf_row *row, size_t list, wf_string text, float weight) {
+    uint32_t index = ++row->entry_count;
+    if ((index + 1) * sizeof(wf_entry) > row->entries->capacity)
+        WF_TRY(wf_buffer_extend(row->entries, index + 1, sizeof(wf_entry)));
+    wf_entry *entries = row->entries->data;
+    wf_entry_list *ends = &row->lists[list];
+    entries[index] = (wf_entry){text, weight, 0};
+    *(ends->last ? &entries[ends->last].next : &ends->first) = index;
+    ends->last = index;
+    return NULL;
+}
+
+// Adds the entry that `pair`, which is "text:weight" or else only a text, stands for.
+wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair);
+// Adds an entry, which may have a weight, for each part of `text` between commas.
+wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text);
+
+// The index of the field with exactly this name, or WF_FIELD_ABSENT.
+int32_t wf_row_find(wf_row *row, wf_string name);
+
+WF_FAILS wf_error *wf_row_blame_field(const wf_row *row, size_t field, wf_error *error);
+
+#endif

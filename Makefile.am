@@ -12,10 +12,12 @@ noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(CJSON_LIBS) $(HWLOC_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
 
+# The number in the shared library's name.
+ABI = 0
 lib_LTLIBRARIES = libweft.la
 libweft_la_SOURCES =
 libweft_la_LIBADD = libcore.la
-libweft_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+libweft_la_LDFLAGS = -version-info $(ABI):0:0 -no-undefined
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

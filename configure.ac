@@ -11,6 +11,8 @@ AC_PROG_CC
 AM_PROG_AR
 LT_INIT([pic-only])
 
+AC_SEARCH_LIBS([dlopen], [dl])
+
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
 PKG_PROG_PKG_CONFIG
 

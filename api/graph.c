@@ -1,13 +1,14 @@
 #include <string.h>
 
-#include "api/internal.h"
+#include "api/registry.h"
 #include "runtime/model.h"
 
 static wf_error *describe_source(const char *file, const weft_graph_options *given,
                                  wf_graph_source *source) {
     weft_graph_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
-    *source = (wf_graph_source){.registry = wf_builtin_ops, .file = file};
+    *source = (wf_graph_source){.file = file};
+    wf_registry_offer(options.registry, source);
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
 

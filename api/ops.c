@@ -1,21 +1,22 @@
 // The list of built-in ops, and its description.
-#include "api/internal.h"
+#include "api/registry.h"
 #include "ops/registry.h"
 
 // Each family's ops stay together, in the order in which they are documented.
 const wf_op *const *const wf_builtin_ops[] = {
-    wf_read_ops,    wf_range_ops,       wf_constant_ops,
-    wf_segment_ops, wf_mock_ops,        wf_variable_ops,
-    wf_table_ops,   wf_embedding_ops,   wf_arithmetic_ops,
-    wf_unary_ops,   wf_cast_ops,        wf_reduce_ops,
-    wf_softmax_ops, wf_reshape_ops,     wf_rearrange_ops,
-    wf_matmul_ops,  wf_interaction_ops, wf_loss_ops,
-    wf_metric_ops,  wf_gradient_ops,    wf_optimizer_ops,
-    NULL,
+    wf_read_ops,       wf_range_ops,   wf_constant_ops,
+    wf_segment_ops,    wf_mock_ops,    wf_callback_ops,
+    wf_variable_ops,   wf_table_ops,   wf_embedding_ops,
+    wf_arithmetic_ops, wf_unary_ops,   wf_cast_ops,
+    wf_reduce_ops,     wf_softmax_ops, wf_reshape_ops,
+    wf_rearrange_ops,  wf_matmul_ops,  wf_interaction_ops,
+    wf_loss_ops,       wf_metric_ops,  wf_gradient_ops,
+    wf_optimizer_ops,  NULL,
 };
 
 typedef struct {
     wf_arena arena;
+    wf_extension *extension;   // holds the custom ops' texts
     const weft_op_info *ops[]; // what the caller gets
 } listing;
 
@@ -56,11 +57,11 @@ static wf_error *describe_attributes(wf_arena *arena, const wf_field *fields, we
     return NULL;
 }
 
-static wf_error *describe_ops(listing *all, size_t count) {
+static wf_error *describe_ops(listing *all, wf_registry ops, size_t count) {
     weft_op_info *infos = NULL;
     WF_TRY(WF_ARENA_NEW(&all->arena, &infos, count));
     for (size_t i = 0; i < count; i++) {
-        const wf_op *op = wf_registry_at(wf_builtin_ops, i);
+        const wf_op *op = wf_registry_at(ops, i);
         infos[i] = (weft_op_info){.name = op->name, .family = op->family, .doc = op->doc};
         WF_TRY(describe_inputs(&all->arena, op->inputs, &infos[i]));
         WF_TRY(describe_attributes(&all->arena, op->attrs, &infos[i]));
@@ -70,15 +71,17 @@ static wf_error *describe_ops(listing *all, size_t count) {
 }
 
 weft_error *weft_ops_list(weft_registry *registry, const weft_op_info *const **ops) {
-    (void)registry;
     WF_REQUIRE(ops);
     *ops = NULL;
+    wf_graph_source source = {0};
+    wf_registry_offer(registry, &source);
     size_t count = 0;
-    while (wf_registry_at(wf_builtin_ops, count))
+    while (wf_registry_at(source.registry, count))
         count++;
     listing *all = NULL;
     WF_TRY(wf_alloc(&all, 1, sizeof *all + (count + 1) * sizeof(const weft_op_info *)));
-    wf_error *error = describe_ops(all, count);
+    all->extension = wf_extension_retain(source.extension);
+    wf_error *error = describe_ops(all, source.registry, count);
     if (error)
         weft_ops_free(all->ops);
     else
@@ -91,5 +94,6 @@ void weft_ops_free(const weft_op_info *const *ops) {
         return;
     listing *all = (listing *)((char *)ops - offsetof(listing, ops));
     wf_arena_free(&all->arena);
+    wf_extension_release(all->extension);
     wf_free(all);
 }

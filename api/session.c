@@ -1,8 +1,8 @@
-#include "api/internal.h"
+#include "api/registry.h"
 #include "runtime/model.h"
 
 static wf_error *read_options(const weft_session_options *given, wf_session_options *own,
-                              wf_strings *settings) {
+                              wf_graph_source *source) {
     weft_session_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
     *own = (wf_session_options){
@@ -11,7 +11,8 @@ static wf_error *read_options(const weft_session_options *given, wf_session_opti
         .seed = options.seed,
         .device = options.device,
         .kernels = options.kernels};
-    return wf_read_strings(options.settings, options.setting_count, "settings", settings);
+    wf_registry_offer(options.registry, source);
+    return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
 
 weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
@@ -20,11 +21,14 @@ weft_error *weft_session_create(weft_graph *graph, const weft_session_options *o
     WF_REQUIRE(session);
     *session = NULL;
     wf_session_options own;
-    wf_strings settings;
-    WF_TRY(read_options(options, &own, &settings));
-    if (settings.count)
+    wf_graph_source source = {0};
+    WF_TRY(read_options(options, &own, &source));
+    if (source.settings.count)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "settings apply when a graph is loaded, and this one already is");
+    if (source.extension && source.extension != wf_from_public_graph(graph)->extension)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "a registry applies when a graph is loaded, and this one already is");
     return wf_session_create((wf_graph *)graph, &own, NULL, session);
 }
 
@@ -34,8 +38,8 @@ weft_error *weft_session_open(const char *path, const weft_session_options *opti
     WF_REQUIRE(session);
     *session = NULL;
     wf_session_options own;
-    wf_graph_source source = {.registry = wf_builtin_ops, .file = path};
-    WF_TRY(read_options(options, &own, &source.settings));
+    wf_graph_source source = {.file = path};
+    WF_TRY(read_options(options, &own, &source));
     return wf_model_open(&source, &own, session);
 }
 

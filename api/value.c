@@ -24,7 +24,7 @@ weft_value wf_to_public_value(const wf_value *value) {
                         value->weights, value->positions};
 }
 
-static wf_error *from_public_type(const weft_type *given, wf_type *type) {
+wf_error *wf_from_public_type(const weft_type *given, wf_type *type) {
     if ((unsigned)given->kind > WEFT_UPDATE || (unsigned)given->dtype > WEFT_ID128 ||
         given->rank < 0 || given->rank > WEFT_MAX_RANK)
         return wf_fail(WF_INVALID_ARGUMENT, "a value cannot have kind %d, dtype %d and rank %d",
@@ -68,7 +68,7 @@ static wf_error *check_data(wf_value *value) {
 
 wf_error *wf_from_public_value(const weft_value *given, wf_value *value) {
     *value = (wf_value){.device = {WF_DEVICE_CPU, WF_ANY_UNIT}, .data = (void *)given->data};
-    WF_TRY(from_public_type(&given->type, &value->type));
+    WF_TRY(wf_from_public_type(&given->type, &value->type));
     WF_TRY(check_shape(&value->type.shape));
     if (value->type.kind == WF_SPARSE) {
         WF_TRY(check_offsets(given->offsets, wf_value_count(value)));
@@ -77,6 +77,13 @@ wf_error *wf_from_public_value(const weft_value *given, wf_value *value) {
         value->positions = (int32_t *)given->positions;
     }
     return value->type.kind == WF_UPDATE ? NULL : check_data(value);
+}
+
+size_t weft_value_count(const weft_value *value) {
+    size_t count = value != NULL;
+    for (int axis = 0; count && axis < value->type.rank && axis < WEFT_MAX_RANK; axis++)
+        count *= (size_t)WF_MAX(value->type.shape[axis], 0);
+    return count;
 }
 
 const char *weft_dtype_name(weft_dtype dtype) {
@@ -117,7 +124,7 @@ weft_error *weft_value_from_json(const char *json, const weft_type *type, weft_v
         return wf_fail(WF_INVALID_ARGUMENT, "only dense and sparse outputs take a value");
     wf_type wanted;
     wf_json *root = NULL;
-    WF_TRY(from_public_type(type, &wanted));
+    WF_TRY(wf_from_public_type(type, &wanted));
     WF_TRY(wf_json_parse(json, strlen(json), NULL, &root));
     wf_value read = {0};
     wf_storage storage = {0};
@@ -131,7 +138,7 @@ weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value *
     WF_REQUIRE(value);
     wf_value read = {0};
     wf_storage storage = {0};
-    wf_error *error = from_public_type(&(weft_type){.dtype = dtype}, &read.type);
+    wf_error *error = wf_from_public_type(&(weft_type){.dtype = dtype}, &read.type);
     if (!error)
         error = wf_npy_read(path, read.type.dtype, &read, &storage);
     return hand_over(error, &read, &storage, value);

@@ -110,6 +110,9 @@ typedef struct weft_value {
     const int32_t *positions; /**< if sparse: one an entry, or NULL for 0, 1, 2... in each bag */
 } weft_value;
 
+/** A dense value's elements, or a sparse value's bags. 0 if a length is not known. */
+WEFT_API size_t weft_value_count(const weft_value *value);
+
 /** "float32" and so on. */
 WEFT_API const char *weft_dtype_name(weft_dtype dtype);
 

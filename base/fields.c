@@ -164,7 +164,7 @@ static wf_error *read_value(const reading *r, const wf_json *json, void *member)
     case WF_FIELD_PATHS:
         return read_strings(r, json, member);
     case WF_FIELD_JSON:
-        *(const wf_json **)member = json;
+        *(const wf_json **)member = r->is_default ? NULL : json;
         break;
     }
     return NULL;

@@ -39,7 +39,7 @@ typedef struct {
     wf_field_kind kind;
     size_t offset;
     const char *doc;
-    const char *fallback; // the default, as JSON text; not for WF_FIELD_JSON
+    const char *fallback; // the default, as JSON text; WF_FIELD_JSON is left NULL
     bool required;
     const char *const *choices; // ends with NULL
 } wf_field;

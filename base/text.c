@@ -103,3 +103,9 @@ wf_phrase wf_suggestion_text(const wf_suggestion *suggestion) {
                        wf_quote(suggestion->best).text);
     return phrase;
 }
+
+bool wf_is_name(const char *text) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/";
+    return text[0] && text[strspn(text, allowed)] == '\0';
+}

@@ -2,6 +2,7 @@
 #ifndef WF_BASE_TEXT_H
 #define WF_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -21,6 +22,9 @@ void wf_text_format(wf_text *text, const char *format, ...) WF_PRINTF(2, 3);
 // Hands over the string, for wf_free, and leaves `text` empty.
 wf_error *wf_text_finish(wf_text *text, char **string);
 void wf_text_free(wf_text *text);
+
+// Whether it can name a node or an output: letters, digits, _, - and /, and at least one.
+bool wf_is_name(const char *text);
 
 // Finds, among the names offered, the one that a mistyped name most likely meant.
 // Start with {.typed = name}.

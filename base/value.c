@@ -68,6 +68,19 @@ wf_phrase wf_shape_text(const wf_shape *shape) {
     return phrase;
 }
 
+wf_error *wf_type_check_declared(const wf_type *type) {
+    const wf_shape *shape = &type->shape;
+    if (type->kind != WF_DENSE && type->kind != WF_SPARSE)
+        return wf_fail(WF_BAD_GRAPH, "it must be dense or sparse");
+    if (type->kind == WF_SPARSE && shape->rank != 1 && shape->rank != 2)
+        return wf_fail(WF_BAD_GRAPH, "a sparse value's shape is [B] or [B, F], not %s",
+                       wf_shape_text(shape).text);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] < WF_RUNTIME_DIM)
+            return wf_fail(WF_BAD_GRAPH, "a value cannot have shape %s", wf_shape_text(shape).text);
+    return wf_shape_check_size(shape);
+}
+
 wf_phrase wf_type_text(const wf_type *type) {
     if (type->kind == WF_UPDATE)
         return (wf_phrase){"an update"};

@@ -82,6 +82,8 @@ static inline wf_type wf_dense_type(wf_dtype dtype, wf_shape shape) {
     return (wf_type){WF_DENSE, dtype, shape};
 }
 
+// Fails unless an output whose type a user declares can have this one.
+wf_error *wf_type_check_declared(const wf_type *type);
 wf_phrase wf_type_text(const wf_type *type); // "sparse id [-1, 26]"
 
 typedef enum { WF_DEVICE_AUTO, WF_DEVICE_CPU, WF_DEVICE_CUDA } wf_device_kind;
@@ -114,6 +116,11 @@ static inline size_t wf_value_count(const wf_value *value) {
 static inline size_t wf_value_entries(const wf_value *value) {
     size_t count = wf_value_count(value);
     return value->type.kind == WF_SPARSE ? (size_t)value->offsets[count] : count;
+}
+
+// The length of the first axis; a scalar is one row.
+static inline size_t wf_value_rows(const wf_value *value) {
+    return value->type.shape.rank ? (size_t)value->type.shape.dims[0] : 1;
 }
 
 // An entry of an int32 or int64 value.

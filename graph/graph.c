@@ -25,6 +25,17 @@ wf_error *wf_registry_find(wf_registry registry, const char *name, const wf_op *
                    wf_suggestion_text(&suggestion).text);
 }
 
+wf_extension *wf_extension_retain(wf_extension *extension) {
+    if (extension)
+        atomic_fetch_add(&extension->references, 1);
+    return extension;
+}
+
+void wf_extension_release(wf_extension *extension) {
+    if (extension && atomic_fetch_sub(&extension->references, 1) == 1)
+        extension->destroy(extension);
+}
+
 wf_graph *wf_graph_retain(wf_graph *graph) {
     atomic_fetch_add(&graph->references, 1);
     return graph;
@@ -40,6 +51,7 @@ void wf_graph_release(wf_graph *graph) {
     wf_map_free(&graph->by_name);
     wf_json_free(graph->document);
     wf_arena_free(&graph->arena);
+    wf_extension_release(graph->extension);
     wf_free(graph);
 }
 

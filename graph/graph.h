@@ -17,6 +17,16 @@ typedef const wf_op *const *const *wf_registry;
 const wf_op *wf_registry_at(wf_registry registry, size_t index);
 wf_error *wf_registry_find(wf_registry registry, const char *name, const wf_op **found);
 
+// The owner of the ops and functions that a program adds, which lasts while anything refers to it.
+typedef struct wf_extension {
+    atomic_size_t references;
+    void (*destroy)(struct wf_extension *extension);
+} wf_extension;
+
+// Both take NULL.
+wf_extension *wf_extension_retain(wf_extension *extension);
+void wf_extension_release(wf_extension *extension);
+
 typedef struct {
     const char *name;
     wf_strings references; // as written
@@ -25,6 +35,7 @@ typedef struct {
 
 struct wf_graph {
     atomic_size_t references;
+    wf_extension *extension; // or NULL
     wf_arena arena;
     wf_json *document; // with the settings applied
     const char *file;  // what messages call it
@@ -38,7 +49,8 @@ struct wf_graph {
 
 typedef struct {
     wf_registry registry;
-    const char *file;    // names the graph in messages; relative paths start at its folder
+    wf_extension *extension; // what `registry` belongs to, if anything
+    const char *file;        // names the graph in messages; relative paths start at its folder
     bool in_model;       // and so has left its folder: relative paths start at the working folder
     wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
 } wf_graph_source;

@@ -60,20 +60,17 @@ static wf_error *read_string(const wf_json *object, const char *key, const char 
 }
 
 static wf_error *read_name(wf_graph *graph, const wf_json *json, wf_node *node) {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/";
     if (!wf_json_is(json, WF_JSON_OBJECT))
         return wf_json_expected("a node, which is an object", json);
     WF_TRY(read_string(json, "name", &node->name));
-    size_t size = strlen(node->name);
-    if (size == 0 || strspn(node->name, allowed) != size)
+    if (!wf_is_name(node->name))
         return wf_fail(WF_BAD_GRAPH, "%s cannot be a node's name: use letters, digits, _, - and /",
                        wf_quote(node->name).text);
     const wf_node *twin = wf_graph_find_node(graph, node->name);
     if (twin)
         return wf_fail(WF_BAD_GRAPH, "there is already a node called \"%s\", at line %d",
                        node->name, twin->line);
-    return wf_map_put(&graph->by_name, node->name, size, node);
+    return wf_map_put(&graph->by_name, node->name, strlen(node->name), node);
 }
 
 static wf_error *read_op(wf_registry registry, const wf_json *json, wf_node *node) {
@@ -195,6 +192,7 @@ wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *s
                          wf_graph **graph) {
     WF_TRY(WF_NEW(graph, 1));
     atomic_init(&(*graph)->references, 1);
+    (*graph)->extension = wf_extension_retain(source->extension);
     wf_error *error = parse_into(*graph, text, size, source);
     if (error) {
         wf_graph_release(*graph);

@@ -129,12 +129,9 @@ typedef struct {
 static wf_error *infer_placeholder(wf_node *node, wf_arena *arena) {
     (void)arena;
     const placeholder_attrs *attrs = node->attrs;
-    if (attrs->sparse && attrs->shape.rank != 1 && attrs->shape.rank != 2)
-        return wf_fail(WF_BAD_GRAPH, "a sparse value's shape is [B] or [B, F], not %s",
-                       wf_shape_text(&attrs->shape).text);
     node->outputs[0].type =
         (wf_type){attrs->sparse ? WF_SPARSE : WF_DENSE, attrs->dtype, attrs->shape};
-    return NULL;
+    return wf_type_check_declared(&node->outputs[0].type);
 }
 
 static const wf_op placeholder_op = {

@@ -28,4 +28,4 @@ class Library(CommandTest):
         table = subprocess.check_output(["nm", "--dynamic", "--defined-only", SHARED_LIBRARY], text=True)
         header = (ROOT / "api" / "weft.h").read_text(encoding="utf-8")
         declared = re.findall(r"(?m)^WEFT_API [^(]*\b(weft_\w+)\(", header)
-        self.assertEqual({line.split()[-1] for line in table.splitlines()}, set(declared))
+        self.assertEqual({line.split()[-1] for line in table.splitlines()}, set(declared) - {"weft_plugin_init"})

@@ -143,6 +143,10 @@ const op_case op_cases[] = {
                    "[{'name': 'n', 'type': 'float32'}, {'name': 'i', 'type': 'id'}]")
               NODE("e", "embedding", "'t', 'data:i'", "") Y("mul", "'e', 'data:n'", ""),
      .csv = "n,i\n0.5,4\n-1,\n2,1\n0.25,4\n"},
+    {.inputs = {{"x", "B,3", HELD}, {"w", "3", SIGNED}},
+     .nodes = NODE("same", "callback", "'x'",
+                   ", 'function': 'echo', 'outputs': [{'name': 'x', 'shape': [-1, 3]}]")
+              Y("mul", "'same', 'w'", "")},
     {.inputs = {{"x", "", SIGNED}},
      .nodes = NODE("n", "range", "", ", 'stop': 2, 'batch_size': 2, 'repeat': 'forever'")
               NODE("rows", "from_tensor", "", ", 'value': [[1, 2], [3, 4]], 'batch_size': 2, "

@@ -16,16 +16,32 @@ static char *as_json(const char *before, const char *text, const char *after) {
     return json;
 }
 
+static weft_error *echo(weft_invocation *call) {
+    return weft_invocation_set_output(call, 0, weft_invocation_input(call, 0));
+}
+
 weft_error *test_model_parse(const char *nodes, weft_graph **graph) {
+    weft_function_definition function = {.size = sizeof function, .name = "echo", .run = echo};
+    weft_registry *registry = NULL;
+    CHECK_OK(weft_registry_create(&registry));
+    CHECK_OK(weft_registry_add_function(registry, &function));
+    weft_error *error = test_model_parse_with(registry, nodes, graph);
+    weft_registry_free(registry);
+    return error;
+}
+
+weft_error *test_model_parse_with(weft_registry *registry, const char *nodes, weft_graph **graph) {
+    weft_graph_options options = {.size = sizeof options, .registry = registry};
     char *json = as_json("{'weft': 1, 'nodes': [", nodes, "]}");
-    weft_error *error = weft_graph_parse(json, NULL, graph);
+    weft_error *error = weft_graph_parse(json, &options, graph);
     wf_free(json);
     return error;
 }
 
 test_model test_model_open(const char *nodes, test_machine machine) {
     weft_graph *graph = NULL;
-    CHECK_OK(test_model_parse(nodes, &graph));
+    CHECK_OK(machine.registry ? test_model_parse_with(machine.registry, nodes, &graph)
+                              : test_model_parse(nodes, &graph));
     weft_session_options options = {
         .size = sizeof options, .threads = WF_MAX(machine.threads, 1), .kernels = machine.kernels};
     test_model model = {0};

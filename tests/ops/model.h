@@ -19,8 +19,9 @@ enum { TEST_MOST_NAMES = 12 };
 #define Y(op, inputs, more) "{'name': 'y', 'op': '" op "', 'inputs': [" inputs "]" more "}"
 
 typedef struct {
-    const char *kernels; // NULL for the fastest
-    size_t threads;      // 0 for one
+    const char *kernels;     // NULL for the fastest
+    size_t threads;          // 0 for one
+    weft_registry *registry; // NULL for that of test_model_parse
 } test_machine;
 
 typedef struct {
@@ -28,7 +29,9 @@ typedef struct {
     weft_context *context;
 } test_model;
 
+// Callbacks may name the function "echo", which returns its input.
 weft_error *test_model_parse(const char *nodes, weft_graph **graph);
+weft_error *test_model_parse_with(weft_registry *registry, const char *nodes, weft_graph **graph);
 test_model test_model_open(const char *nodes, test_machine machine);
 void test_model_close(test_model *model);
 // `feeds` may be NULL.

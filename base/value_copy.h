@@ -1,0 +1,10 @@
+// Deep copies of values.
+#ifndef WF_BASE_VALUE_COPY_H
+#define WF_BASE_VALUE_COPY_H
+
+#include "base/value.h"
+
+// Makes `to` a copy in `storage` of a dense or sparse value, and of the bytes of its strings.
+wf_error *wf_value_copy(const wf_value *from, wf_value *to, wf_storage *storage);
+
+#endif

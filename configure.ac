@@ -36,6 +36,7 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian and Ubunt
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([SHARED_LIBRARY], [test "$enable_shared" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

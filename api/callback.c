@@ -159,7 +159,7 @@ static wf_error *run_call(wf_run *run) {
 static const wf_op call_op = {
     .name = "callback",
     .inputs = WF_INPUTS({"inputs", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
-    .flags = WF_OP_VARIES,
+    .flags = WF_OP_VARIES | WF_OP_MAY_END,
     .infer = infer_as_declared,
     .run = run_call,
 };
@@ -182,8 +182,7 @@ typedef struct {
 } cursor;
 
 static wf_error *open_cursor(const wf_node *node, const wf_source_options *options, void **opened) {
-    if (options->epochs > 1)
-        return wf_fail(WF_INVALID_ARGUMENT, "a callback makes one pass, and cannot repeat");
+    (void)options;
     cursor *self = NULL;
     WF_TRY(WF_NEW(&self, 1));
     self->node = node->origin;
@@ -201,7 +200,7 @@ static wf_error *give_parcel(cursor *self, wf_batch *batch) {
         WF_TRY(WF_ARENA_NEW(&self->arena, &made->storage[i], 1));
     made->next = self->parcels;
     self->parcels = made;
-    batch->value = (wf_value){.type = {WF_RECORDS}, .data = made};
+    batch->value = (wf_value){.type.kind = WF_RECORDS, .data = made};
     return NULL;
 }
 
@@ -219,7 +218,8 @@ static wf_error *call_ahead(void *opened, wf_batch *batch) {
         return NULL;
     }
     WF_TRY(error);
-    batch->rows = WF_MAX(wf_value_rows(&filled->values[0]), 1);
+    batch->rows = wf_value_rows(&filled->values[0]);
+    batch->is_empty = batch->rows == 0;
     batch->progress = -1;
     batch->bytes = 0;
     for (size_t i = 0; i < self->node->output_count; i++)
@@ -244,7 +244,7 @@ static size_t batches_ahead(const wf_node *node) {
 
 static wf_error *infer_source(wf_node *node, wf_arena *arena) {
     (void)arena;
-    node->outputs[0].type = (wf_type){WF_RECORDS};
+    node->outputs[0].type = (wf_type){.kind = WF_RECORDS};
     return NULL;
 }
 
@@ -312,6 +312,7 @@ static const wf_op callback_op = {
             {0},
         },
     .attrs_size = sizeof(callback_attrs),
+    .flags = WF_OP_BATCHES | WF_OP_MAY_END,
     .infer = infer_callback,
     .link = link_callback,
     .lower = lower_callback,

@@ -82,7 +82,7 @@ static wf_error *prepare(loop *l, wf_context *context, bool training) {
     if (training && !l->call.plan->updates)
         return wf_fail(WF_BAD_GRAPH, "%s: the collection \"train\" holds no optimizer",
                        graph->file);
-    if (l->options.steps == 0 && l->call.plan->stages[WF_STAGE_SOURCE].count == 0)
+    if (l->options.steps == 0 && !wf_call_reads_data(&l->call))
         return wf_fail(WF_INVALID_ARGUMENT,
                        "%s reads no data and would never end: give a number of steps", graph->file);
     return NULL;
@@ -109,7 +109,7 @@ static double mean(const wf_value *value) {
 }
 
 static void add_batch(loop *l, const wf_position *position) {
-    double weight = position->rows ? (double)l->call.rows : 1;
+    double weight = wf_call_reads_data(&l->call) ? (double)l->call.rows : 1;
     for (size_t i = 0; i < l->report->metric_count; i++)
         if (!l->metrics[i].node->op->metric)
             l->sums[i] += weight * mean(wf_call_result(&l->call, i));
@@ -178,6 +178,10 @@ static wf_error *take_step(loop *l) {
     if (l->stopped)
         return NULL;
     WF_TRY(wf_call_run(&l->call, &l->stopped));
+    if (l->stopped) { // A node has ended the data, which peeking cannot foresee.
+        l->report->progress = 1;
+        return NULL;
+    }
     add_batch(l, &position);
     WF_TRY(save_if_due(l));
     if (l->options.on_report && l->options.report_seconds > 0 &&

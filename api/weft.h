@@ -448,8 +448,8 @@ WEFT_API void weft_call_free(weft_call *call);
  * Runs once, on one value for each feed, which are read in place. Everything that the run reads is
  * the state before its updates, and a run that fails changes nothing.
  *
- * If a source that the call needs has ended, sets `*ended` and does nothing else; or, if `ended` is
- * NULL, fails with WEFT_END_OF_DATA.
+ * If a source or callback that it needs has ended, sets `*ended` and does nothing else; or, if
+ * `ended` is NULL, fails with WEFT_END_OF_DATA.
  */
 WEFT_API weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended);
 
@@ -459,7 +459,7 @@ WEFT_API weft_error *weft_call_run(weft_call *call, const weft_value *feeds, boo
  */
 WEFT_API const weft_value *weft_call_result(const weft_call *call, size_t fetch);
 
-/** The rows that the last run took from its first source; 0 without a source or a result. */
+/** The rows that the last run took from its first source or callback; 0 without one or a result. */
 WEFT_API int64_t weft_call_rows(const weft_call *call);
 
 /* ---- Training and evaluating --------------------------------------------------------------- */

@@ -60,6 +60,9 @@ enum {
     WF_OP_INPUT_ONLY_FITS = 1 << 6,
     // A user's op that lowers to a source which can be read again from its start.
     WF_OP_BATCHES = 1 << 7,
+    // Its `run` may end the data, as a source does, by failing with WF_END_OF_DATA. As the origin
+    // of such a node or of a source, it makes one pass, which cannot be repeated or resumed.
+    WF_OP_MAY_END = 1 << 8,
 };
 
 struct wf_op {

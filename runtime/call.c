@@ -7,6 +7,39 @@ static size_t source_count(const wf_call *call) {
     return call->plan->stages[WF_STAGE_SOURCE].count;
 }
 
+// Prefers one without inputs, since the others may only transform what it reads.
+static const wf_run *find_reader(const wf_call *call) {
+    const wf_step_list *steps = &call->plan->stages[WF_STAGE_RUN];
+    const wf_run *found = NULL;
+    for (size_t i = 0; i < steps->count && (!found || found->node->input_count); i++) {
+        const wf_run *run = &call->frame.runs[steps->items[i]];
+        if ((run->node->op->flags & WF_OP_MAY_END) && (!found || !run->node->input_count))
+            found = run;
+    }
+    return found;
+}
+
+// Refuses to repeat or resume what would silently not be.
+static wf_error *check_single_pass(const wf_context *context, const wf_node *node) {
+    if (!(node->origin->op->flags & WF_OP_MAY_END))
+        return NULL;
+    const char *refused = context->options.sources.epochs > 1                 ? "repeated"
+                          : context->options.resume && context->session->step ? "resumed"
+                                                                              : NULL;
+    if (!refused)
+        return NULL;
+    return wf_node_blame(
+        node, wf_fail(WF_INVALID_ARGUMENT, "it makes one pass, which cannot be %s", refused));
+}
+
+static wf_error *check_passes(const wf_call *call) {
+    const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
+    for (size_t i = 0; i < sources->count; i++)
+        WF_TRY(check_single_pass(call->context, call->plan->steps[sources->items[i]].node));
+    bool reads = call->reader && (sources->count == 0 || call->reader->node->input_count == 0);
+    return reads ? check_single_pass(call->context, call->reader->node) : NULL;
+}
+
 wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *request) {
     wf_session *session = context->session;
     *call = (wf_call){.context = context, .env = session->env};
@@ -16,6 +49,8 @@ wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *req
         WF_TRY(wf_context_require_local(context, call->plan->steps[steps->items[i]].node->origin));
     WF_TRY(wf_frame_init(&call->frame, call->plan, &call->env, session->states, context->locals));
     WF_TRY(wf_executor_init(&call->executor, session->pool, &call->frame));
+    call->reader = find_reader(call);
+    WF_TRY(check_passes(call));
     if (source_count(call) == 0)
         return NULL;
     WF_TRY(WF_ARENA_NEW(&call->frame.arena, &call->streams, source_count(call)));
@@ -64,9 +99,9 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
     wf_port feed = call->plan->program.feeds[index];
     WF_TRY(wf_node_blame(feed.node, check_feed(wf_port_type(feed), value)));
     if (wf_frame_owns(&call->frame, value->data))
-        return wf_node_blame(
-            feed.node, wf_fail(WF_INVALID_ARGUMENT, "it is fed a result of this same call, which "
-                                                    "the run would overwrite; feed a copy"));
+        return wf_node_blame(feed.node, wf_fail(WF_INVALID_ARGUMENT,
+                                                "it is fed a result of this same call, which "
+                                                "the run would overwrite; feed a copy"));
     if (feed.node->uses)
         call->frame.values[wf_plan_value(call->plan, feed)] = *value;
     return NULL;
@@ -164,8 +199,11 @@ static wf_error *fold(wf_call *call) {
 
 static wf_error *run_stages(wf_call *call, const wf_position *position) {
     WF_TRY(fold(call));
-    if (source_count(call) == 0)
-        return execute(call);
+    if (source_count(call) == 0) {
+        WF_TRY(execute(call));
+        call->rows = call->reader ? wf_value_rows(&call->reader->outputs[0]) : 0;
+        return NULL;
+    }
     wf_bad_rows *skipped = NULL;
     WF_TRY(blame_data(call, take_batches(call, &skipped), false)); // Parsers name their own lines.
     WF_TRY(wf_context_check_bad_rows(call->context, position->epoch, skipped));
@@ -186,7 +224,13 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
     wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = run_stages(call, &position);
     wf_float_mode_restore(mode);
-    if (error)
-        wf_ahead_discard(&call->ahead);
-    return error;
+    if (!error)
+        return NULL;
+    wf_ahead_discard(&call->ahead);
+    *ended = wf_error_code(error) == WF_END_OF_DATA;
+    if (!*ended)
+        return error;
+    wf_error_free(error);
+    call->rows = 0;
+    return NULL;
 }

@@ -13,7 +13,8 @@ typedef struct {
     wf_executor executor;
     wf_stream **streams; // for each of the plan's sources
     wf_ahead ahead;
-    size_t rows; // of the first source, in the last run, without those skipped
+    const wf_run *reader; // a node that may end the data, and stands in if there is no source
+    size_t rows;          // of the first source, in the last run, without those skipped
     bool fitted;
     uint64_t folded; // the session's generation when the folded steps ran; 0 before that
 } wf_call;
@@ -21,6 +22,11 @@ typedef struct {
 // The call must not move afterwards. A zeroed call, or one whose init failed, is safe to free.
 wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *request);
 void wf_call_free(wf_call *call);
+
+// Whether anything can end the call's runs.
+static inline bool wf_call_reads_data(const wf_call *call) {
+    return call->plan->stages[WF_STAGE_SOURCE].count > 0 || call->reader;
+}
 
 // Where the call's first source stands. Without a source, it never ends and has no rows.
 typedef struct {
@@ -36,7 +42,7 @@ wf_error *wf_call_peek(wf_call *call, wf_position *position);
 // Checks a value against the `index`th feed's type, and keeps the view for the next run.
 wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value);
 
-// Runs and commits, unless a source has ended. Every feed must have been given.
+// Runs and commits, unless the data has ended. Every feed must have been given.
 wf_error *wf_call_run(wf_call *call, bool *ended);
 
 static inline const wf_value *wf_call_result(const wf_call *call, size_t fetch) {

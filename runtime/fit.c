@@ -98,7 +98,7 @@ static wf_error *add_batches(const fitter *f, wf_call *call) {
             WF_TRY(wf_node_blame(
                 node, fit_of(node)->add(state_of(f, node), node, wf_call_result(call, i))));
         }
-    } while (call->plan->stages[WF_STAGE_SOURCE].count);
+    } while (wf_call_reads_data(call));
     return NULL;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     wf_value value;               // the source's output
     wf_storage storage;           // what `value` views
     size_t rows;                  // 0 once the source has ended
+    bool is_empty;                // there are no rows, and yet it has not
     size_t bytes;                 // its size, by which the queue is bounded
     int64_t epoch;                // that of its first record, from 0
     double progress;              // the share of all epochs done after it, or -1 if that is unknown

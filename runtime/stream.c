@@ -40,8 +40,9 @@ static wf_batch *wait_for_room(wf_stream *stream) {
 static bool produce(wf_stream *stream, wf_batch *batch) {
     wf_text_free(&batch->notices);
     batch->rows = 0;
+    batch->is_empty = false;
     wf_error *error = stream->node->op->source->next(stream->cursor, batch);
-    bool ended = error || batch->rows == 0;
+    bool ended = error || (batch->rows == 0 && !batch->is_empty);
     pthread_mutex_lock(&stream->mutex);
     stream->error = error;
     stream->ended = ended;

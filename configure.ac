@@ -29,6 +29,9 @@ WEFT_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
 WEFT_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
 WEFT_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 WEFT_REQUIRE([ZSTD], [libzstd >= 1.4], [libzstd-dev])
+dnl FarmHash has no pkg-config file. The symbol is the one that base/hash.h names.
+AC_CHECK_LIB([farmhash], [_ZN4util13Fingerprint64EPKcm], [AC_SUBST([FARMHASH_LIBS], [-lfarmhash])],
+  [missing="$missing libfarmhash-dev"])
 WEFT_REQUIRE([CUNIT], [cunit], [libcunit1-dev])
 AS_IF([test "$with_jemalloc" != no], [WEFT_REQUIRE([JEMALLOC], [jemalloc], [libjemalloc-dev])])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian and Ubuntu name them):$missing])])

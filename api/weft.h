@@ -389,6 +389,18 @@ WEFT_API const weft_graph *weft_session_graph(const weft_session *session);
 WEFT_API int64_t weft_session_step(const weft_session *session);
 
 /**
+ * Replaces the tokens of the `vocabulary` node called `name`, which then needs no fitting. `tokens`
+ * is a vector of its dtype, and `idf` is NULL or has a weight for each. They are checked as at
+ * load, and their number cannot change if an output's shape depends on it. After a failure nothing
+ * has changed.
+ *
+ * Every run that starts afterwards uses the new tokens, and a save keeps them. The old ones' memory
+ * is freed with the session.
+ */
+WEFT_API weft_error *weft_session_set_vocabulary(weft_session *session, const char *name,
+                                                 const weft_value *tokens, const float *idf);
+
+/**
  * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
  * that it held before. A folder that is neither empty nor a model is refused.
  */

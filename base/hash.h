@@ -10,6 +10,10 @@
 uint64_t wf_hash_bytes(const void *bytes, size_t size, uint64_t seed);
 uint64_t wf_hash_text(const char *text, uint64_t seed);
 
+// FarmHash's Fingerprint64, by which TensorFlow and Keras choose buckets. That library has only C++
+// linkage, so this is the mangled name of util::Fingerprint64, which needs no C++ runtime.
+uint64_t wf_fingerprint(const char *bytes, size_t size) __asm__("_ZN4util13Fingerprint64EPKcm");
+
 // A bijection in which every input bit affects every output bit (SplitMix64's finalizer).
 static inline uint64_t wf_mix64(uint64_t x) {
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9U;

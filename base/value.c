@@ -9,7 +9,7 @@
 const char *const wf_dtype_names[] = {"float32", "int32", "int64", "string", "id", "id128", NULL};
 
 const char *wf_dtype_name(wf_dtype dtype) {
-    return dtype == WF_POINTER ? "pointer" : wf_dtype_names[dtype];
+    return dtype == WF_POINTER ? "pointer" : dtype == WF_BYTE ? "uint8" : wf_dtype_names[dtype];
 }
 
 size_t wf_dtype_size(wf_dtype dtype) {
@@ -21,6 +21,7 @@ size_t wf_dtype_size(wf_dtype dtype) {
         [WF_ID] = 8,
         [WF_ID128] = 16,
         [WF_POINTER] = sizeof(void *),
+        [WF_BYTE] = 1,
     };
     return sizes[dtype];
 }

@@ -12,7 +12,16 @@
 enum { WF_MAX_RANK = 8, WF_RUNTIME_DIM = -1 };
 
 // Mirrors weft_dtype in weft.h, up to the internal WF_POINTER.
-typedef enum { WF_FLOAT32, WF_INT32, WF_INT64, WF_STRING, WF_ID, WF_ID128, WF_POINTER } wf_dtype;
+typedef enum {
+    WF_FLOAT32,
+    WF_INT32,
+    WF_INT64,
+    WF_STRING,
+    WF_ID,
+    WF_ID128,
+    WF_POINTER,
+    WF_BYTE, // only in saved models, for strings
+} wf_dtype;
 
 // The public dtypes' names in order, then NULL.
 extern const char *const wf_dtype_names[];

@@ -129,6 +129,7 @@ static wf_error *read_element(walk *w, const wf_json *json) {
     case WF_ID128:
         return read_id128(json, element);
     case WF_POINTER:
+    case WF_BYTE:
         break;
     }
     return wf_fail(WF_INVALID_ARGUMENT, "a pointer cannot be read from JSON");
@@ -291,6 +292,7 @@ static void write_element(wf_text *out, const wf_value *value, size_t i) {
         wf_text_format(out, "[%" PRIu64 ", %" PRIu64 "]", ids[2 * i], ids[2 * i + 1]);
         break;
     case WF_POINTER:
+    case WF_BYTE:
         wf_text_append(out, "null");
         break;
     }

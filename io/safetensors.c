@@ -18,9 +18,10 @@ enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 8, MOST_HEADER_BYTES = 100 * 1000 * 10
 static const char metadata_key[] = "__metadata__";
 
 // The format's dtypes, widest first, which is the order that keeps tensors aligned without gaps.
-enum { STORED_DTYPES = 4 };
-static const char *const stored_names[STORED_DTYPES + 1] = {"I64", "U64", "F32", "I32", NULL};
-static const wf_dtype stored_dtypes[STORED_DTYPES] = {WF_INT64, WF_ID, WF_FLOAT32, WF_INT32};
+enum { STORED_DTYPES = 5 };
+static const char *const stored_names[STORED_DTYPES + 1] = {"I64", "U64", "F32", "I32", "U8", NULL};
+static const wf_dtype stored_dtypes[STORED_DTYPES] = {WF_INT64, WF_ID, WF_FLOAT32, WF_INT32,
+                                                      WF_BYTE};
 
 static size_t tensor_bytes(const wf_type *type) {
     return wf_shape_count(&type->shape) * wf_dtype_size(type->dtype);

@@ -20,8 +20,8 @@ wf_error *wf_tensor_sink_write(wf_tensor_sink *sink, const void *bytes, size_t s
 wf_error *wf_tensor_writer_create(wf_tensor_writer **writer);
 void wf_tensor_writer_free(wf_tensor_writer *writer);
 
-// Declares a tensor of float32, int32, int64 or id. `name` is copied; `source` must stay valid
-// until the file is written. Without a producer, `source` is the tensor's bytes.
+// Declares a tensor of float32, int32, int64, id or bytes. `name` is copied; `source` must stay
+// valid until the file is written. Without a producer, `source` is the tensor's bytes.
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument);
 

@@ -184,8 +184,9 @@ static wf_error *run_size(wf_run *run) {
 static const wf_op table_size_op = {
     .name = "table_size",
     .family = "State",
-    .doc = "The number of rows that a table holds, as an int64 scalar.",
-    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}),
+    .doc = "The number of rows or entries that a table holds, as an int64 scalar. A vocabulary "
+           "also counts the indices of its mask and unknown tokens.",
+    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE | WF_TAKES_LOOKUP, WF_ONE}),
     .infer = infer_size,
     .run = run_size,
 };

@@ -17,6 +17,7 @@ need_libraries() {
     need 'pkg-config libxxhash' libxxhash-dev
     need 'pkg-config zlib' zlib1g-dev
     need 'pkg-config libzstd' libzstd-dev
+    need 'cc -print-file-name=libfarmhash.so | grep /' libfarmhash-dev
     need 'pkg-config cunit' libcunit1-dev
     need 'pkg-config jemalloc' libjemalloc-dev
 }

@@ -15,6 +15,10 @@
     NODE("ids", "constant", "", ", 'dtype': 'id', 'value': [3, 0, 3, 1, 4, 4, 0]")                 \
     NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [3, 3, 4, 7]")                      \
     NODE("bags", "sparse_from_segments", "'ids', 'ends', 'w'", "") Y("embedding", "'t', 'bags'", "")
+#define WORDS                                                                                      \
+    NODE("texts", "constant", "", ", 'dtype': 'string', 'value': ['a', 'b', 'c']")                 \
+    NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [2, 2, 3]")                         \
+    NODE("words", "sparse_from_segments", "'texts', 'ends', 'w'", "")
 #define TRAINED                                                                                    \
     .inputs = {{"t", "5,19", TABLE}, {"v", "19", VARIABLE}, {"i", "B", INDICES}},                  \
     .nodes = NODE("e", "embedding", "'t', 'i'", "") Y("mul", "'e', 'v'", "")
@@ -172,6 +176,40 @@ const op_case op_cases[] = {
      .nodes = NODE("size", "table_size", "'t'", "")
               NODE("n", "cast", "'size'", ", 'dtype': 'float32'")
               NODE("g", "gather", "'t', 'i'", "") Y("div", "'g', 'n'", "")},
+
+    // ---- Features
+    {ON_X("B,?3", SIGNED, "normalize", ", 'mean': [1, 0, -2], 'variance': [4, 0, 0.25]")},
+    {.inputs = {{"t", "5,3", TABLE}, {"x", "B,?3", HELD}},
+     .nodes = NODE("i", "bucketize", "'x'", ", 'boundaries': [-1, 0, 0.5, 1]")
+              Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"t", "5,3", TABLE}},
+     .nodes = NODE("x", "constant", "", ", 'value': [[1, 9], [2, 7], [3, 8], [4, 7]]")
+              NODE("i", "quantile_bucketize", "'x'", ", 'buckets': 3")
+              Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"t", "5,3", TABLE}, {"w", "3", POSITIVE}},
+     .nodes = WORDS NODE("i", "hash_bucket", "'words'", ", 'buckets': 5")
+              Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"t", "5,3", TABLE}, {"a", "B,?3", INDICES}, {"b", "B", INDICES}},
+     .nodes = NODE("i", "cross", "'a', 'b'", ", 'buckets': 5") Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"w", "3", POSITIVE}},
+     .nodes = WORDS NODE("parts", "sparse_parts", "'words'", "") Y("square", "'parts:weights'", "")},
+    {.inputs = {{"t", "5,3", TABLE}, {"i", "B,?3", INDICES}},
+     .nodes = NODE("u", "unique", "'i'", "") NODE("rows", "gather", "'t', 'u'", "")
+              Y("take", "'rows', 'u:index'", "")},
+
+    // ---- Lookups
+    {.inputs = {{"t", "5,3", TABLE}, {"w", "3", POSITIVE}},
+     .nodes = WORDS NODE("v", "vocabulary", "", ", 'tokens': ['c', 'a']")
+              NODE("i", "index_lookup", "'v', 'words'", "") Y("embedding", "'t', 'i'", "")},
+    {.inputs = {{"x", "B,3", SIGNED}, {"i", "B,?7", INDICES}},
+     .nodes = NODE("v", "vocabulary", "", ", 'dtype': 'int64', 'tokens': [4, 1], 'idf': [2, 3]")
+              NODE("bag", "index_lookup", "'v', 'i'", ", 'output': 'tf_idf'")
+              Y("mul", "'x', 'bag'", "")},
+    {.inputs = {{"x", "B,?3", HELD}, {"i", "B,?3", INDICES}},
+     .nodes = NODE("map", "lookup_table", "", ", 'key_dtype': 'int64', 'value_dtype': 'float32', "
+                   "'default': 2, 'keys': [1, 3], 'values': [-1, 0.5], 'mutable': true")
+              NODE("put", "insert", "'map', 'i', 'x'", "") NODE("drop", "remove", "'map', 'i'", "")
+              Y("lookup", "'map', 'i'", "")},
 
     // ---- Optimizers
     {TRAINED, .optimizer = "'sgd', 'learning_rate': 0.5", .step = sgd_step},

@@ -74,7 +74,7 @@ static bool parse_plain(wf_column_type type, wf_string text, wf_datum *value) {
 static wf_error *parse_number(const wf_column *column, wf_decimal decimal, wf_string text,
                               wf_datum *value) {
     text = wf_trim_spaces(text);
-    bool points = decimal == WF_DECIMAL_POINT || decimal == WF_DECIMAL_POINT_GIVEN;
+    bool points = decimal <= WF_DECIMAL_POINT || decimal == WF_DECIMAL_POINT_GIVEN;
     if (points && parse_plain(column->type, text, value))
         return NULL;
     char room[WF_DECIMAL_ROOM];

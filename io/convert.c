@@ -69,9 +69,10 @@ static wf_error *store_element(wf_sink *sink, size_t index, wf_decimal decimal, 
     bool present = false;
     WF_TRY(wf_cell_read(column, decimal, entry.text, &value, &present));
     if (!present && !column->has_default)
-        return wf_fail(WF_BAD_DATA, "the value is %s (%s), and column %s has no \"default\"",
-                       entry.text.size ? "missing" : "absent or empty",
-                       wf_quote_text(entry.text).text, wf_quote(column->name).text);
+        return wf_fail(WF_BAD_DATA, "the value is %s%s, and column %s has no \"default\"",
+                       entry.text.size ? "missing, as " : "absent or empty",
+                       entry.text.size ? wf_quote_text(entry.text).text : "",
+                       wf_quote(column->name).text);
     if (entry.weight != 1)
         return wf_fail(WF_BAD_DATA, "%s has a weight, which the dense column %s cannot hold",
                        wf_quote_text(entry.text).text, wf_quote(column->name).text);

@@ -63,7 +63,7 @@ WF_FAILS static wf_error *refuse(wf_decimal rule, wf_string text) {
 }
 
 wf_error *wf_decimal_rewrite(wf_decimal rule, wf_string *text, char room[WF_DECIMAL_ROOM]) {
-    if (!has(*text, ',') && !has(*text, '.'))
+    if (rule == WF_DECIMAL_PLAIN || (!has(*text, ',') && !has(*text, '.')))
         return NULL;
     char mark = rule == WF_DECIMAL_COMMA || rule == WF_DECIMAL_COMMA_GIVEN ? ',' : '.';
     if (rule == WF_DECIMAL_EITHER)

@@ -6,6 +6,7 @@
 
 // How a file writes its numbers. Thousands separators are read only where the user has said.
 typedef enum {
+    WF_DECIMAL_PLAIN, // points, in a format that knows nothing else
     WF_DECIMAL_POINT,
     WF_DECIMAL_COMMA,
     WF_DECIMAL_EITHER, // so each number must leave no doubt

@@ -38,6 +38,7 @@ TEST(jsonl_is_strict) {
         {"{'y': [1, 2]}", "!there are 2 values"},
         {"{'y': [[1]]}", "!a flat list"},
         {"{'y': {}}", "!a flat list"},
+        {"{'y': '1,5'}", "!expected a number, got \"1,5\""},
         {"{'y': 1,}", "!expected a key"},
         {"{'y' 1}", "!after the key"},
         {"{'y': 1", "!got the end of the line"},
@@ -61,6 +62,12 @@ TEST(jsonl_is_strict) {
         deep[i] = '[';
     CHECK_JSONL("!nest deeper", Y, deep);
     CHECK_READS("!is not UTF-8", S, .format = "jsonl", .records = {"{\"s\": \"caf\xE9\"}"});
+}
+
+TEST(a_column_that_no_row_mentions_gets_a_notice) {
+    reading r = {A ", " V, .format = "jsonl", .data = "{\"aa\": 1, \"V\": [1, 2]}"};
+    reading_check(__FILE__, __LINE__, &r, "- 1 2;");
+    CHECK_TEXT(r.notices, "a: the first rows have no field of column \"a\", such as \"a\"\n");
 }
 
 TEST(libsvm_has_labels_queries_and_comments) {

@@ -9,7 +9,8 @@ wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
     if (number.bytes && text.size == 0)
         return wf_fail(WF_BAD_DATA, "nothing comes before the colon in %s",
                        wf_quote_text(pair).text);
-    if (number.bytes && !wf_parse_float(number.bytes, number.size, &weight))
+    bool plain = !number.bytes || (number.size == 1 && number.bytes[0] == '1');
+    if (!plain && !wf_parse_float(number.bytes, number.size, &weight))
         return wf_fail(WF_BAD_DATA, "expected a number after the colon, in %s",
                        wf_quote_text(pair).text);
     return wf_row_add(row, list, text, weight);

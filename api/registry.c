@@ -115,7 +115,9 @@ weft_error *weft_registry_add_function(weft_registry *registry,
     WF_TRY(check_changeable(registry));
     weft_function_definition own;
     WF_TRY(wf_read_options(function, &own, sizeof own));
-    WF_TRY(wf_registry_copy_name(&registry->arena, own.name, "a function", &own.name));
+    const char *name = "";
+    WF_TRY(wf_registry_copy_name(&registry->arena, own.name, "a function", &name));
+    own.name = name;
     if (!own.run)
         return wf_fail(WF_INVALID_ARGUMENT, "function \"%s\": `run` is NULL", own.name);
     if (function_called(registry, &(wf_suggestion){.typed = own.name}))

@@ -11,6 +11,7 @@
 #define DOUBLED Y("add", "'c', 'c'", "")
 
 // Most tests hold both with and without prefetching.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are joined as strings
 #define BOTH_WAYS(more, rest) NAMES(CALLBACK(more) rest, CALLBACK(more ", 'prefetch': 3") rest)
 
 static atomic_int states_freed;
@@ -235,8 +236,9 @@ static weft_error *give_words(weft_invocation *call) {
     char text[16];
     (void)snprintf(text, sizeof text, "%s", weft_invocation_string(call, "text"));
     weft_string words[] = {{text, 2}, {NULL, 0}, {text + 2, 1}};
-    float weights[] = {weft_invocation_float(call, "n"), (float)weft_invocation_int(call, "n"),
-                       weft_invocation_bool(call, "on") && !weft_invocation_has(call, "off")};
+    float weights[] = {
+        weft_invocation_float(call, "n"), (float)weft_invocation_int(call, "n"),
+        (float)(weft_invocation_bool(call, "on") && !weft_invocation_has(call, "off"))};
     weft_value bags = {*weft_invocation_output_type(call, 0), words, (int32_t[]){0, 1, 3}, weights,
                        NULL};
     weft_error *error = weft_invocation_set_output(call, 0, &bags);

@@ -122,6 +122,21 @@ TEST(each_context_has_its_own_place) {
     }
 }
 
+#define FITS                                                                                       \
+    NODE("n", "cast", "'c'", ", 'dtype': 'int64'")                                                 \
+    NODE("v", "vocabulary", "'n'", ", 'dtype': 'int64'") Y("table_size", "'v'", "")
+
+TEST(fitting_makes_a_whole_pass_of_its_own) {
+    for (const char *const *nodes = BOTH_WAYS(GIVES_X, FITS); *nodes; nodes++) {
+        script plan = {6, WEFT_END_OF_DATA, 0};
+        test_model model = open_with(count_up, &plan, *nodes);
+        CHECK_FETCH(&model, "y", "5"); // 1, 2, 4, 5 and the unknown token
+        CHECK_FETCH(&model, "c", "[]");
+        CHECK_FETCH(&model, "c", "[1.0]");
+        test_model_close(&model);
+    }
+}
+
 // ---- Training
 
 // The gradient by w is the sum of the batch. The list of nodes is closed, to add collections.

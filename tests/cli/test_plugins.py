@@ -35,7 +35,9 @@ class Plugins(CommandTest):
     @unittest.skipUnless(LINKED.exists(), "this build has no shared library")
     def test_a_plugin_may_be_linked_to_the_library(self) -> None:
         self.assertIn("libweft.so", subprocess.check_output(["objdump", "-p", LINKED], text=True))
-        linked, plain = (self.weft_json("train", GRAPH, "--plugin", str(each), "--no-save") for each in (LINKED, PLUGIN))
+        linked, plain = (
+            self.weft_json("train", GRAPH, "--plugin", str(each), "--no-save") for each in (LINKED, PLUGIN)
+        )
         self.assertEqual(linked["loss"], plain["loss"])
         self.assert_fails(["ops", "--plugin", str(BUILD / ".libs" / "libweft.so")], "does not define weft_plugin_init")
 

@@ -1,4 +1,9 @@
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "api/registry.h"
+#include "runtime/manifest.h"
 #include "runtime/model.h"
 
 static wf_error *read_options(const weft_session_options *given, wf_session_options *own,
@@ -64,4 +69,10 @@ weft_error *weft_session_save(weft_session *session, const char *path) {
 weft_error *weft_model_check_destination(const char *path) {
     WF_REQUIRE(path);
     return wf_model_check_destination(path);
+}
+
+bool weft_model_exists(const char *path) {
+    char manifest[PATH_MAX];
+    return path && snprintf(manifest, sizeof manifest, "%s/" WF_MANIFEST_NAME, path) < PATH_MAX &&
+           access(manifest, F_OK) == 0;
 }

@@ -407,6 +407,8 @@ WEFT_API weft_error *weft_session_set_vocabulary(weft_session *session, const ch
 WEFT_API weft_error *weft_session_save(weft_session *session, const char *path);
 /** Fails if a save to `path` would be refused, so that a long run can find out at its start. */
 WEFT_API weft_error *weft_model_check_destination(const char *path);
+/** Whether a save to `path` has ever been completed. The model is not checked. */
+WEFT_API bool weft_model_exists(const char *path);
 
 /* ---- Contexts and calls -------------------------------------------------------------------- */
 
@@ -438,6 +440,9 @@ typedef struct weft_context_options {
      */
     bool resume;
 } weft_context_options;
+
+/** Fails unless each of these, as in weft_context_options, names readable files. It opens none. */
+WEFT_API weft_error *weft_data_check_files(const char *const *files, size_t count);
 
 WEFT_API weft_error *weft_context_create(weft_session *session, const weft_context_options *options,
                                          weft_context **context);

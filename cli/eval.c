@@ -37,7 +37,7 @@ static status evaluate(job *self) {
     TRY(job_end_loop(self, error, &self->given->data, report));
     if (self->given->json) {
         output_text(self->out, "{");
-        job_write_metrics(self, report);
+        job_write_metrics(self, self->context, report);
         output_text(self->out, "}\n");
     } else {
         write_table(self->out, report);
@@ -51,7 +51,7 @@ static status perform(const options *given, output *out) {
 
 const verb eval_verb = {
     .syntax = {.name = "eval",
-               .flags = FLAG_DATA | FLAG_STEPS,
+               .flags = FLAG_READING | FLAG_STEPS,
                .required = {"a MODEL"},
                .most_operands = 1},
     .summary = "measures a model on labelled data",

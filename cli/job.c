@@ -2,10 +2,15 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 static void print_notice(const char *message, void *user) {
-    progress_clear(user);
-    message_print("%s", message);
+    enum { MOST_NOTICES = 10 };
+    job *self = user;
+    if (self->quiet || self->notices > MOST_NOTICES)
+        return;
+    progress_clear(&self->progress);
+    message_print("%s", self->notices++ < MOST_NOTICES ? message : "further notices are not shown");
 }
 
 weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
@@ -14,7 +19,9 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
     reading.files = files->items;
     reading.file_count = files->count;
     reading.on_notice = print_notice;
-    reading.user = &self->progress;
+    reading.user = self;
+    reading.pipe_command = self->given->pipe;
+    reading.max_bad_rows = (int64_t)self->given->max_bad_rows;
     return weft_context_create(self->session, &reading, context);
 }
 
@@ -26,15 +33,47 @@ status job_perform(const options *given, output *out, weft_context_options readi
                                   .seed = given->seed,
                                   .device = given->device,
                                   .settings = given->settings.items,
-                                  .setting_count = given->settings.count};
+                                  .setting_count = given->settings.count,
+                                  .registry = given->registry};
     TRY(checked(weft_session_open(given->operands.items[0], &setup, &self.session)));
     self.graph = weft_session_graph(self.session);
     status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
     if (outcome == STATUS_DONE)
         outcome = work(&self);
+    if (outcome == STATUS_DONE)
+        job_count_bad_rows(self.context, "the data");
     weft_context_free(self.context);
     weft_session_free(self.session);
     return outcome;
+}
+
+status job_load_graph(const options *given, const char *path, word_list settings,
+                      weft_graph **graph) {
+    weft_graph_options setup = {.size = sizeof setup,
+                                .settings = settings.items,
+                                .setting_count = settings.count,
+                                .registry = given->registry};
+    return checked(weft_graph_load(path, &setup, graph));
+}
+
+bool job_is_fetch_list(const char *word) {
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789_-/:$,@";
+    return !word[strspn(word, allowed)] && strcmp(word, "-") != 0 && access(word, F_OK) != 0;
+}
+
+status job_check_files_are_not_fetches(const job *self) {
+    const word_list *files = &self->given->data;
+    for (size_t i = 1; i < files->count; i++) {
+        weft_type type;
+        weft_error *error = weft_graph_type(self->graph, files->items[i], &type);
+        if (!error)
+            return MISUSE("\"%s\" is both a file and an output: put fetches before --data, or "
+                          "write ./%s for the file",
+                          files->items[i], files->items[i]);
+        weft_error_free(error);
+    }
+    return STATUS_DONE;
 }
 
 status job_end_loop(job *self, weft_error *error, const word_list *files,
@@ -49,8 +88,16 @@ status job_end_loop(job *self, weft_error *error, const word_list *files,
                    strcmp(files->items[0], "-") == 0 ? "standard input" : files->items[0]);
 }
 
-void job_write_metrics(job *self, const weft_report *report) {
+void job_count_bad_rows(const weft_context *context, const char *data) {
+    int64_t count = context ? weft_context_bad_rows(context) : 0;
+    if (count > 0)
+        message_print("skipped %" PRId64 " bad row%s of %s", count, count == 1 ? "" : "s", data);
+}
+
+void job_write_metrics(job *self, const weft_context *context, const weft_report *report) {
     output_format(self->out, "\"rows\": %" PRId64, report->rows);
+    if (self->given->max_bad_rows)
+        output_format(self->out, ", \"bad_rows\": %" PRId64, weft_context_bad_rows(context));
     for (size_t i = 0; i < report->metric_count; i++) {
         output_json_key(self->out, false, report->metric_names[i]);
         output_json_number(self->out, report->metric_values[i]);

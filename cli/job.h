@@ -14,6 +14,8 @@ typedef struct {
     weft_session *session;
     const weft_graph *graph;
     weft_context *context; // over --data
+    size_t notices;        // how many the library has sent
+    bool quiet;            // drops notices
 } job;
 
 // Opens the graph or model that the first operand names, does `work`, and frees it all.
@@ -21,15 +23,27 @@ typedef struct {
 status job_perform(const options *given, output *out, weft_context_options reading,
                    status (*work)(job *self));
 
+// Loads the graph at `path`, which may be a model's, with the plugins that were given.
+status job_load_graph(const options *given, const char *path, word_list settings,
+                      weft_graph **graph);
+
 // Makes a context over `files`, which the caller frees.
 weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
                                weft_context **context);
+
+// For verbs whose fetches may follow --data. A word that could be fetches is one more file only if
+// there is such a file, and is refused if it is both.
+bool job_is_fetch_list(const char *word);
+status job_check_files_are_not_fetches(const job *self);
 
 // Ends a training or evaluating loop over `files`: fails on its error, or if it found no rows.
 status job_end_loop(job *self, weft_error *error, const word_list *files,
                     const weft_report *report);
 
-// Writes `"rows": n, "loss": ...`, the members of a JSON object.
-void job_write_metrics(job *self, const weft_report *report);
+// Says how many rows of `context`'s last pass were skipped, if any were.
+void job_count_bad_rows(const weft_context *context, const char *data);
+
+// Writes `"rows": n, "loss": ...`, the members of a JSON object, for a loop over `context`.
+void job_write_metrics(job *self, const weft_context *context, const weft_report *report);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include "cli/verbs.h"
 
-static const verb *const verbs[] = {&train_verb, &eval_verb, &predict_verb, &run_verb,
-                                    &check_verb, &ops_verb,  NULL};
+static const verb *const verbs[] = {&train_verb, &eval_verb,  &predict_verb, &peek_verb,
+                                    &run_verb,   &check_verb, &ops_verb,     NULL};
 
 static void print_general_help(output *out) {
     output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"
@@ -47,6 +47,8 @@ static status find_verb(const char *name, const verb **found) {
 static status perform(const verb *chosen, char **words, output *out) {
     options given;
     status outcome = options_parse(&chosen->syntax, words, &given);
+    if (outcome == STATUS_DONE && !given.help)
+        outcome = options_load_plugins(&given);
     if (outcome == STATUS_DONE && given.help)
         print_help(chosen, out);
     else if (outcome == STATUS_DONE)
@@ -58,7 +60,26 @@ static status perform(const verb *chosen, char **words, output *out) {
     return outcome;
 }
 
+// Moves the verb in front of any --plugin flags that come before it.
+static status put_verb_first(char **words) {
+    static const char joined[] = "--plugin=";
+    size_t at = 0;
+    for (; words[at]; at++) {
+        if (strcmp(words[at], "--plugin") == 0)
+            at += words[at + 1] != NULL;
+        else if (strncmp(words[at], joined, strlen(joined)) != 0)
+            break;
+    }
+    char *name = words[at];
+    if (!name)
+        return MISUSE("a verb is needed, such as init, train or predict; `weft --help` says more");
+    memmove((void *)(words + 1), (void *)words, at * sizeof *words);
+    words[0] = name;
+    return STATUS_DONE;
+}
+
 static status dispatch(char **words, output *out) {
+    TRY(put_verb_first(words));
     const char *first = words[0];
     bool help = !strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help");
     const verb *chosen = NULL;
@@ -77,13 +98,11 @@ static status dispatch(char **words, output *out) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2)
-        return MISUSE("a verb is needed, such as train, eval or predict; `weft --help` says more");
     // As errors rather than signals, these can neither lose a trained model nor go unexplained.
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     output out = {0};
-    status outcome = dispatch(argv + 1, &out);
+    status outcome = dispatch(argv + (argc > 0), &out);
     status written = output_finish(&out);
     return (int)(outcome == STATUS_DONE ? written : outcome);
 }

@@ -211,7 +211,7 @@ static status perform(const options *given, output *out) {
     if (given->json && given->markdown)
         return MISUSE("--json and --markdown contradict each other");
     op_range ops = {0};
-    TRY(checked(weft_ops_list(NULL, &ops.first)));
+    TRY(checked(weft_ops_list(given->registry, &ops.first)));
     for (ops.end = ops.first; *ops.end;)
         ops.end++;
     status outcome = STATUS_DONE;

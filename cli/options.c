@@ -12,7 +12,8 @@ typedef enum {
     TEXT,        // const char *
     NUMBER,      // uint64_t
     ASSIGNMENTS, // word_list: one NAME=VALUE each time the flag is given
-    FILES        // word_list: every word up to the next flag
+    TEXTS,       // word_list: one word each time the flag is given
+    WORDS        // word_list: every word up to the next flag
 } flag_kind;
 
 typedef struct {
@@ -24,19 +25,33 @@ typedef struct {
     uint64_t least, most;
 } flag;
 
-enum { MOST_THREADS = 1024 };
+enum { MOST_THREADS = 1024, MOST_SHOWN_ROWS = 1 << 20 };
 
 #define AT(member) offsetof(options, member)
 
 static const flag flags[] = {
-    {"--data", "FILE...", FLAG_DATA, FILES, AT(data),
-     .doc = "files for the `read` node; - is standard input"},
-    {"--valid", "FILE...", FLAG_VALID, FILES, AT(valid),
+    {"--data", "FILE...", FLAG_DATA, WORDS, AT(data),
+     .doc = "files, folders or globs; - is standard input"},
+    {"--label", "COLUMN", FLAG_DRAFT, TEXT, AT(label),
+     .doc = "what to predict: a name, or a position from 1"},
+    {"--model", "KIND", FLAG_DRAFT, TEXT, AT(model),
+     .doc = "lr, fm, deepfm, wide-deep or mlp [deepfm]"},
+    {"--skip", "COLUMN...", FLAG_DRAFT, WORDS, AT(skipped), .doc = "columns to leave out"},
+    {"--pipe", "COMMAND", FLAG_PIPE, TEXT, AT(pipe),
+     .doc = "reads each file through this shell command"},
+    {"--max-bad-rows", "N", FLAG_BAD_ROWS, NUMBER, AT(max_bad_rows),
+     "skips up to N unreadable rows in a pass [0]", 0, INT64_MAX},
+    {"--rows", "N", FLAG_ROWS, NUMBER, AT(rows), "how many rows to show [5]", 1, MOST_SHOWN_ROWS},
+    {"--valid", "FILE...", FLAG_VALID, WORDS, AT(valid),
      .doc = "evaluates on these files after each epoch"},
     {"--out", "MODEL", FLAG_OUT, TEXT, AT(out), .doc = "saves the model as this folder"},
     {"--no-save", "", FLAG_NO_SAVE, SWITCH, AT(no_save), .doc = "trains, and keeps nothing"},
     {"--epochs", "N", FLAG_EPOCHS, NUMBER, AT(epochs), "passes over the data [1]", 1, INT64_MAX},
     {"--steps", "N", FLAG_STEPS, NUMBER, AT(steps), "stops after N batches", 1, INT64_MAX},
+    {"--checkpoint-every", "STEPS", FLAG_CHECKPOINTS, NUMBER, AT(checkpoint_every),
+     "also saves to --out this often", 1, INT64_MAX},
+    {"--resume", "", FLAG_CHECKPOINTS, SWITCH, AT(resume),
+     .doc = "finishes the run that --out holds, or starts it"},
     {"--feed", "NAME=VALUE", FLAG_FEED, ASSIGNMENTS, AT(feeds),
      .doc = "replaces an output with JSON or FILE.npy; repeatable"},
     {"--repeat", "N", FLAG_REPEAT, NUMBER, AT(repeat), "does all the runs N times [1]", 1,
@@ -49,6 +64,8 @@ static const flag flags[] = {
     {"--device", "DEVICE", FLAG_COMMON, TEXT, AT(device), .doc = "overrides every node's device"},
     {"--set", "NODE.ATTRIBUTE=JSON", FLAG_COMMON, ASSIGNMENTS, AT(settings),
      .doc = "changes an attribute of the graph; repeatable"},
+    {"--plugin", "LIB.so", FLAG_COMMON, TEXTS, AT(plugins),
+     .doc = "loads your own functions and ops; repeatable"},
     {"--json", "", FLAG_COMMON, SWITCH, AT(json), .doc = "prints results as JSON"},
     {"--help", "", FLAG_COMMON, SWITCH, AT(help), .doc = "shows this help"},
 };
@@ -134,7 +151,7 @@ static status parse_flag(const syntax *verb, char ***next, options *given) {
     // A negative number is a wrong value, and is better reported as that than as a missing one.
     bool has_value = **next && (!is_flag(**next) || isdigit((unsigned char)(**next)[1]));
     TRY(store(row, has_value ? *(*next)++ : NULL, given));
-    while (row->kind == FILES && **next && !is_flag(**next) &&
+    while (row->kind == WORDS && **next && !is_flag(**next) &&
            !(verb->ends_files && verb->ends_files(**next)))
         TRY(store(row, *(*next)++, given));
     return STATUS_DONE;
@@ -147,9 +164,9 @@ static status check_operands(const syntax *verb, const options *given) {
                       given->operands.items[verb->most_operands]);
     if (count >= sizeof verb->required / sizeof *verb->required || !verb->required[count])
         return STATUS_DONE;
-    bool swallowed = given->data.count > 1 || given->valid.count > 1;
+    bool swallowed = given->data.count > 1 || given->valid.count > 1 || given->skipped.count > 1;
     return MISUSE("%s needs %s%s", verb->name, verb->required[count],
-                  swallowed ? "; put it first, as a list of files runs up to the next flag" : "");
+                  swallowed ? "; put it first, as a list runs up to the next flag" : "");
 }
 
 status options_parse(const syntax *verb, char **words, options *given) {
@@ -166,10 +183,19 @@ status options_parse(const syntax *verb, char **words, options *given) {
     return check_operands(verb, given);
 }
 
+status options_load_plugins(options *given) {
+    if (given->plugins.count > 0)
+        TRY(checked(weft_registry_create(&given->registry)));
+    for (size_t i = 0; i < given->plugins.count; i++)
+        TRY(checked(weft_registry_load_plugin(given->registry, given->plugins.items[i])));
+    return STATUS_DONE;
+}
+
 void options_free(options *given) {
+    weft_registry_free(given->registry);
     free(given->operands.items);
     for (const flag *row = flags; row < flags + FLAG_COUNT; row++)
-        if (row->kind == FILES || row->kind == ASSIGNMENTS)
+        if (row->kind == WORDS || row->kind == TEXTS || row->kind == ASSIGNMENTS)
             free(((word_list *)((char *)given + row->offset))->items);
 }
 

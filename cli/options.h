@@ -15,7 +15,13 @@ typedef enum {
     FLAG_FEED = 1 << 6,
     FLAG_REPEAT = 1 << 7,
     FLAG_MARKDOWN = 1 << 8,
-    FLAG_COMMON = 1 << 9 // the flags that every verb takes
+    FLAG_PIPE = 1 << 9,
+    FLAG_BAD_ROWS = 1 << 10,
+    FLAG_CHECKPOINTS = 1 << 11,
+    FLAG_ROWS = 1 << 12,
+    FLAG_DRAFT = 1 << 13,
+    FLAG_COMMON = 1 << 14, // the flags that every verb takes
+    FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
 // Words that belong to someone else, such as argv.
@@ -29,10 +35,11 @@ status word_list_append(word_list *list, const char *word);
 
 // Whatever was not given is zero.
 typedef struct {
-    word_list operands, data, valid, feeds, settings;
-    const char *out, *device;
-    uint64_t epochs, steps, repeat, threads, seed;
-    bool no_save, markdown, json, help;
+    word_list operands, data, valid, feeds, settings, plugins, skipped;
+    const char *out, *device, *pipe, *label, *model;
+    uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
+    bool no_save, resume, markdown, json, help;
+    weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 
 // What a verb accepts.
@@ -48,6 +55,8 @@ typedef struct {
 // Parses the words after the verb. Call options_free whatever it returns.
 status options_parse(const syntax *verb, char **words, options *given);
 void options_free(options *given);
+
+status options_load_plugins(options *given);
 
 // Lists the verb's flags, for its help.
 void options_describe(const syntax *verb, output *out);

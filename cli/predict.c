@@ -16,8 +16,8 @@ typedef struct {
 static status describe_column(const weft_graph *graph, const char *name, column *described) {
     weft_type type;
     TRY(checked(weft_graph_type(graph, name, &type)));
-    if (type.kind != WEFT_DENSE)
-        return FAILURE("cannot predict \"%s\": it is not a dense tensor", name);
+    if (type.kind != WEFT_DENSE && type.kind != WEFT_SPARSE)
+        return FAILURE("cannot predict \"%s\": it has no value", name);
     if (type.rank == 0 || type.shape[0] >= 0)
         return FAILURE("cannot predict \"%s\": it does not have one row for each row of the data",
                        name);
@@ -29,6 +29,18 @@ static void start(prediction *self) {
     if (!self->started && !self->job->given->json)
         rows_write_csv_header(self->job->out, self->columns, self->count);
     self->started = true;
+}
+
+// A key that is read as an id is a bag of one.
+static status check_bags(const column *source, size_t rows) {
+    const int32_t *offsets = source->value->offsets;
+    for (size_t bag = 0; source->value->type.kind == WEFT_SPARSE && bag < rows * source->width;
+         bag++)
+        if (offsets[bag + 1] - offsets[bag] > 1)
+            return FAILURE("cannot predict \"%s\": a bag has %" PRId32 " entries, and a cell holds "
+                           "one; read the field as a string to pass it through",
+                           source->name, offsets[bag + 1] - offsets[bag]);
+    return STATUS_DONE;
 }
 
 static status take_results(prediction *self, int64_t rows) {
@@ -44,6 +56,7 @@ static status take_results(prediction *self, int64_t rows) {
             return FAILURE("cannot predict \"%s\": its width changed from %zu to %zu", each->name,
                            each->width, width);
         each->width = width;
+        TRY(check_bags(each, (size_t)rows));
     }
     return STATUS_DONE;
 }
@@ -56,7 +69,7 @@ static status write_batches(prediction *self) {
         if (ended)
             break;
         int64_t rows = weft_call_rows(self->call);
-        if (rows == 0)
+        if (rows == 0 && weft_context_bad_rows(self->job->context) == 0)
             return FAILURE("the graph's \"predict\" collection reads no data");
         TRY(take_results(self, rows));
         start(self);
@@ -96,7 +109,10 @@ static status perform(const options *given, output *out) {
 }
 
 const verb predict_verb = {
-    .syntax = {.name = "predict", .flags = FLAG_DATA, .required = {"a MODEL"}, .most_operands = 1},
+    .syntax = {.name = "predict",
+               .flags = FLAG_READING,
+               .required = {"a MODEL"},
+               .most_operands = 1},
     .summary = "scores each row of the data",
     .usage = "MODEL --data FILE... [FLAGS]",
     .details = "Writes the graph's `predict` collection for every row, in order: as CSV with a\n"

@@ -17,11 +17,19 @@ size_t rows_width(const weft_type *type) {
     return width;
 }
 
+const void *rows_element(const weft_value *value, size_t index) {
+    return value->data ? (const char *)value->data + index * element_sizes[value->type.dtype]
+                       : NULL;
+}
+
+// NULL for an empty bag.
 static const void *element_at(const column *source, size_t row, size_t index) {
-    if (source->width == 0)
-        return NULL;
-    size_t size = element_sizes[source->value->type.dtype];
-    return (const char *)source->value->data + (row * source->width + index) * size;
+    const weft_value *value = source->value;
+    size_t at = row * source->width + index;
+    if (value->type.kind == WEFT_DENSE)
+        return rows_element(value, at);
+    bool empty = value->offsets[at] == value->offsets[at + 1];
+    return empty ? NULL : rows_element(value, (size_t)value->offsets[at]);
 }
 
 // Readers skip a blank line, and many drop the spaces round a bare cell.
@@ -51,6 +59,10 @@ static void write_csv_string(output *out, const weft_string *cell) {
 }
 
 static void write_csv_cell(output *out, weft_dtype dtype, const void *element) {
+    if (!element) {
+        write_csv_string(out, &(weft_string){0});
+        return;
+    }
     char text[64];
     const uint64_t *id = element;
     int size = 0;
@@ -102,6 +114,20 @@ void rows_write_csv(output *out, const column *columns, size_t count, size_t row
     output_bytes(out, "\n", 1);
 }
 
+static void write_json_bags(output *out, const column *source, size_t row) {
+    output_text(out, source->width == 1 ? "" : "[");
+    for (size_t i = 0; i < source->width; i++) {
+        weft_value entry = {.type.dtype = source->value->type.dtype,
+                            .data = element_at(source, row, i)};
+        output_text(out, i ? ", " : "");
+        if (entry.data)
+            output_json_value(out, &entry);
+        else
+            output_text(out, "null");
+    }
+    output_text(out, source->width == 1 ? "" : "]");
+}
+
 // A row of one element is that element, as in CSV. A wider row keeps its nesting.
 static void write_json_row(output *out, const column *source, size_t row) {
     const weft_type *type = &source->value->type;
@@ -123,7 +149,10 @@ void rows_write_json(output *out, const column *columns, size_t count, size_t ro
         output_text(out, i ? ", \"" : "\"");
         output_text(out, columns[i].name);
         output_text(out, "\": ");
-        write_json_row(out, &columns[i], row);
+        if (columns[i].value->type.kind == WEFT_SPARSE)
+            write_json_bags(out, &columns[i], row);
+        else
+            write_json_row(out, &columns[i], row);
     }
     output_text(out, "}\n");
 }

@@ -1,6 +1,5 @@
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/job.h"
 #include "cli/verbs.h"
@@ -21,27 +20,6 @@ typedef struct {
     size_t request_count;
     request *requests; // one for each operand after the graph
 } script;
-
-// A word that could be fetches is one more file only if there is such a file.
-static bool is_fetch_list(const char *word) {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                  "0123456789_-/:$,@";
-    return !word[strspn(word, allowed)] && strcmp(word, "-") != 0 && access(word, F_OK) != 0;
-}
-
-static status check_files_are_not_fetches(const job *work) {
-    const word_list *files = &work->given->data;
-    for (size_t i = 1; i < files->count; i++) {
-        weft_type type;
-        weft_error *error = weft_graph_type(work->graph, files->items[i], &type);
-        if (!error)
-            return MISUSE("\"%s\" is both a file and an output: put fetches before --data, or "
-                          "write ./%s for the file",
-                          files->items[i], files->items[i]);
-        weft_error_free(error);
-    }
-    return STATUS_DONE;
-}
 
 static status read_feed(script *self, size_t index) {
     const char *assignment = self->job->given->feeds.items[index];
@@ -163,7 +141,7 @@ static void free_script(script *self) {
 }
 
 static status run(job *work) {
-    TRY(check_files_are_not_fetches(work));
+    TRY(job_check_files_are_not_fetches(work));
     script self = {.job = work,
                    .feed_count = work->given->feeds.count,
                    .request_count = work->given->operands.count - 1};
@@ -185,10 +163,10 @@ static status perform(const options *given, output *out) {
 
 const verb run_verb = {
     .syntax = {.name = "run",
-               .flags = FLAG_DATA | FLAG_OUT | FLAG_FEED | FLAG_REPEAT,
+               .flags = FLAG_READING | FLAG_OUT | FLAG_FEED | FLAG_REPEAT,
                .required = {"a GRAPH or a MODEL", "FETCHES"},
                .most_operands = SIZE_MAX,
-               .ends_files = is_fetch_list},
+               .ends_files = job_is_fetch_list},
     .summary = "computes any outputs of a graph, one run at a time",
     .usage = "GRAPH_OR_MODEL FETCHES... [FLAGS]",
     .details = "Each FETCHES is one run: outputs (`node` or `node:port`) and collections\n"

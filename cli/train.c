@@ -1,8 +1,6 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/job.h"
 #include "cli/verbs.h"
@@ -45,9 +43,7 @@ static bool on_report(const weft_report *report, void *user) {
 // Finds now what would otherwise fail only after a whole epoch.
 static status check_validation(const job *self) {
     const word_list *files = &self->given->valid;
-    for (size_t i = 0; i < files->count; i++)
-        if (strcmp(files->items[i], "-") != 0 && access(files->items[i], R_OK) != 0)
-            return FAILURE("cannot open %s: %s", files->items[i], strerror(errno));
+    TRY(checked(weft_data_check_files(files->items, files->count)));
     const char *const *metrics = NULL;
     size_t count = 0;
     return files->count ? checked(weft_graph_collection(self->graph, "metrics", &metrics, &count))
@@ -57,14 +53,14 @@ static status check_validation(const job *self) {
 static void write_summary(const training *self, const weft_report *report) {
     output *out = self->job->out;
     output_text(out, "{");
-    job_write_metrics(self->job, report);
+    job_write_metrics(self->job, self->job->context, report);
     output_format(out,
                   ", \"epochs\": %" PRId64 ", \"steps\": %" PRId64 ", \"seconds\": ", report->epoch,
                   report->steps);
     output_json_number(out, report->seconds);
     if (self->valid) {
         output_text(out, ", \"valid\": {");
-        job_write_metrics(self->job, self->valid);
+        job_write_metrics(self->job, self->valid_context, self->valid);
         output_text(out, "}");
     }
     output_text(out, "}\n");
@@ -77,9 +73,20 @@ static status train_and_save(training *self) {
                               .steps = (int64_t)given->steps,
                               .on_report = on_report,
                               .report_seconds = work->progress.report_seconds,
-                              .user = self};
+                              .user = self,
+                              .checkpoint_path = given->checkpoint_every ? given->out : NULL,
+                              .checkpoint_steps = (int64_t)given->checkpoint_every};
+    int64_t first_step = weft_session_step(work->session);
+    if (given->resume)
+        (void)fprintf(stderr, "resuming %s after step %" PRId64 "\n", given->out, first_step);
     const weft_report *report = NULL;
     weft_error *error = weft_train(work->context, &loop, &report);
+    if (!error && given->resume && weft_session_step(work->session) == first_step) {
+        (void)fprintf(stderr, "the run is already finished; %s is unchanged\n", given->out);
+        if (given->json)
+            write_summary(self, report);
+        return STATUS_DONE;
+    }
     TRY(job_end_loop(work, error, &given->data, report));
     TRY(self->validated);
     if (given->out)
@@ -87,6 +94,7 @@ static status train_and_save(training *self) {
     (void)fprintf(stderr, "trained for %" PRId64 " step%s in %.2f s; %s%s\n", report->steps,
                   report->steps == 1 ? "" : "s", report->seconds,
                   given->out ? "saved as " : "not saved", given->out ? given->out : "");
+    job_count_bad_rows(self->valid_context, "the validation data");
     if (given->json)
         write_summary(self, report);
     return STATUS_DONE;
@@ -100,31 +108,69 @@ static status train(job *work) {
     return outcome;
 }
 
+static status graph_text(const options *given, const char *path, word_list settings, char **json) {
+    weft_graph *graph = NULL;
+    TRY(job_load_graph(given, path, settings, &graph));
+    status outcome = checked(weft_graph_to_json(graph, json));
+    weft_graph_free(graph);
+    return outcome;
+}
+
+static status check_same_graph(const options *given) {
+    const char *path = given->operands.items[0];
+    char *asked = NULL;
+    char *saved = NULL;
+    status outcome = graph_text(given, path, given->settings, &asked);
+    if (outcome == STATUS_DONE)
+        outcome = graph_text(given, given->out, (word_list){0}, &saved);
+    if (outcome == STATUS_DONE && strcmp(asked, saved) != 0)
+        outcome = FAILURE("cannot resume %s: its graph differs from %s%s; drop --resume to start "
+                          "again",
+                          given->out, path, given->settings.count ? " with --set applied" : "");
+    weft_text_free(asked);
+    weft_text_free(saved);
+    return outcome;
+}
+
 static status perform(const options *given, output *out) {
     if (given->out && given->no_save)
         return MISUSE("--out and --no-save contradict each other");
     if (!given->out && !given->no_save)
         return MISUSE("train needs --out MODEL, or --no-save to keep nothing");
+    if (given->no_save && (given->resume || given->checkpoint_every))
+        return MISUSE("%s needs --out MODEL", given->resume ? "--resume" : "--checkpoint-every");
     if (given->out)
         TRY(checked(weft_model_check_destination(given->out)));
     // With --steps alone, the graph's own `repeat` says how far the data goes.
     int64_t epochs = given->epochs || given->steps ? (int64_t)given->epochs : 1;
-    return job_perform(given, out, (weft_context_options){.epochs = epochs}, train);
+    options run = *given;
+    const char *saved = given->out;
+    run.resume = given->resume && weft_model_exists(saved);
+    if (run.resume) {
+        TRY(check_same_graph(given));
+        run.operands.items = &saved;
+        run.settings.count = 0; // The model has them.
+    }
+    return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},
+                       train);
 }
 
 const verb train_verb = {
     .syntax = {.name = "train",
-               .flags = FLAG_DATA | FLAG_VALID | FLAG_OUT | FLAG_NO_SAVE | FLAG_EPOCHS | FLAG_STEPS,
+               .flags = FLAG_READING | FLAG_VALID | FLAG_OUT | FLAG_NO_SAVE | FLAG_EPOCHS |
+                        FLAG_STEPS | FLAG_CHECKPOINTS,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = 1},
     .summary = "trains a model on data and saves it",
     .usage = "GRAPH_OR_MODEL --data FILE... --out MODEL [FLAGS]",
     .details = "Runs the graph's `train` collection over the data, and shows its `metrics`.\n"
                "A model in place of a graph goes on from its weights, optimizer state and step.\n"
-               "The folder at --out is replaced atomically, and only if training succeeds.\n",
+               "The folder at --out is replaced atomically, at the end and at each checkpoint.\n",
     .examples = "  weft train deepfm.json --data clicks.csv --out model\n"
                 "  weft train deepfm.json --data day1.csv day2.csv --valid day3.csv --epochs 4 \\\n"
                 "      --set step.learning_rate=0.05 --out model\n"
-                "  zcat day4.csv.gz | weft train model --data - --out model\n",
+                "  weft train model --data day4.csv.gz --out model\n"
+                "  weft train deepfm.json --data logs/ --out model \\\n"
+                "      --checkpoint-every 10000 --resume\n",
     .perform = perform,
 };

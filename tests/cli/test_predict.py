@@ -65,7 +65,6 @@ class Predict(CommandTest):
         self.assert_fails(self.command(["y"], node("y", "reduce_sum", "in:pair")), '"y"', "one row for each")
         self.assert_fails(self.command(["y"], node("y", "constant", value=[1, 2])), '"y"', "one row for each")
         self.assert_fails(self.command(["y"], node("y", "reshape", "in:pair", shape=[-1])), '"y"', "4 rows for 2")
-        self.assert_fails(self.command(["in:bag"]), '"in:bag"', "not a dense tensor")
         self.assert_fails(self.command([]), "predict", "empty")
 
     def test_a_closed_pipe_ends_it_quietly(self) -> None:

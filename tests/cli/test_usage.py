@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT, CommandTest
 
-VERBS = ["train", "eval", "predict", "run", "check", "ops"]
+VERBS = ["train", "eval", "predict", "peek", "run", "check", "ops"]
 
 MISUSES = [
     ("", "a verb is needed"),

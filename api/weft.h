@@ -335,6 +335,29 @@ WEFT_API void weft_graph_free(weft_graph *graph);
 /** Writes the graph as a file's text, with its comments and settings, for weft_text_free. */
 WEFT_API weft_error *weft_graph_to_json(const weft_graph *graph, char **json);
 
+typedef struct weft_draft_options {
+    size_t size;
+    /** The column to predict: its name, or its position from 1. libsvm and libffm need none. */
+    const char *label;
+    /** "lr", "fm", "deepfm", "wide-deep" or "mlp". NULL is "deepfm". */
+    const char *model;
+    /** Columns to leave out, named as `label` is. */
+    const char *const *skip;
+    size_t skip_count;
+    /** As in weft_context_options. */
+    const char *pipe_command;
+    void (*on_notice)(const char *message, void *user);
+    void *user;
+} weft_draft_options;
+
+/**
+ * Looks at the start of the data at `path`, and writes a graph that trains on it, for
+ * weft_text_free. The graph names `path` as it is given. A wrong or missing label is
+ * WEFT_INVALID_ARGUMENT, with a message that lists the columns.
+ */
+WEFT_API weft_error *weft_graph_draft(const char *path, const weft_draft_options *options,
+                                      char **json);
+
 /** Nodes are numbered from 0, inputs before their readers. Past the end these give NULL or 0. */
 WEFT_API size_t weft_graph_node_count(const weft_graph *graph);
 WEFT_API const char *weft_graph_node_name(const weft_graph *graph, size_t node);

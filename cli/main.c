@@ -5,8 +5,8 @@
 
 #include "cli/verbs.h"
 
-static const verb *const verbs[] = {&train_verb, &eval_verb,  &predict_verb, &peek_verb,
-                                    &run_verb,   &check_verb, &ops_verb,     NULL};
+static const verb *const verbs[] = {&init_verb, &train_verb, &eval_verb, &predict_verb, &peek_verb,
+                                    &run_verb,  &check_verb, &ops_verb,  NULL};
 
 static void print_general_help(output *out) {
     output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"
@@ -15,7 +15,8 @@ static void print_general_help(output *out) {
         output_format(out, "  %-8s %s\n", (*each)->syntax.name, (*each)->summary);
     output_text(out,
                 "\nexamples:\n"
-                "  weft train deepfm.json --data clicks.csv --out model\n"
+                "  weft init clicks.csv --label clicked > graph.json\n"
+                "  weft train graph.json --out model\n"
                 "  weft eval model --data held-out.csv\n"
                 "  weft predict model --data new.csv > scores.csv\n\n"
                 "`weft VERB --help` describes a verb, and `weft --version` gives the version.\n"

@@ -38,6 +38,17 @@ class Predict(CommandTest):
             [(-9007199254740993, 0.1, 2, "plain"), (2, 3, -4.5, 'a,"b"\nc'), (3, 0, 0, "")],
         )
 
+    def test_keys_pass_through(self) -> None:
+        columns = [{"name": "key", "type": "id", "split": ";"}, {"name": "name", "type": "string"}]
+        command = ["predict", self.write_graph(node("in", "read", columns=columns), predict=["in:key", "in:name"])]
+        data = self.write("keys.csv", f"key,name\n{2**64 - 1},007\n,b\n")
+        self.assertEqual(self.weft(*command, "--data", data).stdout, f'in:key,in:name\n{2**64 - 1},007\n"",b\n')
+        self.assertEqual(
+            self.weft_lines(*command, "--data", data, "--json"),
+            [{"in:key": 2**64 - 1, "in:name": "007"}, {"in:key": None, "in:name": "b"}],
+        )
+        self.assert_fails([*command, "--data", self.write("two.csv", "key,name\n1;2,a\n")], '"in:key"', "2 entries")
+
     def test_an_empty_string_is_not_a_blank_line(self) -> None:
         self.assertTrue(self.weft(*self.command(["in:text"])).stdout.endswith('\n""\n'))
 

@@ -30,6 +30,11 @@ MISUSES = [
     ("train g.json --steps=1.5", 'not "1.5"'),
     ("train g.json --threads 100000", "from 1 to 1024"),
     ("train g.json --seed 18446744073709551616", "to 18446744073709551615"),
+    ("train g.json --no-save --resume", "--resume needs --out"),
+    ("train g.json --no-save --checkpoint-every 5", "--checkpoint-every needs --out"),
+    ("--plugin a.so", "a verb is needed"),
+    ("--plugin", "a verb is needed"),
+    ("init", "needs a data FILE"),
     ("eval m --set units", "NODE.ATTRIBUTE=JSON"),
     ("predict m --epochs 2", 'predict has no flag "--epochs"'),
     ("run g.json", "needs FETCHES"),
@@ -63,6 +68,13 @@ class Usage(CommandTest):
         for line, message in MISUSES:
             with self.subTest(line):
                 self.assert_fails(line.split(), message, status=2)
+
+    def test_plugins_load_before_or_after_any_verb(self) -> None:
+        for verb in VERBS:
+            operands = {"ops": [], "run": ["g.json", "y"]}.get(verb, ["g.json"])
+            for flag in (["--plugin", "./absent.so"], ["--plugin=./absent.so"]):
+                self.assert_fails([*flag, verb, *operands], "absent.so")
+            self.assert_fails([verb, *operands, "--plugin", "./absent.so"], "absent.so")
 
     def test_two_dashes_end_the_flags(self) -> None:
         self.assert_fails(["check", "--", "--help"], "--help", "No such file")

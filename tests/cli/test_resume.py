@@ -1,0 +1,85 @@
+"""`weft train --checkpoint-every` and `--resume`."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import time
+
+from harness import DEEPFM, HANG_SECONDS, WEFT, CommandTest, clicks
+
+# Ten batches make an epoch.
+START = ["train", DEEPFM, "--data", "a.csv", "--set", "log.batch_size=64"]
+READINGS = [[], ["--epochs=3"], ["--epochs=3", "--set", "log.shuffle=100"], ["--epochs=3", "--set", "log.shuffle=true"]]
+
+
+class Resume(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.write("a.csv", clicks(600, 1))
+
+    def files(self, model: str) -> dict[str, bytes]:
+        return {path.name: data for path, data in self.snapshot(model).items()}
+
+    def test_a_stopped_run_ends_as_an_unbroken_one(self) -> None:
+        for number, reading in enumerate(READINGS):
+            with self.subTest(reading):
+                self.weft(*START, *reading, "--out=unbroken")
+                resumed = [*START, *(reading or ["--epochs=1"]), "--resume", f"--out=model{number}"]
+                for steps in (3, 10, 14):
+                    self.weft(*resumed, f"--steps={steps}")
+                self.weft(*resumed)
+                self.assertEqual(self.files(f"model{number}"), self.files("unbroken"))
+
+    def test_a_killed_run_ends_as_an_unbroken_one(self) -> None:
+        # While "hold" exists, the second file's rows are kept back.
+        stall = 'if [ "$1" = b.csv ]; then while [ -e hold ]; do sleep 0.05; done; fi; cat'
+        self.write("b.csv", clicks(600, 2))
+        command = [*START, "--data=b.csv", "--epochs=2", "--set=log.shuffle=100", "--pipe", stall]
+        self.weft(*command, "--out=unbroken")
+        command += ["--out=model", "--checkpoint-every=3", "--resume"]
+        self.write("hold", "")
+        with subprocess.Popen([WEFT, *command], cwd=self.folder, stderr=subprocess.DEVNULL) as run:
+            deadline = time.monotonic() + HANG_SECONDS
+            while not (self.folder / "model/manifest.json").exists() and run.poll() is None:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
+            run.kill()
+        (self.folder / "hold").unlink()
+        self.assertIn(self.weft_json(*command)["steps"], (38 - 3, 38 - 6))
+        self.assertEqual(self.files("model"), self.files("unbroken"))
+
+    def test_a_finished_run_is_left_alone(self) -> None:
+        for limit in ("--epochs=2", "--steps=4"):
+            self.weft(*START, limit, "--out=model")
+            before = self.files("model")
+            done = self.weft(*START, limit, "--out=model", "--resume", "--json")
+            self.assertIn("already finished", done.stderr)
+            self.assertEqual(json.loads(done.stdout)["steps"], 0)
+            self.assertEqual(self.files("model"), before)
+
+    def test_other_data_or_another_graph_is_refused(self) -> None:
+        command = [*START, "--epochs=1", "--out=model", "--resume"]
+        self.weft(*command, "--steps=4")
+        before = self.files("model")
+        self.assert_fails([*command, "--set", "step.learning_rate=0.5"], "its graph differs")
+        for text in (clicks(600, 2), clicks(100, 1)):
+            self.write("a.csv", text)
+            self.assert_fails(command, "resum", "data")
+        self.assertEqual(self.files("model"), before)
+
+    def test_a_damaged_model_is_not_started_again(self) -> None:
+        self.weft(*START, "--steps=4", "--out=model")
+        self.write("model/manifest.json", "{")
+        self.assert_fails([*START, "--out=model", "--resume"], "manifest.json")
+
+    def test_a_graph_in_another_folder_that_names_its_files(self) -> None:
+        (self.folder / "work").mkdir()
+        self.write("work/graph.json", self.weft("init", "a.csv", "--label=clicked").stdout)
+        (self.folder / "a.csv").rename(self.folder / "work/a.csv")
+        command = ["train", "work/graph.json", "--epochs=1"]
+        self.weft(*command, "--out=unbroken")
+        self.weft(*command, "--out=model", "--steps=4")
+        self.weft(*command, "--out=model", "--resume")
+        self.assertEqual(self.files("model"), self.files("unbroken"))

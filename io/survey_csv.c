@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "io/csv_cells.h"
-#include "io/csv_header.h"
+#include "io/csv_habits.h"
 #include "io/names.h"
 #include "io/survey_formats.h"
 
@@ -43,6 +43,8 @@ static shape shape_with(const wf_head *head, char delimiter) {
 }
 
 void wf_survey_csv_choose_delimiter(wf_survey *survey, const wf_head *head) {
+    if (wf_csv_read_sep_line(head, &survey->delimiter))
+        return;
     size_t most_rows = 0;
     survey->delimiter = ',';
     // Of two that fit alike, the later is more often found inside cells.

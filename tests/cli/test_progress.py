@@ -42,7 +42,7 @@ class Progress(CommandTest):
     def test_a_terminal_gets_one_live_line(self) -> None:
         shown = self.watch(120, *ENDLESS, live_lines=2)
         self.assertNotIn("\n", shown)
-        figures = r"^(epoch \d+  )?\[[#.]+\] +\d+%  [\d.]+[kM]? rows/s  loss [\d.]+  auc [\d.]+  [\d.]+[smh] left$"
+        figures = r"^(epoch \d+  )?\[[#.]+\] +\d+%  [\d.]+[kM]? rows/s  loss [\d.e-]+  auc [\d.]+  [\d.]+[smh] left$"
         self.assertRegex(LIVE_LINE.findall(shown)[1], figures)
 
     def test_the_live_line_fits_a_narrow_terminal(self) -> None:

@@ -6,6 +6,18 @@
 #include "io/csv_cells.h"
 #include "io/names.h"
 
+// The walk's cell as a name, with its quotes single again.
+static wf_string name_in(const wf_csv_walk *walk, char room[WF_LONGEST_FIELD_NAME + 1]) {
+    wf_string cell = walk->cell;
+    if (!walk->quoted || !memchr(cell.bytes, '"', cell.size))
+        return cell;
+    size_t size = 0;
+    for (size_t i = 0; i < cell.size && size <= WF_LONGEST_FIELD_NAME;
+         i += cell.bytes[i] == '"' ? 2 : 1)
+        room[size++] = cell.bytes[i];
+    return (wf_string){room, size};
+}
+
 // Whether the cell names a field that is not yet in the set `named`, which it then joins.
 static bool names_new_field(const wf_columns *columns, wf_string cell, uint8_t *named) {
     const wf_data_field *field = wf_columns_find(columns, cell);
@@ -20,13 +32,15 @@ static bool names_new_field(const wf_columns *columns, wf_string cell, uint8_t *
 wf_csv_line wf_csv_line_read(const wf_columns *columns, wf_string text, char delimiter,
                              int64_t number) {
     wf_csv_line line = {.text = text, .delimiter = delimiter, .number = number};
+    char room[WF_LONGEST_FIELD_NAME + 1];
     uint8_t named[WF_MOST_FIELDS / 8];
     memset(named, 0, columns ? wf_divide_up(columns->field_count, 8) : 0);
     for (wf_csv_walk walk = wf_csv_walk_start(text, delimiter); wf_csv_walk_next(&walk);) {
         line.width++;
         line.filled += walk.cell.size > 0;
         line.reach = walk.cell.size ? line.width : line.reach;
-        line.names += columns && !walk.fault && names_new_field(columns, walk.cell, named);
+        line.names +=
+            columns && !walk.fault && names_new_field(columns, name_in(&walk, room), named);
         line.stray_quote |= !walk.quoted && memchr(walk.cell.bytes, '"', walk.cell.size);
         if (!line.fault)
             line.fault = walk.fault;
@@ -101,10 +115,12 @@ static void match_cells(const wf_columns *columns, const wf_csv_line *header, bo
         cell_of[i] = WF_FIELD_ABSENT;
     wf_csv_walk walk = wf_csv_walk_start(header->text, header->delimiter);
     for (int32_t cell = 0; wf_csv_walk_next(&walk); cell++) {
-        const wf_data_field *first = wf_columns_find(columns, walk.cell);
+        char room[WF_LONGEST_FIELD_NAME + 1];
+        wf_string name = name_in(&walk, room);
+        const wf_data_field *first = wf_columns_find(columns, name);
         for (const wf_data_field *field = first; field; field = field->namesake) {
             int32_t *place = &cell_of[field - columns->fields];
-            if (exactly ? is_spelled(field, walk.cell) : !any_is_spelled(first, walk.cell))
+            if (exactly ? is_spelled(field, name) : !any_is_spelled(first, name))
                 *place = *place == WF_FIELD_ABSENT ? cell : WF_FIELD_REPEATED;
         }
     }

@@ -20,21 +20,38 @@ static wf_error *read_options(const weft_session_options *given, wf_session_opti
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
 
-weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
-                                weft_session **session) {
-    WF_REQUIRE(graph);
-    WF_REQUIRE(session);
-    *session = NULL;
-    wf_session_options own;
+static wf_error *read_options_for(const weft_graph *graph, const weft_session_options *given,
+                                  wf_session_options *own) {
     wf_graph_source source = {0};
-    WF_TRY(read_options(options, &own, &source));
+    WF_TRY(read_options(given, own, &source));
     if (source.settings.count)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "settings apply when a graph is loaded, and this one already is");
     if (source.extension && source.extension != wf_from_public_graph(graph)->extension)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "a registry applies when a graph is loaded, and this one already is");
+    return NULL;
+}
+
+weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
+                                weft_session **session) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(session);
+    *session = NULL;
+    wf_session_options own;
+    WF_TRY(read_options_for(graph, options, &own));
     return wf_session_create((wf_graph *)graph, &own, NULL, session);
+}
+
+weft_error *weft_session_restore(weft_graph *graph, const char *path,
+                                 const weft_session_options *options, weft_session **session) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(path);
+    WF_REQUIRE(session);
+    *session = NULL;
+    wf_session_options own;
+    WF_TRY(read_options_for(graph, options, &own));
+    return wf_model_restore((wf_graph *)graph, path, &own, session);
 }
 
 weft_error *weft_session_open(const char *path, const weft_session_options *options,

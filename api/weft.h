@@ -404,6 +404,13 @@ WEFT_API weft_error *weft_session_create(weft_graph *graph, const weft_session_o
 /** Loads a model folder, checking its checksums, or starts a new model from a graph file. */
 WEFT_API weft_error *weft_session_open(const char *path, const weft_session_options *options,
                                        weft_session **session);
+/**
+ * Loads the model folder at `path` to resume its training. It fails unless the model was saved
+ * with `graph`, whose relative paths then still start at the graph file's folder.
+ */
+WEFT_API weft_error *weft_session_restore(weft_graph *graph, const char *path,
+                                          const weft_session_options *options,
+                                          weft_session **session);
 /** Free the session's contexts first. */
 WEFT_API void weft_session_free(weft_session *session);
 

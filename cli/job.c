@@ -25,17 +25,36 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
     return weft_context_create(self->session, &reading, context);
 }
 
-status job_perform(const options *given, output *out, weft_context_options reading,
-                   status (*work)(job *self)) {
-    job self = {.given = given, .out = out, .progress = progress_start(reading.epochs)};
+status job_load_graph(const options *given, weft_graph **graph) {
+    weft_graph_options setup = {.size = sizeof setup,
+                                .settings = given->settings.items,
+                                .setting_count = given->settings.count,
+                                .registry = given->registry};
+    return checked(weft_graph_load(given->operands.items[0], &setup, graph));
+}
+
+static status open_session(const options *given, weft_session **session) {
     weft_session_options setup = {.size = sizeof setup,
                                   .threads = given->threads,
                                   .seed = given->seed,
-                                  .device = given->device,
-                                  .settings = given->settings.items,
-                                  .setting_count = given->settings.count,
-                                  .registry = given->registry};
-    TRY(checked(weft_session_open(given->operands.items[0], &setup, &self.session)));
+                                  .device = given->device};
+    if (given->resume) {
+        weft_graph *graph = NULL;
+        TRY(job_load_graph(given, &graph));
+        status outcome = checked(weft_session_restore(graph, given->out, &setup, session));
+        weft_graph_free(graph);
+        return outcome;
+    }
+    setup.settings = given->settings.items;
+    setup.setting_count = given->settings.count;
+    setup.registry = given->registry;
+    return checked(weft_session_open(given->operands.items[0], &setup, session));
+}
+
+status job_perform(const options *given, output *out, weft_context_options reading,
+                   status (*work)(job *self)) {
+    job self = {.given = given, .out = out, .progress = progress_start(reading.epochs)};
+    TRY(open_session(given, &self.session));
     self.graph = weft_session_graph(self.session);
     status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
     if (outcome == STATUS_DONE)
@@ -45,15 +64,6 @@ status job_perform(const options *given, output *out, weft_context_options readi
     weft_context_free(self.context);
     weft_session_free(self.session);
     return outcome;
-}
-
-status job_load_graph(const options *given, const char *path, word_list settings,
-                      weft_graph **graph) {
-    weft_graph_options setup = {.size = sizeof setup,
-                                .settings = settings.items,
-                                .setting_count = settings.count,
-                                .registry = given->registry};
-    return checked(weft_graph_load(path, &setup, graph));
 }
 
 bool job_is_fetch_list(const char *word) {

@@ -19,13 +19,13 @@ typedef struct {
 } job;
 
 // Opens the graph or model that the first operand names, does `work`, and frees it all.
+// Under --resume, the state is that of --out.
 // `reading` says how to pass over the data; its files and its handling of notices are filled in.
 status job_perform(const options *given, output *out, weft_context_options reading,
                    status (*work)(job *self));
 
-// Loads the graph at `path`, which may be a model's, with the plugins that were given.
-status job_load_graph(const options *given, const char *path, word_list settings,
-                      weft_graph **graph);
+// Loads only the graph of the first operand.
+status job_load_graph(const options *given, weft_graph **graph);
 
 // Makes a context over `files`, which the caller frees.
 weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,

@@ -197,7 +197,7 @@ static status peek(job *work) {
 // With a batch of just the rows to show, later rows can neither fail it nor keep it waiting.
 static status fit_batch(const options *given, char **setting) {
     weft_graph *graph = NULL;
-    TRY(job_load_graph(given, given->operands.items[0], given->settings, &graph));
+    TRY(job_load_graph(given, &graph));
     const char *node = weft_graph_node_name(graph, find_reader(graph));
     char *text = NULL;
     bool made = !node || asprintf(&text, "%s.batch_size=%" PRIu64, node, rows_asked(given)) >= 0;

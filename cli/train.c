@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/job.h"
 #include "cli/verbs.h"
@@ -108,30 +107,6 @@ static status train(job *work) {
     return outcome;
 }
 
-static status graph_text(const options *given, const char *path, word_list settings, char **json) {
-    weft_graph *graph = NULL;
-    TRY(job_load_graph(given, path, settings, &graph));
-    status outcome = checked(weft_graph_to_json(graph, json));
-    weft_graph_free(graph);
-    return outcome;
-}
-
-static status check_same_graph(const options *given) {
-    const char *path = given->operands.items[0];
-    char *asked = NULL;
-    char *saved = NULL;
-    status outcome = graph_text(given, path, given->settings, &asked);
-    if (outcome == STATUS_DONE)
-        outcome = graph_text(given, given->out, (word_list){0}, &saved);
-    if (outcome == STATUS_DONE && strcmp(asked, saved) != 0)
-        outcome = FAILURE("cannot resume %s: its graph differs from %s%s; drop --resume to start "
-                          "again",
-                          given->out, path, given->settings.count ? " with --set applied" : "");
-    weft_text_free(asked);
-    weft_text_free(saved);
-    return outcome;
-}
-
 static status perform(const options *given, output *out) {
     if (given->out && given->no_save)
         return MISUSE("--out and --no-save contradict each other");
@@ -144,13 +119,7 @@ static status perform(const options *given, output *out) {
     // With --steps alone, the graph's own `repeat` says how far the data goes.
     int64_t epochs = given->epochs || given->steps ? (int64_t)given->epochs : 1;
     options run = *given;
-    const char *saved = given->out;
-    run.resume = given->resume && weft_model_exists(saved);
-    if (run.resume) {
-        TRY(check_same_graph(given));
-        run.operands.items = &saved;
-        run.settings.count = 0; // The model has them.
-    }
+    run.resume = given->resume && weft_model_exists(given->out);
     return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},
                        train);
 }

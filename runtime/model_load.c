@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -116,20 +117,51 @@ wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph) {
     return error;
 }
 
+static wf_error *start_session(const model *m, const char *path, wf_graph *graph,
+                               const wf_session_options *options, wf_session **session) {
+    const mapping *state = &m->files[WF_STATE_FILE];
+    wf_tensor_file *saved = NULL;
+    if (state->bytes)
+        WF_TRY(wf_error_wrap(wf_tensor_file_open(state->bytes, state->size, &saved), "%s", path));
+    wf_error *error = wf_session_create(graph, options, saved, session);
+    wf_tensor_file_close(saved);
+    return error;
+}
+
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session) {
     model m = {0};
     wf_graph *graph = NULL;
-    wf_tensor_file *saved = NULL;
-    const mapping *state = &m.files[WF_STATE_FILE];
     wf_error *error = load_graph(source, true, &m, &graph);
-    if (!error && state->bytes)
-        error = wf_error_wrap(wf_tensor_file_open(state->bytes, state->size, &saved), "%s",
-                              source->file);
     if (!error)
-        error = wf_session_create(graph, options, saved, session);
-    wf_tensor_file_close(saved);
+        error = start_session(&m, source->file, graph, options, session);
     wf_graph_release(graph);
+    model_close(&m);
+    return error;
+}
+
+static wf_error *check_same_graph(const model *m, const char *path, const wf_graph *graph) {
+    const mapping *saved = &m->files[WF_GRAPH_FILE];
+    wf_text text = {0};
+    char *json = NULL;
+    wf_graph_write(graph, &text);
+    WF_TRY(wf_text_finish(&text, &json));
+    bool same = strlen(json) == saved->size && memcmp(json, saved->bytes, saved->size) == 0;
+    wf_free(json);
+    if (same)
+        return NULL;
+    return wf_fail(WF_BAD_MODEL, "cannot resume %s: its graph differs from %s with its settings",
+                   path, graph->file);
+}
+
+wf_error *wf_model_restore(wf_graph *graph, const char *path, const wf_session_options *options,
+                           wf_session **session) {
+    model m = {0};
+    wf_error *error = model_open(path, true, &m);
+    if (!error)
+        error = check_same_graph(&m, path, graph);
+    if (!error)
+        error = start_session(&m, path, graph, options, session);
     model_close(&m);
     return error;
 }

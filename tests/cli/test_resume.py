@@ -6,7 +6,7 @@ import json
 import subprocess
 import time
 
-from harness import DEEPFM, HANG_SECONDS, WEFT, CommandTest, clicks
+from harness import DEEPFM, HANG_SECONDS, WEFT, CommandTest, clicks, node
 
 # Ten batches make an epoch.
 START = ["train", DEEPFM, "--data", "a.csv", "--set", "log.batch_size=64"]
@@ -73,6 +73,25 @@ class Resume(CommandTest):
         self.weft(*START, "--steps=4", "--out=model")
         self.write("model/manifest.json", "{")
         self.assert_fails([*START, "--out=model", "--resume"], "manifest.json")
+
+    def test_fitted_and_loaded_vocabularies_come_back(self) -> None:
+        self.write("devices.txt", "phone\ntablet\n")
+        columns = [{"name": "clicked", "type": "float32"}, {"name": "device", "type": "string"}]
+        for source in ({"file": "devices.txt"}, {"inputs": ["in:device"]}):
+            graph = self.write_graph(
+                node("in", "read", files="a.csv", batch_size=64, columns=columns),
+                {"name": "words", "op": "vocabulary", **source},
+                node("hot", "index_lookup", "words", "in:device", output="one_hot", pad_to_max_tokens=True),
+                node("logit", "dense", "hot", units=1),
+                node("loss", "sigmoid_cross_entropy", "logit", "in:clicked"),
+                node("step", "sgd", "loss", learning_rate=0.1),
+                train=["step"],
+            )
+            command = ["train", graph, "--epochs=1", "--set=words.max_tokens=8"]
+            self.weft(*command, "--out=unbroken")
+            self.weft(*command, "--out=model", "--steps=4")
+            self.weft(*command, "--out=model", "--resume")
+            self.assertEqual(self.files("model"), self.files("unbroken"))
 
     def test_a_graph_in_another_folder_that_names_its_files(self) -> None:
         (self.folder / "work").mkdir()

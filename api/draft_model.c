@@ -205,13 +205,15 @@ static void add_regression(writer *w) {
 }
 
 // A row's share of the gradient shrinks with the batch, and the accumulator must follow if it is
-// to hold back values that have been seen only a few times. Long runs settle better with less.
+// to hold back values that have been seen only a few times. A linear model on few rows can
+// take larger steps.
 static void add_optimizer(writer *w) {
     double batch = (double)w->draft->batch_size;
     double rows = w->draft->survey.total_rows;
+    bool quick = !w->draft->model->pairs && !w->draft->model->deep && rows > 0 && rows < 1e5;
     wf_draft_line *line = add(w, "step", "adagrad", "\"loss\"");
-    with_number(line, "learning_rate", rows > 0 && rows < 1e5 ? 0.1 : 0.05, 1);
-    with_number(line, "initial_accumulator", 10 / (batch * batch), 1);
+    with_number(line, "learning_rate", quick ? 0.1 : 0.05, 1);
+    with_number(line, "initial_accumulator", 3 / (batch * batch), 1);
 }
 
 void wf_draft_write_model(const wf_draft *draft, wf_text *out) {

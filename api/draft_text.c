@@ -52,10 +52,12 @@ void wf_paragraph_write(wf_paragraph *paragraph, wf_text *out) {
 }
 
 void wf_draft_start_item(wf_text *out, const char *key, size_t index) {
-    enum { WIDTH = 100, LEAD = 44 }; // LEAD is about what precedes a line's other members
+    // LEAD is about what precedes a line's other members.
+    enum { WIDTH = 104, LEAD = 44, KEY_ROOM = 32 };
     const char *newline = out->size ? strrchr(out->bytes, '\n') : NULL;
     size_t column = newline ? (size_t)(out->bytes + out->size - newline) : LEAD + out->size;
-    wf_text_append(out, column < WIDTH ? ", " : ",\n        ");
+    bool wraps = column >= (index ? WIDTH : WIDTH - KEY_ROOM);
+    wf_text_append(out, !wraps ? ", " : index ? ",\n        " : ",\n     ");
     if (index == 0)
         wf_text_format(out, "\"%s\": [", key);
 }

@@ -189,6 +189,16 @@ static bool has_gaps(const step *steps, size_t count, size_t cells) {
     return cells >= ENOUGH_ROWS && single * 7 <= cells && high - low > 4 * unit * (double)inside;
 }
 
+// Whether 1, 2, 3 and 4 are each rarer than the last.
+static bool counts_events(const step *steps, size_t count) {
+    enum { RUN = 4 };
+    for (size_t i = 0; i < RUN; i++)
+        if (i == count || steps[i].number != (double)(i + 1) ||
+            (i && steps[i].count >= steps[i - 1].count))
+            return false;
+    return true;
+}
+
 static wf_error *judge_whole_numbers(const wf_survey_field *field, wf_field_role *role) {
     enum { FEW = 12 };
     step *steps = NULL;
@@ -203,11 +213,11 @@ static wf_error *judge_whole_numbers(const wf_survey_field *field, wf_field_role
     qsort(steps, count, sizeof *steps, compare_steps);
     bool marked = is_named_as_code(field->name) || is_written_as_code(field);
     if (count > 0 && is_unique(field)) {
-        bool counts_rows = field->rises == field->numbers ||
+        bool counts_rows = field->rises + 1 >= field->numbers ||
                            steps[count - 1].number - steps[0].number < 2 * (double)count;
         *role = marked || counts_rows ? WF_ROLE_ROW_ID : WF_ROLE_NUMBER;
     } else {
-        bool few = count < FEW && field->filled >= 10 * (count + 1);
+        bool few = count < FEW && !counts_events(steps, count) && field->filled >= 10 * (count + 1);
         *role = marked || few || has_gaps(steps, count, cells) ? WF_ROLE_CODE : WF_ROLE_NUMBER;
     }
     wf_free(steps);

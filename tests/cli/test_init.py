@@ -210,7 +210,7 @@ class Files(InitTest):
 
     def test_the_sample_is_bounded(self) -> None:
         endless = "echo x,y; yes 'a,0\nb,1'"
-        self.assertIn("first 50000 rows", self.weft("init", self.write("a", ""), "--label=y", "--pipe", endless).stdout)
+        self.assertIn("from the first", self.weft("init", self.write("a", ""), "--label=y", "--pipe", endless).stdout)
 
     def test_it_warns_of_rows_that_would_stop_training(self) -> None:
         self.write("a.csv", table([HEADER, *shoppers(50, 1), ["1", "2"], ["50", "30", "Oslo", ""]]))
@@ -224,7 +224,7 @@ class Files(InitTest):
         self.assert_fails(["init", "a.csv", "--label", "bougth"], listed, 'did you mean "bought"?', status=2)
         self.assert_fails(["init", "a.csv", "--label", "5"], listed, status=2)
         self.assert_fails(["init", "a.csv", "--label", "4", "--skip", "town"], '"town"', listed, status=2)
-        self.assert_fails(["init", self.write("b", table(shoppers(50, 1))), "--label=y"], '1 "0"', "position", status=2)
+        self.assert_fails(["init", self.write("b", table(shoppers(50, 1))), "--label=y"], "hold 1", "position", status=2)
 
     def test_what_cannot_be_drafted(self) -> None:
         self.write("a.csv", table([HEADER, *shoppers(50, 1)]))

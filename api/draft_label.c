@@ -23,10 +23,11 @@ static bool mean_the_same(const wf_survey_value *a, const wf_survey_value *b) {
 }
 
 // Returns how many different answers there are, up to 3.
-static size_t find_answers(const wf_survey_field *field, answer answers[2]) {
+static size_t find_answers(const wf_survey_field *field, bool with_missing, answer answers[2]) {
     size_t count = 0;
+    answers[0] = answers[1] = (answer){0};
     for (const wf_survey_value *value = field->first; value; value = value->next) {
-        if (value->missing)
+        if (value->missing && !with_missing)
             continue;
         size_t i = 0;
         while (i < count && !mean_the_same(answers[i].first, value))
@@ -47,6 +48,8 @@ static int leaning(const wf_survey_value *value) {
     wf_string text = without_full_stop(value->text);
     if (value->numeric)
         return value->number > 0 ? 1 : -1;
+    if (value->missing)
+        return -1;
     return (int)(wf_survey_is_among(text, yes) || text.bytes[0] == '>') -
            (int)(wf_survey_is_among(text, no) || text.bytes[0] == '<');
 }
@@ -83,10 +86,14 @@ WF_FAILS static wf_error *refuse_values(const wf_survey *survey, const wf_survey
 static wf_error *map_answers(const wf_survey *survey, const answer answers[2],
                              wf_draft_label *label) {
     const answer *positive = find_positive(answers);
-    label->all.mean = (double)positive->count / (double)label->field->filled;
+    const answer *negative = positive == answers ? &answers[1] : answers;
+    size_t answered = positive->count + negative->count;
+    label->all.mean = (double)positive->count / (double)answered;
+    label->absent = survey->rows - answered;
     for (const wf_survey_value *value = label->field->first; value; value = value->next) {
         bool is_positive = mean_the_same(value, positive->first);
-        if (value->missing || (value->numeric && value->number == is_positive))
+        bool is_answer = is_positive || mean_the_same(value, negative->first);
+        if (!is_answer || (value->numeric && value->number == is_positive))
             continue;
         if (label->map_size == WF_DRAFT_MOST_SPELLINGS)
             return refuse_values(survey, label->field, "too many spellings");
@@ -101,8 +108,11 @@ wf_error *wf_draft_read_label(const wf_survey *survey, const wf_survey_field *fi
     *label = (wf_draft_label){.field = field,
                               .all = wf_survey_field_moments(field, false),
                               .absent = survey->rows - WF_MIN(field->filled, survey->rows)};
-    answer answers[2] = {{0}};
-    size_t count = find_answers(field, answers);
+    answer answers[2];
+    size_t count = find_answers(field, false, answers);
+    // Against a single word, "None" or "-" is the other answer.
+    if (count == 1 && field->numbers == 0 && find_answers(field, true, answers) == 2)
+        count = 2;
     bool numeric = field->numbers == field->filled;
     if (field->is_list)
         return refuse_values(survey, field, "lists");

@@ -90,14 +90,19 @@ static void write_group(wf_draft *draft, const group *kind, wf_paragraph *column
     }
 }
 
-static bool has_dotted_twin(const wf_draft_label *label, wf_string text) {
-    for (size_t i = 0; i < label->map_size; i++) {
-        wf_string other = label->map[i].text;
-        if (other.size == text.size + 1 && other.bytes[text.size] == '.' &&
-            memcmp(other.bytes, text.bytes, text.size) == 0)
-            return true;
-    }
-    return false;
+// Writes the spelling again, with its full stop added or removed, unless the sample has both.
+static void write_twin(const wf_survey_field *field, wf_string text, bool positive, wf_text *out) {
+    char twin[64];
+    if (text.size >= sizeof twin || memchr(text.bytes, '.', text.size - 1))
+        return;
+    memcpy(twin, text.bytes, text.size);
+    twin[text.size] = '.';
+    size_t size = text.bytes[text.size - 1] == '.' ? text.size - 1 : text.size + 1;
+    if (size == 0 || wf_map_get(&field->values, twin, size))
+        return;
+    wf_text_append(out, ", ");
+    wf_json_write_string(out, twin, size);
+    wf_text_format(out, ": %d", positive);
 }
 
 // In C4.5's layout, which has no header and puts the class last, a row may end in a full stop.
@@ -112,12 +117,8 @@ static void write_map(const wf_draft *draft, wf_text *out) {
         wf_text_append(out, i ? ", " : ", \"map\": {");
         wf_json_write_string(out, text.bytes, text.size);
         wf_text_format(out, ": %d", label->map[i].positive);
-        if (!may_be_dotted || text.bytes[text.size - 1] == '.' || has_dotted_twin(label, text))
-            continue;
-        wf_text_append(out, ", ");
-        wf_json_write_string(out, text.bytes, text.size);
-        out->size -= out->size > 0; // The dot goes inside the closing quote.
-        wf_text_format(out, ".\": %d", label->map[i].positive);
+        if (may_be_dotted)
+            write_twin(label->field, text, label->map[i].positive, out);
     }
     wf_text_append(out, label->map_size ? "}" : "");
 }
@@ -148,7 +149,20 @@ static void write_features(wf_draft *draft, wf_paragraph *columns) {
     draft->sparse[draft->sparse_count++] = "features";
 }
 
+static bool has_localized_numbers(const wf_survey *survey) {
+    for (size_t i = 0; i < survey->field_count; i++) {
+        const wf_survey_field *field = &survey->fields[i];
+        bool converted = field->role == WF_ROLE_NUMBER || field->role == WF_ROLE_LABEL;
+        for (const wf_survey_value *value = field->first; value && converted; value = value->next)
+            if (value->localized)
+                return true;
+    }
+    return false;
+}
+
 static void write_csv_layout(const wf_survey *survey, wf_text *out) {
+    if (has_localized_numbers(survey))
+        write_member(out, "decimal", survey->decimal == WF_DECIMAL_COMMA_GIVEN ? "," : ".", 1);
     if (survey->delimiter_in_doubt)
         write_member(out, "delimiter", &survey->delimiter, 1);
     if (survey->header_in_doubt)

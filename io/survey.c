@@ -145,6 +145,7 @@ void wf_survey_free(wf_survey *survey) {
     for (size_t i = 0; i < survey->field_count; i++)
         wf_survey_field_free(&survey->fields[i]);
     wf_free(survey->fields);
+    wf_map_free(&survey->keys);
     wf_buffer_free(&survey->text);
     wf_buffer_free(&survey->records);
     wf_arena_free(&survey->arena);

@@ -21,6 +21,7 @@ typedef struct {
     wf_survey_format format;
     char delimiter;
     bool delimiter_in_doubt;
+    wf_decimal decimal;
     bool has_header;
     bool header_in_doubt; // its names could pass for a row
     bool whole;           // the sample is all of the data
@@ -30,6 +31,7 @@ typedef struct {
     double total_rows;    // an estimate unless `whole`, or 0 if there is none
     wf_survey_field *fields;
     size_t field_count, field_capacity;
+    wf_map keys;           // in jsonl, each field's index
     size_t feature_fields; // libffm's highest field number, plus one
 } wf_survey;
 

@@ -84,6 +84,21 @@ static wf_error *unquote(wf_arena *arena, const wf_csv_walk *walk, wf_string *ce
     return NULL;
 }
 
+// Lists such as "1,2" look like decimal commas, so those need a clear lead.
+static wf_decimal find_decimal(const wf_records *records, char delimiter) {
+    enum { ROWS = 1000, LEAD = 10 };
+    size_t points = 0;
+    size_t commas = 0;
+    for (size_t row = 0; row < WF_MIN(records->count, ROWS) && delimiter != ','; row++)
+        for (wf_csv_walk walk = wf_csv_walk_start(wf_survey_record(records, row), delimiter);
+             wf_csv_walk_next(&walk);) {
+            char mark = wf_decimal_mark(walk.cell);
+            points += mark == '.';
+            commas += mark == ',';
+        }
+    return commas > LEAD * points ? WF_DECIMAL_COMMA_GIVEN : WF_DECIMAL_POINT_GIVEN;
+}
+
 static wf_error *count_row(table *t, size_t row) {
     wf_survey *survey = t->survey;
     wf_string text = wf_survey_record(t->records, row);
@@ -99,7 +114,7 @@ static wf_error *count_row(table *t, size_t row) {
     for (wf_survey_field *field = survey->fields; wf_csv_walk_next(&walk); field++) {
         wf_string cell;
         WF_TRY(unquote(&survey->arena, &walk, &cell));
-        WF_TRY(wf_survey_field_add(field, cell, survey->delimiter != ',', &survey->arena));
+        WF_TRY(wf_survey_field_add(field, cell, survey->decimal, &survey->arena));
     }
     return NULL;
 }
@@ -132,7 +147,7 @@ static bool is_header(const wf_survey *survey, const wf_csv_line *line, const ch
     bool has_label = false;
     wf_csv_walk walk = wf_csv_walk_start(line->text, line->delimiter);
     for (const wf_survey_field *field = survey->fields; wf_csv_walk_next(&walk); field++) {
-        wf_survey_value cell = wf_survey_value_read(walk.cell, line->delimiter != ',');
+        wf_survey_value cell = wf_survey_value_read(walk.cell, survey->decimal);
         if (walk.cell.size == 0 || cell.missing)
             continue;
         bool seen = wf_map_get(&field->values, walk.cell.bytes, walk.cell.size) != NULL;
@@ -193,7 +208,7 @@ static wf_error *name_fields(wf_survey *survey, const wf_csv_line *header) {
 static size_t first_full_line(const table *t) {
     for (size_t i = 0; i < WF_MIN(t->line_count, MOST_TITLES); i++)
         if (t->lines[i].width == t->width && !t->lines[i].fault &&
-            t->lines[i].filled >= WF_MIN(t->width, 2))
+            (t->lines[i].filled > 1 || t->lines[i].reach == t->width))
             return i;
     return 0;
 }
@@ -209,6 +224,7 @@ wf_error *wf_survey_csv(wf_survey *survey, const wf_records *records, const char
         int size = snprintf(name, sizeof name, "column%zu", i + 1);
         WF_TRY(wf_survey_add_field(survey, (wf_string){name, (size_t)size}));
     }
+    survey->decimal = find_decimal(records, survey->delimiter);
     size_t first = first_full_line(&t);
     for (size_t row = first + 1; row < records->count; row++)
         WF_TRY(count_row(&t, row));

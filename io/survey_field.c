@@ -18,37 +18,31 @@ bool wf_survey_is_among(wf_string text, const char *const *words) {
     return false;
 }
 
-static bool parse_with_comma(wf_string text, double *number) {
-    char copy[64];
-    const char *comma = memchr(text.bytes, ',', text.size);
-    if (!comma || text.size > sizeof copy)
-        return false;
-    memcpy(copy, text.bytes, text.size);
-    copy[comma - text.bytes] = '.';
-    return wf_parse_double(copy, text.size, number);
-}
-
-wf_survey_value wf_survey_value_read(wf_string text, bool allow_decimal_comma) {
+wf_survey_value wf_survey_value_read(wf_string text, wf_decimal decimal) {
     static const char *const absences[] = {"?",    "-",   ".",    "NA",       "N/A",       "#N/A",
                                            "<NA>", "NaN", "-NaN", "null",     "None",      "nil",
                                            "\\N",  "inf", "-inf", "Infinity", "-Infinity", NULL};
     wf_survey_value value = {.text = text};
-    value.numeric = wf_parse_double(text.bytes, text.size, &value.number);
-    if (!value.numeric && allow_decimal_comma)
-        value.numeric = value.decimal_comma = parse_with_comma(text, &value.number);
-    value.numeric &= fabs(value.number) <= FLT_MAX;
+    char room[WF_DECIMAL_ROOM];
+    wf_string plain = text;
+    wf_error *doubt = wf_decimal_rewrite(decimal, &plain, room);
+    value.numeric = !doubt && wf_parse_double(plain.bytes, plain.size, &value.number) &&
+                    fabs(value.number) <= FLT_MAX;
+    wf_error_free(doubt);
+    value.localized = value.numeric &&
+                      (plain.size != text.size || memcmp(plain.bytes, text.bytes, text.size) != 0);
     value.missing = !value.numeric && wf_survey_is_among(text, absences);
     return value;
 }
 
-wf_error *wf_survey_field_add(wf_survey_field *field, wf_string text, bool allow_decimal_comma,
+wf_error *wf_survey_field_add(wf_survey_field *field, wf_string text, wf_decimal decimal,
                               wf_arena *arena) {
     if (text.size == 0)
         return NULL;
     wf_survey_value *value = wf_map_get(&field->values, text.bytes, text.size);
     if (!value) {
         WF_TRY(WF_ARENA_NEW(arena, &value, 1));
-        *value = wf_survey_value_read(text, allow_decimal_comma);
+        *value = wf_survey_value_read(text, decimal);
         WF_TRY(wf_map_put(&field->values, text.bytes, text.size, value));
         *(field->last ? &field->last->next : &field->first) = value;
         field->last = value;
@@ -126,6 +120,15 @@ static bool is_named_as_code(const char *name) {
     for (size_t i = 0; i < most_capitals && start > 0 && is_upper(name[start - 1]); i++)
         start--;
     return wf_survey_is_among((wf_string){name + start, end - start}, words);
+}
+
+// As tokens, "3.0" and the "3" of another file would differ.
+static bool has_points(const wf_survey_field *field) {
+    for (const wf_survey_value *value = field->first; value; value = value->next)
+        if (value->numeric &&
+            (value->localized || memchr(value->text.bytes, '.', value->text.size)))
+            return true;
+    return false;
 }
 
 static bool is_whole(const wf_survey_field *field) {
@@ -234,7 +237,7 @@ static wf_error *find_role(wf_survey_field *field, bool fully_seen, wf_field_rol
         *role = numeric && !is_whole(field) ? WF_ROLE_NESTED : WF_ROLE_BAG;
     else if (!numeric)
         *role = judge_texts(field);
-    else if (!is_whole(field))
+    else if (!is_whole(field) || (has_points(field) && !is_named_as_code(field->name)))
         *role = WF_ROLE_NUMBER;
     else
         return judge_whole_numbers(field, role);

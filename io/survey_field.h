@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "base/value.h"
+#include "io/decimal.h"
 
 typedef enum {
     WF_ROLE_UNDECIDED,
@@ -27,7 +27,7 @@ struct wf_survey_value {
     size_t count;
     double number;
     bool numeric;
-    bool decimal_comma;
+    bool localized;        // a number with a decimal comma or thousands separators
     bool missing;          // it stands for no value, as "NA" does
     wf_survey_value *next; // in order of first appearance
 };
@@ -50,10 +50,10 @@ typedef struct {
 // In any letter case. `words` ends with NULL.
 bool wf_survey_is_among(wf_string text, const char *const *words);
 
-wf_survey_value wf_survey_value_read(wf_string text, bool allow_decimal_comma);
+wf_survey_value wf_survey_value_read(wf_string text, wf_decimal decimal);
 
 // `text` and `arena` outlive the field.
-wf_error *wf_survey_field_add(wf_survey_field *field, wf_string text, bool allow_decimal_comma,
+wf_error *wf_survey_field_add(wf_survey_field *field, wf_string text, wf_decimal decimal,
                               wf_arena *arena);
 
 // Sets the role, if it is undecided. In a number's field, marks every other text as missing.

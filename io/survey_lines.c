@@ -59,7 +59,8 @@ wf_error *wf_survey_libsvm(wf_survey *survey, const wf_records *records) {
     WF_TRY(wf_survey_add_field(survey, (wf_string){label, strlen(label)}));
     for (size_t row = 0; row < records->count; row++) {
         wf_string line = wf_survey_record(records, row);
-        WF_TRY(wf_survey_field_add(survey->fields, next_word(&line), false, &survey->arena));
+        WF_TRY(wf_survey_field_add(survey->fields, next_word(&line), WF_DECIMAL_PLAIN,
+                                   &survey->arena));
         survey->rows++;
         for (wf_string word; (word = next_word(&line)).size;) {
             double field = 0;
@@ -72,17 +73,18 @@ wf_error *wf_survey_libsvm(wf_survey *survey, const wf_records *records) {
 
 // ---- jsonl
 
-static wf_error *find_field(wf_survey *survey, const char *key, size_t *index) {
-    // Rows mostly list their keys in one order, so the search starts after the last one found.
-    for (size_t i = 0; i < survey->field_count; i++) {
-        *index = (*index + 1) % survey->field_count;
-        if (strcmp(survey->fields[*index].name, key) == 0)
-            return NULL;
+static wf_error *find_field(wf_survey *survey, const char *key, wf_survey_field **field) {
+    size_t size = strlen(key);
+    size_t *index = wf_map_get(&survey->keys, key, size);
+    if (!index) {
+        WF_TRY(WF_ARENA_NEW(&survey->arena, &index, 1));
+        *index = survey->field_count;
+        WF_TRY(wf_survey_add_field(survey, (wf_string){key, size}));
+        WF_TRY(wf_map_put(&survey->keys, survey->fields[*index].name, size, index));
+        if (size == 0 || size > WF_LONGEST_FIELD_NAME || wf_names_is_range(key))
+            survey->fields[*index].role = WF_ROLE_UNNAMED;
     }
-    *index = survey->field_count;
-    WF_TRY(wf_survey_add_field(survey, (wf_string){key, strlen(key)}));
-    if (!key[0] || strlen(key) > WF_LONGEST_FIELD_NAME || wf_names_is_range(key))
-        survey->fields[*index].role = WF_ROLE_UNNAMED;
+    *field = &survey->fields[*index];
     return NULL;
 }
 
@@ -90,21 +92,22 @@ static wf_error *count_scalar(wf_survey *survey, wf_survey_field *field, const w
     if (wf_json_is(value, WF_JSON_NULL))
         return NULL;
     if (wf_json_is(value, WF_JSON_OBJECT) || wf_json_is(value, WF_JSON_LIST)) {
-        field->role = WF_ROLE_NESTED;
+        if (field->role != WF_ROLE_UNNAMED)
+            field->role = WF_ROLE_NESTED;
         return NULL;
     }
     const char *string = wf_json_string(value);
     const char *text = NULL;
     WF_TRY(wf_arena_format(&survey->arena, &text, "%s",
                            string ? string : wf_json_describe(value).text));
-    return wf_survey_field_add(field, (wf_string){text, strlen(text)}, false, &survey->arena);
+    return wf_survey_field_add(field, (wf_string){text, strlen(text)}, WF_DECIMAL_PLAIN,
+                               &survey->arena);
 }
 
 static wf_error *count_members(wf_survey *survey, const wf_json *object) {
-    size_t index = survey->field_count - 1;
     WF_JSON_EACH (member, object) {
-        WF_TRY(find_field(survey, wf_json_key(member), &index));
-        wf_survey_field *field = &survey->fields[index];
+        wf_survey_field *field = NULL;
+        WF_TRY(find_field(survey, wf_json_key(member), &field));
         if (!wf_json_is(member, WF_JSON_LIST)) {
             WF_TRY(count_scalar(survey, field, member));
             continue;

@@ -150,12 +150,17 @@ class Judging(InitTest):
         numbers = self.columns(x=lambda i: spellings[i % 4] if i < 20 else i / 7)["numbers"]
         self.assertEqual((numbers["missing"], numbers["default"]), (spellings[:3], 0))
 
+    def test_thousands_separators(self) -> None:
+        self.assertEqual(self.columns(x=lambda i: f'"{i * i:,}"')["numbers"]["from"], ["x"])
+        self.assertEqual(self.weft_lines("peek", "graph.json", "--rows=41", "--json")[40]["data:numbers"], [1600])
+
     def test_two_valued_labels(self) -> None:
         for spellings, expected in [
             (["0", "1.0"], None),
             (["-1", "+1"], {"-1": 0}),
             (["2", "1"], {"1": 0, "2": 1}),
             (["Yes", "yes", "No"], {"Yes": 1, "yes": 1, "No": 0}),
+            (["+", "+", "-"], {"+": 1, "-": 0}),
             (["stayed", "stayed", "left"], {"stayed": 0, "left": 1}),
         ]:
             with self.subTest(spellings):
@@ -195,7 +200,8 @@ class Files(InitTest):
             with self.subTest(name):
                 (self.folder / "a.csv").write_bytes(data)
                 self.assertEqual(self.init("a.csv", "--label", "bought"), expected)
-                self.assertEqual(self.held_out(text), metrics)
+                self.weft("train", "graph.json", "--out", "model")
+                self.assertEqual(self.weft_json("eval", "model", "--data", "a.csv"), metrics)
 
     def test_standard_input_folders_and_commands(self) -> None:
         text = table([HEADER, *shoppers(100, 1)])

@@ -177,6 +177,7 @@ static wf_error *take_names(wf_survey *survey, const wf_csv_line *header, wf_map
         const char *name = NULL;
         WF_TRY(unquote(&survey->arena, &walk, &cell));
         WF_TRY(wf_arena_format(&survey->arena, &name, "%.*s", (int)cell.size, cell.bytes));
+        survey->header_in_doubt |= wf_survey_value_read(cell, survey->decimal).numeric;
         wf_survey_field *namesake = wf_map_get(taken, name, strlen(name));
         if (namesake)
             namesake->role = WF_ROLE_UNNAMED;
@@ -231,8 +232,7 @@ wf_error *wf_survey_csv(wf_survey *survey, const wf_records *records, const char
 
     const wf_csv_line *line = &t.lines[first];
     bool fits = line->width == t.width && !line->fault;
-    survey->header_in_doubt = fits && counts_from_zero(line);
-    if (survey->header_in_doubt || (fits && is_header(survey, line, label)))
+    if (fits && (counts_from_zero(line) || is_header(survey, line, label)))
         return name_fields(survey, line);
     // The reader drops a first line that is no row.
     for (size_t row = t.lines[0].width != t.width; row <= first; row++)

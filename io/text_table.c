@@ -97,6 +97,21 @@ static bool is_blank(const reader *r, span line) {
     return true;
 }
 
+static bool has_open_quote(span line) {
+    bool open = false;
+    for (const char *c = line.begin; c < line.end; c++)
+        open ^= *c == '"';
+    return open;
+}
+
+WF_FAILS static wf_error *missing_column(const reader *r, span line, int64_t column) {
+    const char *hint = has_open_quote(line) ? "a quoted cell cannot run on to the next line"
+                       : r->line == 1 ? "check \"delimiter\", or skip a title with \"header\": true"
+                                      : "check \"delimiter\"";
+    return wf_fail(WF_BAD_DATA, "%s has no column %" PRId64 " (counting from 0) when cut at %s; %s",
+                   span_text(line).text, column, wf_quote(r->table->delimiter).text, hint);
+}
+
 // Finds the fields' cells. An extra cell most likely means that a delimiter lies inside another.
 static wf_error *split(reader *r, span line, span *cells) {
     const wf_text_table *table = r->table;
@@ -112,12 +127,7 @@ static wf_error *split(reader *r, span line, span *cells) {
     }
     for (size_t f = 0; f < table->field_count; f++)
         if (table->fields[f].column >= count)
-            return wf_fail(WF_BAD_DATA,
-                           "%s has no column %" PRId64
-                           " (counting from 0) when cut at %s; check \"delimiter\"%s",
-                           span_text(line).text, table->fields[f].column,
-                           wf_quote(table->delimiter).text,
-                           r->line == 1 ? ", or skip a title with \"header\": true" : "");
+            return missing_column(r, line, table->fields[f].column);
     if (r->entries == 0)
         r->columns = count;
     return NULL;
@@ -197,8 +207,8 @@ static wf_error *read_lines(reader *r, wf_text_entry_fn *take, void *context) {
             first_blank = first_blank ? first_blank : r->line;
         else if (first_blank)
             return wf_fail(WF_BAD_DATA,
-                           "%s:%zu: the line is blank, which would shift the entries after it; "
-                           "remove it",
+                           "%s:%zu: the line is blank, which only the last ones may be, since "
+                           "entries are numbered by line",
                            table->path, first_blank);
         else
             WF_TRY(

@@ -52,7 +52,10 @@ weft_error *engine_run(const test_model *model, const char *const *feeds,
         weft_type type;
         names[feed_count] = feeds[2 * feed_count];
         CHECK_OK(weft_graph_type(weft_session_graph(model->session), names[feed_count], &type));
-        CHECK_OK(weft_value_from_json(feeds[2 * feed_count + 1], &type, &owned[feed_count]));
+        char *json = engine_json(feeds[2 * feed_count + 1]);
+        weft_error *unread = weft_value_from_json(json, &type, &owned[feed_count]);
+        free(json);
+        CHECK_OK(unread);
         values[feed_count] = *owned[feed_count];
     }
     while (fetches[fetch_count])

@@ -169,8 +169,10 @@ static const wf_entry *first_entry(const wf_row *row, size_t list) {
     return first ? (const wf_entry *)row->entries->data + first : NULL;
 }
 
-// `start` is the row's first element or bag, and `field` counts among the column's.
-static wf_error *store_field(wf_sink *sink, size_t start, size_t field, const wf_row *row) {
+// `start` is the row's first element or bag, and `field` counts among the column's. Inlined, this
+// would crowd the registers of the loops for common cells.
+__attribute__((noinline)) static wf_error *store_field(wf_sink *sink, size_t start, size_t field,
+                                                       const wf_row *row) {
     const wf_column *column = sink->column;
     size_t source = column->fields[field];
     size_t at = start + field * column->count;
@@ -238,7 +240,7 @@ ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const 
         if (type == WF_COLUMN_TOKEN) {
             // An empty cell hashes the eight bytes after it, and the next id overwrites that.
             size_t size = cell.size + sizeof id * (cell.size == 0);
-            id = size <= LONGEST_INLINE_TOKEN
+            id = __builtin_expect(size <= LONGEST_INLINE_TOKEN, 1)
                      ? XXH3_64bits_withSeed(cell.bytes, size, column.seeds[field])
                      : wf_hash_bytes(cell.bytes, size, column.seeds[field]);
         } else if (!wf_cell_digits(cell, &id)) {
@@ -251,13 +253,18 @@ ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const 
     return field;
 }
 
-__attribute__((flatten)) static size_t store_common(wf_sink *sink, size_t start, size_t field,
-                                                    const wf_row *row) {
+// On its own, this loop keeps the hash's state in registers.
+__attribute__((flatten, noinline)) static size_t store_tokens(wf_sink *sink, size_t start,
+                                                              size_t field, const wf_row *row) {
+    return store_ids(sink, start, field, row, WF_COLUMN_TOKEN);
+}
+
+static size_t store_common(wf_sink *sink, size_t start, size_t field, const wf_row *row) {
     wf_column_type type = sink->column->type;
     if (type == WF_COLUMN_FLOAT32)
         return store_numbers(sink, start, field, row, WF_COLUMN_FLOAT32);
     if (type == WF_COLUMN_TOKEN && row->cells.ascii)
-        return store_ids(sink, start, field, row, WF_COLUMN_TOKEN);
+        return store_tokens(sink, start, field, row);
     if (wf_column_is_text(sink->column))
         return field;
     return sink->column->sparse ? store_ids(sink, start, field, row, WF_COLUMN_ID)

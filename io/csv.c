@@ -20,7 +20,8 @@ static wf_error *split(wf_row *row, wf_string text) {
                        count == 1 ? "" : "s",
                        layout->cell_of && !layout->trailing ? "the header has" : "other rows have",
                        layout->width, wf_quote_text(text).text);
-    if (row->starts[count] - row->starts[count - layout->trailing] > layout->trailing)
+    if (layout->trailing &&
+        row->starts[count] - row->starts[count - layout->trailing] > layout->trailing)
         return wf_fail(WF_BAD_DATA,
                        "the row has a cell past the last field, where others end in "
                        "a delimiter: %s",

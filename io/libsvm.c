@@ -14,9 +14,10 @@ static bool is_needed(const wf_row *row, size_t field) {
 
 // Drops the line's comment, and takes its labels off it, if it has any.
 static wf_error *take_labels(wf_row *row, wf_string *line) {
+    const char *comment = memchr(line->bytes, '#', line->size);
+    if (comment)
+        *line = wf_span(line->bytes, comment);
     wf_string rest = *line;
-    *line = wf_take_until(&rest, '#');
-    rest = *line;
     wf_string word = wf_take_word(&rest);
     if (memchr(word.bytes, ':', word.size))
         return NULL;

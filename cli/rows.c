@@ -132,7 +132,8 @@ static void write_json_bags(output *out, const column *source, size_t row) {
 static void write_json_row(output *out, const column *source, size_t row) {
     const weft_type *type = &source->value->type;
     weft_value part = {.type = {.dtype = type->dtype}, .data = element_at(source, row, 0)};
-    if (source->width == 1 && type->dtype == WEFT_FLOAT32 && isfinite(*(const float *)part.data)) {
+    const float *score = source->width == 1 && type->dtype == WEFT_FLOAT32 ? part.data : NULL;
+    if (score && isfinite(*score)) {
         write_csv_cell(out, WEFT_FLOAT32, part.data); // The usual score, without an allocation.
         return;
     }

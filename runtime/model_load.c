@@ -146,7 +146,8 @@ static wf_error *check_same_graph(const model *m, const char *path, const wf_gra
     char *json = NULL;
     wf_graph_write(graph, &text);
     WF_TRY(wf_text_finish(&text, &json));
-    bool same = strlen(json) == saved->size && memcmp(json, saved->bytes, saved->size) == 0;
+    bool same =
+        saved->bytes && strlen(json) == saved->size && memcmp(json, saved->bytes, saved->size) == 0;
     wf_free(json);
     if (same)
         return NULL;

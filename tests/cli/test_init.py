@@ -230,7 +230,9 @@ class Files(InitTest):
         self.assert_fails(["init", "a.csv", "--label", "bougth"], listed, 'did you mean "bought"?', status=2)
         self.assert_fails(["init", "a.csv", "--label", "5"], listed, status=2)
         self.assert_fails(["init", "a.csv", "--label", "4", "--skip", "town"], '"town"', listed, status=2)
-        self.assert_fails(["init", self.write("b", table(shoppers(50, 1))), "--label=y"], "hold 1", "position", status=2)
+        self.assert_fails(
+            ["init", self.write("b", table(shoppers(50, 1))), "--label=y"], "hold 1", "position", status=2
+        )
 
     def test_what_cannot_be_drafted(self) -> None:
         self.write("a.csv", table([HEADER, *shoppers(50, 1)]))

@@ -18,7 +18,9 @@ class Paths(CommandTest):
     def test_validation_files_are_found_before_training(self) -> None:
         (self.folder / "empty").mkdir()
         for valid in ("empty", "none-*.csv"):
-            self.assert_fails(["train", DEEPFM, "--data", self.write("a", "1,2\n"), "--no-save", "--valid", valid], valid)
+            self.assert_fails(
+                ["train", DEEPFM, "--data", self.write("a", "1,2\n"), "--no-save", "--valid", valid], valid
+            )
 
 
 class Pipe(CommandTest):

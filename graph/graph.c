@@ -49,6 +49,7 @@ void wf_graph_release(wf_graph *graph) {
             graph->nodes[i]->op->release(graph->nodes[i]);
     wf_free(graph->nodes);
     wf_map_free(&graph->by_name);
+    wf_map_free(&graph->restarted);
     wf_json_free(graph->document);
     wf_arena_free(&graph->arena);
     wf_extension_release(graph->extension);

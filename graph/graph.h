@@ -43,6 +43,7 @@ struct wf_graph {
     wf_node **nodes; // inputs first; parts included
     size_t node_count, node_capacity;
     wf_map by_name;
+    wf_map restarted; // by name: the nodes whose state a setting has outdated
     wf_collection *collections;
     size_t collection_count;
 };

@@ -123,6 +123,10 @@ struct wf_op {
     const wf_state_def *local;   // one for each context, and not saved
     const wf_source_def *source; // output 0 is the source's next batch, and there is no `run`
 
+    // The attributes that its state is made from, then NULL. If a setting changes one, a saved
+    // model's state is made afresh.
+    const char *const *state_attrs;
+
     // Whether no run ever changes this node's state, so that the node may be folded or run ahead.
     // Such a node runs outside the session's locks.
     bool (*state_is_fixed)(const wf_node *node);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "graph/load.h"
 
 static wf_error *find_node(const wf_graph *graph, const char *name, const wf_json **found) {
@@ -41,10 +42,22 @@ static wf_error *parse_value(const char *text, wf_json **value) {
     return parse_and_free(&quoted, value);
 }
 
-static bool holds_paths(wf_registry registry, const wf_json *node, const char *attribute) {
+// NULL for a bad op, which loading reports.
+static const wf_op *op_of(wf_registry registry, const wf_json *node) {
     const char *name = wf_json_string(wf_json_get(node, "op"));
     const wf_op *op = NULL;
-    wf_error_free(wf_registry_find(registry, name ? name : "", &op)); // Loading reports a bad op.
+    wf_error_free(wf_registry_find(registry, name ? name : "", &op));
+    return op;
+}
+
+static bool defines_state(const wf_op *op, const char *attribute) {
+    for (const char *const *name = op ? op->state_attrs : NULL; name && *name; name++)
+        if (strcmp(*name, attribute) == 0)
+            return true;
+    return false;
+}
+
+static bool holds_paths(const wf_op *op, const char *attribute) {
     for (const wf_field *field = op ? op->attrs : NULL; field && field->name; field++)
         if (strcmp(field->name, attribute) == 0)
             return field->kind == WF_FIELD_PATHS;
@@ -82,6 +95,29 @@ static wf_error *make_absolute(wf_arena *arena, wf_json **paths) {
     return error;
 }
 
+static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *node,
+                               const char *attribute, const char *text) {
+    wf_json *value = NULL;
+    WF_TRY(parse_value(text, &value));
+    if (wf_json_is(value, WF_JSON_NULL)) {
+        wf_json_free(value);
+        wf_json_remove(node, attribute);
+        return NULL;
+    }
+    if (holds_paths(op, attribute))
+        WF_TRY(make_absolute(&graph->arena, &value));
+    return wf_json_set(node, attribute, value);
+}
+
+static uint64_t hash_attribute(const wf_json *node, const char *attribute) {
+    wf_text text = {0};
+    if (wf_json_get(node, attribute))
+        wf_json_write(&text, wf_json_get(node, attribute));
+    uint64_t hash = wf_hash_bytes(text.bytes, text.size, 0);
+    wf_text_free(&text);
+    return hash;
+}
+
 static wf_error *apply(wf_graph *graph, wf_registry registry, const char *setting) {
     const char *equals = strchr(setting, '=');
     const char *dot = equals ? memchr(setting, '.', (size_t)(equals - setting)) : NULL;
@@ -92,17 +128,13 @@ static wf_error *apply(wf_graph *graph, wf_registry registry, const char *settin
     WF_TRY(wf_arena_format(&graph->arena, &name, "%.*s", (int)(dot - setting), setting));
     WF_TRY(wf_arena_format(&graph->arena, &attribute, "%.*s", (int)(equals - dot - 1), dot + 1));
     const wf_json *node = NULL;
-    wf_json *value = NULL;
     WF_TRY(find_node(graph, name, &node));
-    WF_TRY(parse_value(equals + 1, &value));
-    if (wf_json_is(value, WF_JSON_NULL)) {
-        wf_json_free(value);
-        wf_json_remove(node, attribute);
-        return NULL;
-    }
-    if (holds_paths(registry, node, attribute))
-        WF_TRY(make_absolute(&graph->arena, &value));
-    return wf_json_set(node, attribute, value);
+    const wf_op *op = op_of(registry, node);
+    uint64_t before = hash_attribute(node, attribute);
+    WF_TRY(set_attribute(graph, op, node, attribute, equals + 1));
+    if (defines_state(op, attribute) && hash_attribute(node, attribute) != before)
+        return wf_map_put(&graph->restarted, name, strlen(name), graph);
+    return NULL;
 }
 
 wf_error *wf_graph_apply_setting(wf_graph *graph, wf_registry registry, const char *setting) {

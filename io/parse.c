@@ -154,7 +154,8 @@ static wf_string text_of_field(const wf_row *row, size_t field) {
 
 static bool continues_group(const parser *p) {
     wf_string key = text_of_field(&p->row, p->key_field);
-    return p->groups > 0 && key.size > 0 && wf_same_text(key, p->group.texts[p->key_field]);
+    return !p->outputs->flat && p->groups > 0 && key.size > 0 &&
+           wf_same_text(key, p->group.texts[p->key_field]);
 }
 
 // Comparing costs little beside converting. Without it, what a row read as could depend on where

@@ -12,6 +12,7 @@ typedef struct {
     wf_storage **storage;
     const bool *wanted;
     wf_bad_rows *bad_rows; // may be NULL
+    bool flat;             // every record is a group of its own
 } wf_parse_outputs;
 
 static inline size_t wf_parse_output_count(const wf_schema *schema) {

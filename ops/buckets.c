@@ -195,6 +195,7 @@ static wf_error *run_quantiles(wf_run *run) {
 
 static const wf_op quantile_op = {
     .name = "quantile_bucketize",
+    .state_attrs = WF_NAMES("buckets"),
     .family = "Features",
     .doc = "As `bucketize`, with boundaries for each column of the last axis that share the rows "
            "out evenly. They are fitted to the input in one pass before first use.",

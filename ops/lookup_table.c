@@ -163,6 +163,8 @@ static bool is_static(const wf_node *node) {
 
 static const wf_op table_op = {
     .name = "lookup_table",
+    .state_attrs = WF_NAMES("keys", "values", "file", "key", "value", "delimiter", "offset",
+                            "limit", "header", "trim"),
     .family = "State",
     .doc = "A map from keys to values, for `lookup`. Its entries are listed or come from a file, "
            "where a key may be repeated only with an equal value.",

@@ -182,6 +182,7 @@ static wf_port normalize_gradient(wf_builder *builder, const wf_node *node, size
 
 static const wf_op normalize_op = {
     .name = "normalize",
+    .state_attrs = WF_NAMES("mean", "variance"),
     .family = "Features",
     .doc = "(x - mean) / √variance, for each column of the last axis. Unless they are given, both "
            "are fitted to the input in one pass before first use. A column whose variance is 0 is "

@@ -78,7 +78,8 @@ static wf_error *gather_strings(const wf_value *fed, const wf_layout *layout,
 }
 
 static wf_error *parse_records(wf_run *run, const wf_schema *schema, const wf_records *records) {
-    const wf_parse_outputs outputs = {run->outputs, run->storage, run->wanted, run->bad_rows};
+    const wf_parse_outputs outputs = {run->outputs, run->storage, run->wanted, run->bad_rows,
+                                      run->env->fitting};
     wf_buffer *const scratch[] = {&run->scratch->data, &run->scratch->positions};
     if (schema->columns.group) // what a row gives then depends on the one before it
         return wf_parse(schema, records, &outputs, scratch);

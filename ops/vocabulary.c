@@ -348,6 +348,8 @@ static wf_error *finish_fit(void *state, const wf_node *node) {
 
 const wf_op wf_vocabulary_op = {
     .name = "vocabulary",
+    .state_attrs =
+        WF_NAMES("inputs", "tokens", "idf", "file", "limit", "header", "trim", "max_tokens"),
     .family = "State",
     .doc = "Numbered tokens, for `index_lookup`. They are listed, or come from a file, or are "
            "fitted to the input in one pass before first use, the commonest first.",

@@ -43,6 +43,7 @@ static wf_error *check_passes(const wf_call *call) {
 wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *request) {
     wf_session *session = context->session;
     *call = (wf_call){.context = context, .env = session->env};
+    call->env.fitting = context->options.sources.fitting;
     WF_TRY(wf_session_plan(session, request, &call->plan));
     const wf_step_list *steps = &call->plan->stages[WF_STAGE_RUN];
     for (size_t i = 0; i < steps->count; i++)
@@ -206,7 +207,7 @@ static wf_error *run_stages(wf_call *call, const wf_position *position) {
     }
     wf_bad_rows *skipped = NULL;
     WF_TRY(blame_data(call, take_batches(call, &skipped), false)); // Parsers name their own lines.
-    WF_TRY(wf_context_check_bad_rows(call->context, position->epoch, skipped));
+    WF_TRY(wf_context_check_bad_rows(call->context, wf_stream_peek(call->streams[0], 0), skipped));
     WF_TRY(blame_data(call, execute(call), true));
     wf_context_count_bad_rows(call->context, position->epoch, skipped);
     call->rows -= WF_MIN(call->rows, skipped->count);

@@ -113,9 +113,11 @@ static int64_t bad_rows_before(const wf_context *context, int64_t epoch) {
     return epoch == context->bad_rows_epoch ? context->bad_rows : 0;
 }
 
-wf_error *wf_context_check_bad_rows(const wf_context *context, int64_t epoch,
+wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *batch,
                                     const wf_bad_rows *bad) {
-    int64_t room = context->options.max_bad_rows - bad_rows_before(context, epoch);
+    int64_t passes = WF_MAX((int64_t)batch->position.epoch - batch->epoch, 0) + 1;
+    int64_t allowed = WF_MIN(context->options.max_bad_rows, INT64_MAX / passes) * passes;
+    int64_t room = WF_MAX(allowed - bad_rows_before(context, batch->epoch), 0);
     if ((int64_t)bad->count <= room)
         return NULL;
     const char *line = bad->messages.bytes;

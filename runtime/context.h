@@ -41,8 +41,8 @@ wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_strea
 // Hands a batch's notices to the caller, once.
 void wf_context_deliver_notices(const wf_context *context, wf_batch *batch);
 
-// Fails if the rows skipped in a batch of `epoch` would make that pass's too many.
-wf_error *wf_context_check_bad_rows(const wf_context *context, int64_t epoch,
+// Fails if the rows skipped in a batch would make too many for the passes that it is from.
+wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *batch,
                                     const wf_bad_rows *bad);
 // Counts them, once the batch's run has succeeded, and gives a notice of each in the first pass.
 void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad);

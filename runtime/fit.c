@@ -14,10 +14,12 @@ typedef struct {
 typedef struct {
     const wf_context *context;
     const wf_graph *graph;
+    const wf_plan *plan;
     lineage *lineages;
     const wf_node **nodes;
-    wf_port *inputs;
     size_t count;
+    wf_port *fetches; // their inputs first
+    size_t fetch_count;
 } fitter;
 
 static const wf_fit_def *fit_of(const wf_node *node) {
@@ -50,7 +52,8 @@ static void trace_ancestors(const fitter *f, const wf_node *node) {
     }
 }
 
-static void mark_wanted(const fitter *f, const wf_plan *plan) {
+static void mark_wanted(const fitter *f) {
+    const wf_plan *plan = f->plan;
     for (size_t i = 0; i < plan->program.node_count; i++) {
         const wf_node *node = plan->program.nodes[i];
         f->lineages[node->origin->index].wanted |=
@@ -81,10 +84,40 @@ static bool choose_group(fitter *f) {
         leader = leader ? leader : own;
         if (own->first_source == leader->first_source && own->last_source == leader->last_source) {
             f->nodes[f->count] = node;
-            f->inputs[f->count++] = node->inputs[0];
+            f->fetches[f->count++] = node->inputs[0];
         }
     }
     return f->count > 0;
+}
+
+// Which rows are bad depends on the columns that are read, and those that the plan will skip must
+// not count here either.
+static void fetch_the_plans_columns(fitter *f) {
+    const wf_step_list *ahead = &f->plan->stages[WF_STAGE_AHEAD];
+    const lineage *group = &f->lineages[f->nodes[0]->index];
+    for (size_t a = 0; a < ahead->count; a++) {
+        const wf_step *step = &f->plan->steps[ahead->items[a]];
+        const wf_node *reader = step->node->origin;
+        bool is_read =
+            reader->index + 1 == group->first_source || reader->index + 1 == group->last_source;
+        for (size_t i = 0; is_read && i < step->node->output_count; i++)
+            if (f->plan->wanted[step->first_value + i])
+                f->fetches[f->fetch_count++] = wf_node_port(reader, i);
+    }
+}
+
+// Evaluating or predicting with state learned from that very data is seldom what was meant.
+static void mention_fitting(const fitter *f) {
+    const wf_context_options *options = &f->context->options;
+    if (!options->on_notice || !options->sources.in_order ||
+        !f->lineages[f->nodes[0]->index].first_source)
+        return;
+    wf_text line = {0};
+    wf_text_format(&line, "\"%s\" was never fitted, and is being fitted on this data",
+                   f->nodes[0]->name);
+    if (!line.error)
+        options->on_notice(line.bytes, options->user);
+    wf_text_free(&line);
 }
 
 static wf_error *add_batches(const fitter *f, wf_call *call) {
@@ -108,8 +141,8 @@ static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) 
     options.resume = false;
     options.on_notice = NULL; // The pass that follows gives the same ones.
     WF_TRY(wf_context_init(context, f->context->session, &options));
-    wf_error *error =
-        wf_call_init(call, context, &(wf_request){.fetches = f->inputs, .fetch_count = f->count});
+    wf_error *error = wf_call_init(
+        call, context, &(wf_request){.fetches = f->fetches, .fetch_count = f->fetch_count});
     WF_TRY(wf_error_wrap(error, "cannot fit \"%s\"", f->nodes[0]->name));
     call->fitted = true;
     for (size_t i = 0; i < f->count; i++)
@@ -122,15 +155,19 @@ static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) 
     return NULL;
 }
 
-static wf_error *fit_all(fitter *f, wf_arena *arena, const wf_plan *plan) {
+static wf_error *fit_all(fitter *f, wf_arena *arena) {
     WF_TRY(WF_ARENA_NEW(arena, &f->lineages, f->graph->node_count));
     WF_TRY(WF_ARENA_NEW(arena, &f->nodes, f->graph->node_count));
-    WF_TRY(WF_ARENA_NEW(arena, &f->inputs, f->graph->node_count));
-    mark_wanted(f, plan);
+    WF_TRY(WF_ARENA_NEW(arena, &f->fetches, f->graph->node_count + f->plan->value_count));
+    mark_wanted(f);
     wf_error *error = NULL;
     while (!error && choose_group(f)) {
         wf_context context = {0};
         wf_call call = {0};
+        f->fetch_count = f->count;
+        if (f->context->options.max_bad_rows)
+            fetch_the_plans_columns(f);
+        mention_fitting(f);
         error = make_pass(f, &context, &call);
         wf_call_free(&call);
         wf_context_free(&context);
@@ -140,7 +177,7 @@ static wf_error *fit_all(fitter *f, wf_arena *arena, const wf_plan *plan) {
 
 wf_error *wf_fit_for_plan(const wf_context *context, const wf_plan *plan) {
     wf_session *session = context->session;
-    fitter f = {.context = context, .graph = session->graph};
+    fitter f = {.context = context, .graph = session->graph, .plan = plan};
     bool may_be_needed = false;
     for (size_t i = 0; i < f.graph->node_count; i++)
         may_be_needed |= fit_of(f.graph->nodes[i]) != NULL;
@@ -148,7 +185,7 @@ wf_error *wf_fit_for_plan(const wf_context *context, const wf_plan *plan) {
         return NULL;
     wf_arena arena = {0};
     pthread_mutex_lock(&session->fitting);
-    wf_error *error = fit_all(&f, &arena, plan);
+    wf_error *error = fit_all(&f, &arena);
     pthread_mutex_unlock(&session->fitting);
     wf_arena_free(&arena);
     return error;

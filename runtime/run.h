@@ -16,6 +16,7 @@ typedef struct {
     wf_workers *workers; // NULL where the node should not spread its work
     uint64_t seed;
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
+    bool fitting; // the run is part of a pass that fits state, where every row must count once
 } wf_environment;
 
 struct wf_run {

@@ -96,9 +96,10 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     WF_TRY(WF_NEW(&session->states, graph->node_count));
     for (size_t i = 0; i < graph->node_count; i++) {
         const wf_node *node = graph->nodes[i];
+        bool restarts = wf_map_get(&graph->restarted, node->name, strlen(node->name)) != NULL;
         if (node->op->state)
-            WF_TRY(
-                wf_state_create(node->op->state, node, &session->env, saved, &session->states[i]));
+            WF_TRY(wf_state_create(node->op->state, node, &session->env, restarts ? NULL : saved,
+                                   &session->states[i]));
     }
     return NULL;
 }

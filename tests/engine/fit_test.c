@@ -1,5 +1,7 @@
 // When, and on what, state is fitted.
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "tests/engine/engine.h"
@@ -55,5 +57,61 @@ TEST(a_fit_that_fails_is_tried_afresh) {
     CHECK_FAILS(engine_run(&model, NULL, NAMES("seen_size")), "while fitting \"seen\": rows.csv:3");
     test_write_file("rows.csv", "9\n");
     CHECK_FETCH(&model, "seen_size", "1");
+    test_model_close(&model);
+}
+
+static test_model open_with(const char *path, const char *setting, weft_context_options options) {
+    test_model model = {0};
+    options.size = sizeof options;
+    weft_session_options setup = {sizeof setup, .settings = &setting,
+                                  .setting_count = setting != NULL};
+    CHECK_OK(weft_session_open(path, &setup, &model.session));
+    CHECK_OK(weft_context_create(model.session, &options, &model.context));
+    return model;
+}
+
+static void write_graph(const char *text) {
+    char *json = engine_json(text);
+    test_write_file("graph.json", json);
+    free(json);
+}
+
+static void count_fittings(const char *message, void *count) {
+    *(int *)count += strstr(message, "was never fitted") != NULL;
+}
+
+TEST(fitting_counts_each_good_row_once_however_rows_are_grouped) {
+    test_write_file("rows.csv", "label,user,x\n1,a,1\n1,a,1\n0,a,1\n1,a,1\nbad,c,1000\n0,b,6\n");
+    write_graph("{'weft': 1, 'nodes': [" NODE(
+        "data", "read", "",
+        ", 'files': 'rows.csv', 'group_by': 'user', 'columns': ["
+        "{'name': 'label', 'type': 'float32'}, {'name': 'x', 'type': 'float32', 'shared': true}]")
+                    Y("normalize", "'data:x'", "") "]}");
+    int notices = 0;
+    test_model model = open_with(
+        "graph.json", NULL,
+        (weft_context_options){
+            .in_order = true, .max_bad_rows = 1, .on_notice = count_fittings, .user = &notices});
+    CHECK_OK(engine_run(&model, NULL, NAMES("y", "data:label")));
+    CHECK_TEXT(engine_result, "[[-0.5], [2.0]]");
+    CHECK(notices == 1);
+    test_model_close(&model);
+}
+
+TEST(a_setting_that_changes_a_vocabulary_replaces_the_saved_one) {
+    test_write_file("old.txt", "a\n");
+    test_write_file("new.txt", "a\nb\nc\n");
+    write_graph("{'weft': 1, 'nodes': [" NODE("v", "vocabulary", "", ", 'file': 'old.txt'")
+                    Y("table_size", "'v'", "") "]}");
+    const char *const steps[][3] = {{"graph.json", NULL, "2"}, {"model", "v.file=new.txt", "4"}};
+    for (size_t i = 0; i < WF_COUNT(steps); i++) {
+        test_model model = open_with(steps[i][0], steps[i][1], (weft_context_options){0});
+        CHECK_FETCH(&model, "y", steps[i][2]);
+        CHECK_OK(weft_session_save(model.session, "model"));
+        test_model_close(&model);
+    }
+    CHECK(remove("new.txt") == 0); // The same setting again, as when resuming, changes nothing.
+    test_model model = open_with("model", "v.file=new.txt", (weft_context_options){0});
+    CHECK_FETCH(&model, "y", "4");
     test_model_close(&model);
 }

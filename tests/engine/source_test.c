@@ -200,6 +200,8 @@ TEST(bad_rows_are_skipped_up_to_a_limit_in_each_pass) {
     CHECK_FAILS(
         train("graph.json", 0, (weft_context_options){.epochs = 1, .max_bad_rows = 1}, 9, &seen),
         "rows.csv:4: ");
+    CHECK_OK(
+        train("graph.json", 0, (weft_context_options){.max_bad_rows = 2}, 9, &seen)); // one batch
     CHECK_FAILS(train("graph.json", 0, plain, 9, &seen), "rows.csv:2: ");
 }
 

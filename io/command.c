@@ -48,6 +48,11 @@ static int spawn(pid_t *process, const char *const *arguments, int input, int ou
     failure = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (!failure)
         failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 34
+    // Otherwise the command would hold the host's sockets and pipes open for as long as it runs.
+    if (!failure)
+        failure = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+#endif
     if (!failure)
         failure = spawn_with(process, arguments, &actions);
     posix_spawn_file_actions_destroy(&actions);

@@ -71,6 +71,8 @@ void test_write_file(const char *path, const char *text) {
 }
 
 static void enter_new_folder(void) {
+    enum { WATCHDOG_SECONDS = 300 };
+    alarm(WATCHDOG_SECONDS); // A test that hangs ends the run, rather than stalling it.
     const char *parent = getenv("TMPDIR");
     (void)snprintf(folder, sizeof folder, "%s/weft-test-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(folder) || chdir(folder) != 0)

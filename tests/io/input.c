@@ -300,7 +300,7 @@ TEST(waiting_for_a_command_can_be_interrupted) {
 }
 
 static void *write_to_pipe(void *text) {
-    int writer = open("pipe", O_WRONLY);
+    int writer = open("pipe", O_WRONLY | O_CLOEXEC);
     ssize_t written = write(writer, text, strlen(text));
     close(writer);
     return written > 0 ? text : NULL;

@@ -6,27 +6,13 @@
 #include "io/row.h"
 #include "io/schema.h"
 
-// In wf_row.cell_of: how the line has named a field so far.
-enum { UNNAMED, RECASED, NAMED };
-
-// As in a header, a key in another letter case counts unless the exact one is there too.
 static wf_error *note_member(wf_row *row, wf_string key, wf_string value) {
-    const wf_columns *columns = &row->schema->columns;
-    int32_t field = wf_row_find(row, key);
-    int32_t naming = NAMED;
-    if (field == WF_FIELD_ABSENT) {
-        const wf_data_field *namesake = wf_columns_find(columns, key);
-        if (!namesake)
-            return NULL;
-        field = (int32_t)(namesake - columns->fields);
-        naming = RECASED;
-    }
-    if (row->cell_of[field] == naming)
+    size_t field = 0;
+    wf_mention mention = wf_row_mention(row, key, &field);
+    if (mention == WF_MENTION_REPEATED)
         return wf_fail(WF_BAD_DATA, "the key %s occurs twice", wf_quote_text(key).text);
-    if (row->cell_of[field] < naming) {
-        row->cell_of[field] = naming;
+    if (mention == WF_MENTION_FIRST)
         row->texts[field] = value.bytes[0] == 'n' ? (wf_string){0} : value;
-    }
     return NULL;
 }
 
@@ -41,7 +27,7 @@ static wf_error *take_member(wf_row *row, wf_json_walk *walk) {
 }
 
 static wf_error *split(wf_row *row, wf_string line) {
-    memset(row->cell_of, UNNAMED, row->schema->columns.field_count * sizeof *row->cell_of);
+    wf_row_forget_names(row);
     wf_json_walk walk = {line.bytes, line.bytes + line.size};
     if (!wf_json_take(&walk, '{'))
         return wf_json_unexpected(&walk, "a JSON object");

@@ -1,55 +1,66 @@
 #include "io/lines.h"
 
-#include "io/names.h"
 #include "io/row.h"
 
 // ---- Misspelled names
 
-// What can stand next to a name in jsonl, slot or xdl.
-static const char name_bounds[] = "\"|;@: \t";
-
-enum { FIELD_SET_BYTES = 2 * WF_MOST_FIELDS / 8 }; // with room for a format's own fields
-
-static void mark_mentions(const wf_columns *columns, wf_string line, uint8_t *mentioned) {
-    for (size_t begin = 0, end = 0; begin < line.size; begin = ++end) {
-        while (end < line.size && !strchr(name_bounds, line.bytes[end]))
-            end++;
-        const wf_data_field *field =
-            wf_columns_find(columns, wf_span(line.bytes + begin, line.bytes + end));
-        for (; field; field = field->namesake) {
-            size_t index = (size_t)(field - columns->fields);
-            mentioned[index / 8] |= (uint8_t)(1 << index % 8);
-        }
-    }
+// With no field needed, splitting only notes the names.
+static wf_error *start_row(wf_row *row, const wf_sample *sample, wf_arena *arena) {
+    size_t fields = row->schema->columns.field_count;
+    size_t longest = 0;
+    for (size_t i = 0; i < sample->count; i++)
+        longest = WF_MAX(longest, sample->lines[i].size);
+    WF_TRY(WF_ARENA_NEW(arena, &row->needs, fields));
+    WF_TRY(WF_ARENA_NEW(arena, &row->cell_of, fields));
+    WF_TRY(WF_ARENA_NEW(arena, &row->texts, fields));
+    WF_TRY(WF_ARENA_NEW(arena, &row->lists, fields));
+    WF_TRY(WF_ARENA_NEW(arena, &row->successors, fields));
+    return WF_ARENA_NEW(arena, &row->copy, longest + WF_RECORD_SLACK);
 }
 
-static bool may_be_mentioned(const wf_columns *columns, const wf_column *column,
-                             const uint8_t *mentioned) {
-    for (size_t i = 0; i < column->field_count; i++) {
-        size_t index = column->fields[i];
-        const char *name = columns->fields[index].name;
-        if (mentioned[index / 8] >> index % 8 & 1 || name[0] == '$' || strpbrk(name, name_bounds))
-            return true;
+// Returns whether any line could be split. The others are reported when their batch is parsed.
+static bool mark_mentions(wf_row *row, const wf_sample *sample, bool *mentioned) {
+    bool any = false;
+    for (size_t i = 0; i < sample->count; i++) {
+        wf_error *error = row->schema->format->split(row, sample->lines[i]);
+        for (size_t field = 0; !error && field < row->schema->columns.field_count; field++)
+            mentioned[field] |= row->cell_of[field] != WF_UNNAMED;
+        any |= !error;
+        wf_error_free(error);
     }
-    return false;
+    return any;
+}
+
+static void report_column(const wf_columns *columns, const wf_column *column, const bool *mentioned,
+                          const char *file, wf_text *notices) {
+    size_t count = 0;
+    for (size_t i = 0; i < column->field_count; i++)
+        if (!mentioned[column->fields[i]] && count++ == 0)
+            wf_text_format(notices, "%s: the first rows have no field %s for column %s", file,
+                           wf_quote(columns->fields[column->fields[i]].name).text,
+                           wf_quote(column->name).text);
+    if (count > 1)
+        wf_text_format(notices, ", nor %zu more of its fields", count - 1);
+    if (count > 0)
+        wf_text_append(notices, "\n");
 }
 
 // Where fields go by name and may be absent, a misspelled one would read as empty without a word.
-static void report_unmentioned(const wf_schema *schema, const wf_sample *sample, const char *file,
-                               wf_text *notices) {
+static wf_error *report_unmentioned(const wf_schema *schema, const wf_sample *sample,
+                                    const char *file, wf_arena *scratch, wf_text *notices) {
     const wf_columns *columns = &schema->columns;
-    if (schema->format->by_position || sample->count == 0)
-        return;
-    uint8_t mentioned[FIELD_SET_BYTES] = {0};
-    for (size_t i = 0; i < sample->count; i++)
-        mark_mentions(columns, sample->lines[i], mentioned);
-    for (const wf_column *column = columns->items; column < columns->items + columns->count;
-         column++)
-        if ((column->sparse || column->has_default) &&
-            !may_be_mentioned(columns, column, mentioned))
-            wf_text_format(notices, "%s: the first rows have no field of column %s, such as %s\n",
-                           file, wf_quote(column->name).text,
-                           wf_quote(columns->fields[column->fields[0]].name).text);
+    if (schema->format->by_position || schema->format->rules.only_own)
+        return NULL;
+    wf_row row = {.schema = schema};
+    bool *mentioned = NULL;
+    WF_TRY(start_row(&row, sample, scratch));
+    WF_TRY(WF_ARENA_NEW(scratch, &mentioned, columns->field_count));
+    if (!mark_mentions(&row, sample, mentioned))
+        return NULL;
+    for (size_t i = 0; i < columns->count; i++)
+        if (columns->items[i].sparse || columns->items[i].has_default)
+            report_column(columns, &columns->items[i], mentioned, file, notices);
+    return NULL;
 }
 
 // ---- Layouts
@@ -77,9 +88,11 @@ wf_error *wf_lines_detect(const wf_schema *schema, const wf_head *head, wf_arena
     WF_TRY(WF_ARENA_NEW(arena, &made, 1));
     *made = (wf_layout){.name = head->name, .syntax = syntax, .data_line = 1};
     WF_TRY(inspect(schema, &sample, made));
-    report_unmentioned(schema, &sample, head->name, notices);
-    *layout = made;
-    return NULL;
+    wf_arena scratch = {0};
+    wf_error *error = report_unmentioned(schema, &sample, head->name, &scratch, notices);
+    wf_arena_free(&scratch);
+    *layout = error ? NULL : made;
+    return error;
 }
 
 wf_error *wf_lines_detect_loose(const wf_schema *schema, const wf_records *records,

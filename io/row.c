@@ -23,7 +23,7 @@ wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text) {
 }
 
 // Records mostly name their fields in one order, so a guess spares most of the hashing.
-int32_t wf_row_find(wf_row *row, wf_string name) {
+static int32_t find_exactly(wf_row *row, wf_string name) {
     const wf_columns *columns = &row->schema->columns;
     const wf_data_field *field = &columns->fields[row->successors[row->last_field]];
     if (!wf_same_text((wf_string){field->name, field->name_size}, name))
@@ -34,6 +34,24 @@ int32_t wf_row_find(wf_row *row, wf_string name) {
     row->successors[row->last_field] = index;
     row->last_field = index;
     return (int32_t)index;
+}
+
+wf_mention wf_row_mention(wf_row *row, wf_string name, size_t *field) {
+    const wf_columns *columns = &row->schema->columns;
+    int32_t index = find_exactly(row, name);
+    int32_t naming = WF_NAMED_EXACTLY;
+    if (index == WF_FIELD_ABSENT) {
+        const wf_data_field *namesake = wf_columns_find(columns, name);
+        if (!namesake)
+            return WF_MENTION_IGNORED;
+        index = (int32_t)(namesake - columns->fields);
+        naming = WF_NAMED_RECASED;
+    }
+    *field = (size_t)index;
+    if (row->cell_of[index] >= naming)
+        return row->cell_of[index] == naming ? WF_MENTION_REPEATED : WF_MENTION_IGNORED;
+    row->cell_of[index] = naming;
+    return WF_MENTION_FIRST;
 }
 
 wf_error *wf_row_blame_field(const wf_row *row, size_t field, wf_error *error) {

@@ -43,8 +43,9 @@ struct wf_row {
     char *copy;     // room for the record and WF_RECORD_SLACK, to unquote it in
     size_t copied;
 
-    // Where fields go by position.
     int32_t *cell_of; // for each field
+
+    // Where fields go by position.
     uint32_t *starts;
     wf_cells cells; // only in csv
 
@@ -115,8 +116,22 @@ wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair);
 // Adds an entry, which may have a weight, for each part of `text` between commas.
 wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text);
 
-// The index of the field with exactly this name, or WF_FIELD_ABSENT.
-int32_t wf_row_find(wf_row *row, wf_string name);
+// In wf_row.cell_of, where fields go by name: how the record has named each so far.
+enum { WF_UNNAMED, WF_NAMED_RECASED, WF_NAMED_EXACTLY };
+
+static inline void wf_row_forget_names(wf_row *row) {
+    memset(row->cell_of, WF_UNNAMED, row->schema->columns.field_count * sizeof *row->cell_of);
+}
+
+typedef enum {
+    WF_MENTION_IGNORED,
+    WF_MENTION_FIRST, // it replaces whatever the record has said of the field
+    WF_MENTION_REPEATED,
+} wf_mention;
+
+// Finds the field that a record's name stands for. As in a header, a name in another letter case
+// counts unless the exact one is there too.
+wf_mention wf_row_mention(wf_row *row, wf_string name, size_t *field);
 
 WF_FAILS wf_error *wf_row_blame_field(const wf_row *row, size_t field, wf_error *error);
 

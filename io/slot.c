@@ -5,6 +5,7 @@
 
 static wf_error *split(wf_row *row, wf_string line) {
     bool value_first = row->schema->value_first;
+    wf_row_forget_names(row);
     for (wf_string word; (word = wf_take_word(&line)).size;) {
         // A value may hold colons, and a slot's name may not.
         const char *colon =
@@ -14,9 +15,12 @@ static wf_error *split(wf_row *row, wf_string line) {
                            value_first ? "value:slot" : "slot:value", wf_quote_text(word).text);
         wf_string left = wf_span(word.bytes, colon);
         wf_string right = wf_span(colon + 1, word.bytes + word.size);
-        int32_t field = wf_row_find(row, value_first ? right : left);
-        if (field != WF_FIELD_ABSENT && row->needs[field])
-            WF_TRY(wf_row_add(row, (size_t)field, value_first ? left : right, 1));
+        size_t field = 0;
+        wf_mention mention = wf_row_mention(row, value_first ? right : left, &field);
+        if (mention == WF_MENTION_FIRST)
+            row->lists[field] = (wf_entry_list){0};
+        if (mention != WF_MENTION_IGNORED && row->needs[field])
+            WF_TRY(wf_row_add(row, field, value_first ? left : right, 1));
     }
     return NULL;
 }
@@ -27,9 +31,8 @@ static wf_error *inspect(const wf_schema *schema, const wf_sample *sample, wf_la
     for (size_t i = 0; i < sample->count; i++) {
         wf_string line = sample->lines[i];
         for (wf_string word; (word = wf_take_word(&line)).size;) {
-            known[0] +=
-                wf_columns_find_exactly(&schema->columns, wf_take_until(&word, ':')) != NULL;
-            known[1] += wf_columns_find_exactly(&schema->columns, word) != NULL;
+            known[0] += wf_columns_find(&schema->columns, wf_take_until(&word, ':')) != NULL;
+            known[1] += wf_columns_find(&schema->columns, word) != NULL;
         }
     }
     if (sample->loose || known[schema->value_first] || !known[!schema->value_first])

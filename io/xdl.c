@@ -1,5 +1,6 @@
 // XDL's text format: "key|group|name@id:weight,id;...|name@x,y;...|labels|time".
 #include <inttypes.h>
+#include <strings.h>
 
 #include "io/lines.h"
 #include "io/row.h"
@@ -26,10 +27,11 @@ static wf_error *find_features(wf_row *row, wf_string features) {
         if (feature.size && !values.bytes)
             return wf_fail(WF_BAD_DATA, "expected name@values, got %s",
                            wf_quote_text(feature).text);
-        int32_t field = wf_row_find(row, name);
-        if (field != WF_FIELD_ABSENT && row->texts[field].bytes)
+        size_t field = 0;
+        wf_mention mention = wf_row_mention(row, wf_trim_spaces(name), &field);
+        if (mention == WF_MENTION_REPEATED)
             return wf_fail(WF_BAD_DATA, "the feature %s occurs twice", wf_quote_text(name).text);
-        if (field != WF_FIELD_ABSENT)
+        if (mention == WF_MENTION_FIRST)
             row->texts[field] = values;
     }
     return NULL;
@@ -41,7 +43,11 @@ static wf_error *split(wf_row *row, wf_string line) {
         return wf_fail(WF_BAD_DATA,
                        "expected the six parts key|group|sparse|dense|labels|time, got %s",
                        wf_quote_text(line).text);
-    memcpy(row->texts, parts, OWN_FIELDS * sizeof *parts);
+    wf_row_forget_names(row);
+    for (size_t field = 0; field < OWN_FIELDS; field++) {
+        row->texts[field] = parts[field];
+        row->cell_of[field] = WF_NAMED_EXACTLY;
+    }
     WF_TRY(find_features(row, parts[SPARSE]));
     return find_features(row, parts[DENSE]);
 }
@@ -58,8 +64,9 @@ static bool has_feature(const wf_string parts[PARTS], const wf_data_field *field
     for (size_t part = SPARSE; part < PARTS; part++) {
         for (wf_string features = parts[part]; features.size;) {
             wf_string values = wf_trim_spaces(wf_take_until(&features, ';'));
-            wf_string name = wf_take_until(&values, '@');
-            if (values.size && wf_same_text(name, (wf_string){field->name, field->name_size}))
+            wf_string name = wf_trim_spaces(wf_take_until(&values, '@'));
+            if (values.size && name.size == field->name_size &&
+                strncasecmp(name.bytes, field->name, name.size) == 0)
                 return true;
         }
     }

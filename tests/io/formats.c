@@ -67,7 +67,28 @@ TEST(jsonl_is_strict) {
 TEST(a_column_that_no_row_mentions_gets_a_notice) {
     reading r = {A ", " V, .format = "jsonl", .data = "{\"aa\": 1, \"V\": [1, 2]}"};
     reading_check(__FILE__, __LINE__, &r, "- 1 2;");
-    CHECK_TEXT(r.notices, "a: the first rows have no field of column \"a\", such as \"a\"\n");
+    CHECK_TEXT(r.notices, "a: the first rows have no field \"a\" for column \"a\"\n");
+}
+
+TEST(only_a_real_field_is_a_mention) {
+    static const char *const cases[][2] = {
+        {"jsonl", "{\"a\": 1, \"z\": {\"b\": \"c\"}}"},
+        {"slot", "a:1 z:b y:c"},
+        {"xdl", "b|c|a@1||1|0"},
+    };
+    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+        reading r = {"{'name': 'x', 'type': 'id', 'from': ['a', 'b', 'c']}", .format = cases[i][0],
+                     .data = cases[i][1]};
+        reading_check(__FILE__, __LINE__, &r, "1 - -;");
+        CHECK_TEXT(
+            r.notices,
+            "a: the first rows have no field \"b\" for column \"x\", nor 1 more of its fields\n");
+    }
+}
+
+TEST(a_name_in_another_case_counts_without_the_exact_one) {
+    CHECK_READS("3+4;5+7;", A, .format = "slot", .data = "A:3 A:4\nA:1 a:5 A:6 a:7\n");
+    CHECK_READS("3;4;6;", A, .format = "xdl", .data = "||A@3|||\n||a @4|||\n||A@5;a@6|||\n");
 }
 
 TEST(libsvm_has_labels_queries_and_comments) {

@@ -1,4 +1,6 @@
 // The libsvm format, "label qid:query index:value...", and libffm, "label field:index:value...".
+#include <inttypes.h>
+
 #include "base/number.h"
 #include "io/lines.h"
 #include "io/row.h"
@@ -68,11 +70,33 @@ static wf_error *split_libffm(wf_row *row, wf_string line) {
     return NULL;
 }
 
+static bool looks_delimited(wf_string line) {
+    line = wf_take_until(&line, '#');
+    return !memchr(line.bytes, ':', line.size) &&
+           (memchr(line.bytes, ',', line.size) || memchr(line.bytes, ';', line.size) ||
+            memchr(line.bytes, '|', line.size));
+}
+
+// A line of csv would pass for labels without features, and every row would get the same score.
+static wf_error *inspect(const wf_schema *schema, const wf_sample *sample, wf_layout *layout) {
+    (void)schema;
+    if (sample->count == 0 || sample->loose)
+        return NULL;
+    for (size_t i = 0; i < sample->count; i++)
+        if (!looks_delimited(sample->lines[i]))
+            return NULL;
+    return wf_fail(WF_BAD_DATA,
+                   "%s:%" PRId64 ": the first rows, such as %s, have no index:value features; the "
+                   "file looks like csv, which is not the node's \"format\"",
+                   layout->name, sample->numbers[0], wf_quote_text(sample->lines[0]).text);
+}
+
 const wf_format wf_libsvm_format = {
     .rules = {.lists = true, .weights = true, .own_fields = libsvm_fields, .only_own = true},
     .comment = '#',
     .detect = wf_lines_detect,
     .detect_loose = wf_lines_detect_loose,
+    .inspect = inspect,
     .split = split_libsvm,
 };
 
@@ -85,5 +109,6 @@ const wf_format wf_libffm_format = {
     .comment = '#',
     .detect = wf_lines_detect,
     .detect_loose = wf_lines_detect_loose,
+    .inspect = inspect,
     .split = split_libffm,
 };

@@ -107,6 +107,12 @@ TEST(libsvm_has_labels_queries_and_comments) {
     CHECK_READS("!no field \"y\"; its own are \"$label\"", Y, .format = "libsvm");
 }
 
+TEST(csv_does_not_pass_for_labels_without_features) {
+    CHECK_READS("!looks like csv", FEATURES(""), .format = "libsvm", .data = "y,x\n1,0.5\n");
+    CHECK_READS("!looks like csv", FEATURES(""), .format = "libffm", .data = "1;2\n0;3\n");
+    CHECK_READS("-;3;", FEATURES(""), .format = "libsvm", .data = "1,2\n0,1 3:1\n");
+}
+
 TEST(libffm_sorts_features_into_fields) {
     CHECK_READS("5*0.5+6 - 7;", FEATURES(", 'count': 3"), .format = "libffm",
                 .data = "1 0:5:0.5 2:7:1 0:6:1\n");

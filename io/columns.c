@@ -175,10 +175,8 @@ static const char *fault_of_shape(const definition *d, const wf_column_rules *ru
 }
 
 static wf_error *check_definition(const definition *d, const wf_columns_request *request) {
-    static const char name_characters[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/";
     const char *cause = NULL;
-    if (d->type != WF_COLUMN_SKIP && (!d->name[0] || d->name[strspn(d->name, name_characters)]))
+    if (d->type != WF_COLUMN_SKIP && !wf_is_name(d->name))
         cause = "a name has only letters, digits, \"_\", \"-\" and \"/\"; put the field's own name "
                 "in \"from\"";
     else if (d->space && d->type != WF_COLUMN_TOKEN)

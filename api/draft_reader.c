@@ -80,6 +80,8 @@ static void write_group(wf_draft *draft, const group *kind, wf_paragraph *column
         wf_text_append(&line->comment, kind->comment);
     if (kind->split)
         write_member(&line->rest, "split", &kind->split, 1);
+    if (kind->role == WF_ROLE_CODE)
+        wf_text_append(&line->rest, ", \"integers\": true");
     if (kind->role == WF_ROLE_NUMBER) {
         write_missing(survey, kind, &line->rest);
         wf_text_append(&line->rest, ", \"default\": 0");

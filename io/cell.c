@@ -108,6 +108,6 @@ wf_error *wf_cell_read(const wf_column *column, wf_decimal decimal, wf_string te
     }
     if (!wf_column_is_text(column))
         return parse_number(column, decimal, text, value);
-    value->text = text;
+    value->text = column->integers ? wf_cell_drop_point_zero(text) : text;
     return check_utf8(text);
 }

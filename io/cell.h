@@ -22,6 +22,17 @@ static inline bool wf_cell_digits(wf_string text, uint64_t *value) {
     return digits && text.size <= sizeof word;
 }
 
+// Makes "3.0" into "3". More zeros stay, since "3.000" is three thousand in some files.
+static inline wf_string wf_cell_drop_point_zero(wf_string text) {
+    if (text.size < 3 || memcmp(text.bytes + text.size - 2, ".0", 2) != 0)
+        return text;
+    size_t size = text.size - 2;
+    for (size_t i = size > 1 && text.bytes[0] == '-'; i < size; i++)
+        if (text.bytes[i] < '0' || text.bytes[i] > '9')
+            return text;
+    return (wf_string){text.bytes, size};
+}
+
 // Takes the first piece off `*rest`, as the column's `split` cuts it. After the last, the rest's
 // bytes are NULL.
 wf_string wf_cell_take_piece(const wf_column *column, wf_string *rest);

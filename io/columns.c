@@ -14,7 +14,7 @@ typedef struct {
     const wf_json *fallback, *map;
     int64_t count, cutoff;
     int keep;
-    bool listed, sparse, shared;
+    bool listed, sparse, shared, integers;
 } definition;
 
 static const char *const type_names[] = {"float32", "int64", "string", "id", "token", "skip", NULL};
@@ -32,6 +32,7 @@ static const wf_field definition_fields[] = {
     WF_FIELD(definition, count, COUNT, "The values in each field.", .fallback = "1"),
     WF_FIELD(definition, split, STRING, "What separates the entries of a cell."),
     WF_FIELD_AS("namespace", definition, space, STRING, "What tokens are hashed with."),
+    WF_FIELD(definition, integers, BOOL, "Makes 3.0 the same token as 3."),
     WF_FIELD(definition, sparse, BOOL, "Gives bags of strings or integers."),
     WF_FIELD(definition, cutoff, COUNT, "The most entries that a bag keeps."),
     WF_FIELD(definition, keep, CHOICE, "Which entries those are.", .choices = keep_names),
@@ -181,6 +182,8 @@ static wf_error *check_definition(const definition *d, const wf_columns_request 
                 "in \"from\"";
     else if (d->space && d->type != WF_COLUMN_TOKEN)
         cause = "\"namespace\" is only for tokens";
+    else if (d->integers && d->type != WF_COLUMN_TOKEN)
+        cause = "\"integers\" is only for tokens";
     else if (d->split && !d->split[0])
         cause = "\"split\" is empty";
     else if (d->map && !wf_json_is(d->map, WF_JSON_OBJECT))
@@ -273,6 +276,7 @@ static wf_error *add_column(wf_columns *columns, const definition *d, const wf_c
                           .weighted = d->sparse && rules->weights,
                           .by_subfield = by_subfield,
                           .shared = d->shared,
+                          .integers = d->integers,
                           .cutoff = (size_t)d->cutoff,
                           .keeps_last = d->keep == KEEP_LAST,
                           .count = (size_t)d->count,

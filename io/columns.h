@@ -42,6 +42,7 @@ typedef struct {
     bool sparse, weighted;
     bool by_subfield; // its one field's entries are sorted into bags, as in libffm
     bool shared;      // it has a row for each group
+    bool integers;    // its tokens drop the ".0" of a whole number
     size_t cutoff;    // the most entries that a bag keeps, or 0 for all
     bool keeps_last;
     wf_string split; // may be empty

@@ -224,7 +224,7 @@ ALWAYS_INLINE size_t store_numbers(wf_sink *sink, size_t start, size_t field, co
 
 // wf_sink_start has made room for an entry in every bag.
 ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const wf_row *row,
-                               wf_column_type type) {
+                               wf_column_type type, bool integers) {
     enum { LONGEST_INLINE_TOKEN = 16 };
     const wf_column column = *sink->column;
     const wf_cells cells = row->cells;
@@ -237,6 +237,8 @@ ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const 
         uint64_t id = 0;
         if (may_be_spelled(column.spelling_sizes, cell))
             break;
+        if (integers)
+            cell = wf_cell_drop_point_zero(cell);
         if (type == WF_COLUMN_TOKEN) {
             // An empty cell hashes the eight bytes after it, and the next id overwrites that.
             size_t size = cell.size + sizeof id * (cell.size == 0);
@@ -256,7 +258,8 @@ ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const 
 // On its own, this loop keeps the hash's state in registers.
 __attribute__((flatten, noinline)) static size_t store_tokens(wf_sink *sink, size_t start,
                                                               size_t field, const wf_row *row) {
-    return store_ids(sink, start, field, row, WF_COLUMN_TOKEN);
+    return sink->column->integers ? store_ids(sink, start, field, row, WF_COLUMN_TOKEN, true)
+                                  : store_ids(sink, start, field, row, WF_COLUMN_TOKEN, false);
 }
 
 static size_t store_common(wf_sink *sink, size_t start, size_t field, const wf_row *row) {
@@ -267,7 +270,7 @@ static size_t store_common(wf_sink *sink, size_t start, size_t field, const wf_r
         return store_tokens(sink, start, field, row);
     if (wf_column_is_text(sink->column))
         return field;
-    return sink->column->sparse ? store_ids(sink, start, field, row, WF_COLUMN_ID)
+    return sink->column->sparse ? store_ids(sink, start, field, row, WF_COLUMN_ID, false)
                                 : store_numbers(sink, start, field, row, WF_COLUMN_INT64);
 }
 

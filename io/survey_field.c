@@ -122,7 +122,7 @@ static bool is_named_as_code(const char *name) {
     return wf_survey_is_among((wf_string){name + start, end - start}, words);
 }
 
-// As tokens, "3.0" and the "3" of another file would differ.
+// Amounts are written with points or separators more often than codes are.
 static bool has_points(const wf_survey_field *field) {
     for (const wf_survey_value *value = field->first; value; value = value->next)
         if (value->numeric &&

@@ -38,7 +38,10 @@ static wf_error *supply_files(const wf_node *node, const wf_source_options *opti
     if (files.files.count == 0)
         return wf_fail(WF_INVALID_ARGUMENT, "there are no files to read: set \"files\", or name "
                                             "them when running (--data)");
-    return wf_supply_files(&files, supply);
+    wf_error *error = wf_supply_files(&files, supply);
+    if (!error || options->files.count || wf_error_code(error) != WF_IO_FAILED)
+        return error;
+    return wf_error_wrap(error, "\"files\" starts at the graph's folder, and --data replaces it");
 }
 
 // ---- Parsing
@@ -133,8 +136,8 @@ static const wf_field read_fields[] = {
                .choices = wf_format_names),
     TEXT_FIELD(columns, JSON,
                "The outputs, as objects with a name, a type (float32, int64, string, id, token or "
-               "skip) and optionally from, default, missing, map, count, split, namespace, sparse, "
-               "cutoff, keep and shared.",
+               "skip) and optionally from, default, missing, map, count, split, namespace, "
+               "integers, sparse, cutoff, keep and shared.",
                .required = true),
     TEXT_FIELD(fields, STRINGS,
                "The fields' order in a file without a header; by default, that of the columns."),

@@ -223,6 +223,25 @@ class Files(InitTest):
         notices = self.weft("init", "a.csv", "--label", "bought").stderr
         self.assertRegex(notices, r"(?s)a.csv:52: 1 of 52 rows.*missing in 1 of 52 rows.*--max-bad-rows")
 
+    def test_a_code_is_one_token_with_or_without_its_point(self) -> None:
+        self.init(self.write("a.csv", "y,user_id\n1,3.0\n0,4.0\n1,3.0\n"), "--label=y")
+        for rest in ("", ",\u00f8"):
+            codes = ["3", "3.0", "-3", "-3.0", "3.5", "03", "v3", "v3.0"]
+            data = self.write("b.csv", f"y,user_id{rest}\n" + "".join(f"1,{code}{rest}\n" for code in codes))
+            rows = self.weft_lines("peek", "graph.json", "--data", data, "--rows=8", "--json")
+            tokens = [row["data:codes"] for row in rows]
+            self.assertEqual([tokens.index(token) for token in tokens], [0, 0, 2, 2, 4, 5, 6, 7])
+
+    def test_decimal_commas_beside_thousands(self) -> None:
+        self.init(self.write("a.csv", "y;price;n\nyes;1,5;1.234\nno;2,25;2.000\n"), "--label=y")
+        self.assertEqual(self.weft_lines("peek", "graph.json", "--json")[0]["data:numbers"], [1.5, 1234])
+
+    def test_a_draft_in_another_folder_says_why_its_file_is_lost(self) -> None:
+        self.write("a.csv", table([HEADER, *shoppers(50, 1)]))
+        (self.folder / "sub").mkdir()
+        graph = self.write("sub/g.json", self.weft("init", "a.csv", "--label=bought").stdout)
+        self.assert_fails(["train", graph, "--no-save"], "sub/a.csv", "graph's folder", "--data")
+
     def test_mistakes_list_the_columns(self) -> None:
         self.write("a.csv", table([HEADER, *shoppers(50, 1)]))
         listed = '1 "id", 2 "age", 3 "city", 4 "bought"'

@@ -11,11 +11,13 @@
 enum { USUAL_ROWS = 5 };
 
 static const char records_port[] = "$records";
+static const char groups_port[] = "$indicator";
 
 typedef struct {
     job *job;
     word_list names; // owns its words; the records come first
     size_t kept;     // the first names, which are shown or else nothing is
+    bool grouped;    // the second name gives each row's group
     weft_call *call;
     bool ended;
 } view;
@@ -56,6 +58,10 @@ static status list_outputs(view *self) {
         return FAILURE("the graph has no `read` node, or several: name the outputs to show");
     if (node)
         TRY(add_name(self, node, records_port));
+    for (size_t i = 0; i < weft_graph_output_count(graph, reader); i++)
+        self->grouped |= strcmp(weft_graph_output_name(graph, reader, i), groups_port) == 0;
+    if (self->grouped)
+        TRY(add_name(self, node, groups_port));
     for (size_t i = 1; i < operands->count; i++)
         TRY(add_name(self, operands->items[i], NULL));
     self->kept = self->names.count;
@@ -134,12 +140,16 @@ static status read_what_there_is(view *self) {
 }
 
 static status take_results(const view *self, column *columns, int64_t *rows) {
+    const int32_t *groups = self->grouped ? weft_call_result(self->call, 1)->data : NULL;
     for (size_t i = 0; i < self->names.count; i++) {
         const weft_value *value = weft_call_result(self->call, i);
-        columns[i] = (column){self->names.items[i], rows_width(&value->type), value};
+        columns[i] = (column){
+            .name = self->names.items[i], .width = rows_width(&value->type), .value = value};
         if (i == 0)
             *rows = value->type.shape[0];
-        if (value->type.shape[0] != *rows)
+        if (groups && *rows > 0 && value->type.shape[0] == groups[*rows - 1] + 1)
+            columns[i].groups = groups;
+        else if (value->type.shape[0] != *rows)
             return FAILURE("cannot show \"%s\" by row: it has %" PRId64 " rows for %" PRId64
                            "; `weft run` fetches any output",
                            columns[i].name, value->type.shape[0], *rows);

@@ -8,6 +8,10 @@
 
 enum { LINE_WIDTH = 100, TYPE_SIZE = 64 };
 
+static size_t first_element(const column *source, size_t row) {
+    return (source->groups ? (size_t)source->groups[row] : row) * source->width;
+}
+
 // Words that wrap under the first of them.
 typedef struct {
     output *out;
@@ -78,7 +82,8 @@ void peek_write_text(output *out, const column *columns, size_t count, size_t ro
         describe_row(&each->value->type, type);
         output_format(out, "  %-*s  %-*s  ", (int)name_width, each->name, (int)type_width, type);
         paragraph values = {.out = out, .indent = name_width + type_width + 6};
-        for (size_t i = row * each->width; i < (row + 1) * each->width; i++)
+        size_t first = first_element(each, row);
+        for (size_t i = first; i < first + each->width; i++)
             if (each->value->type.kind == WEFT_SPARSE)
                 write_bag(&values, each->value, i);
             else
@@ -92,7 +97,7 @@ static status write_json_row(output *out, const column *source, size_t row) {
     weft_value part = {.type = {.kind = value->type.kind, .dtype = value->type.dtype}};
     for (int axis = 1; axis < value->type.rank; axis++)
         part.type.shape[part.type.rank++] = value->type.shape[axis];
-    size_t first = row * source->width;
+    size_t first = first_element(source, row);
     if (part.type.kind == WEFT_DENSE) {
         part.data = rows_element(value, first);
         output_json_value(out, &part);

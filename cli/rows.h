@@ -9,6 +9,7 @@ typedef struct {
     const char *name;
     size_t width;            // elements in each row
     const weft_value *value; // the batch in hand
+    const int32_t *groups;   // if the value has a row for each group: each row's
 } column;
 
 // The elements in each row of `type`. An axis whose length is not yet known counts as 1.

@@ -78,6 +78,15 @@ class Peek(CommandTest):
         self.assertEqual(self.weft_lines("peek", graph, "n", "--rows=3", "--json"), [{"n": 0}, {"n": 1}, {"n": 2}])
         self.assert_fails(["peek", graph], "name the outputs")
 
+    def test_shared_columns_show_in_each_row_of_their_group(self) -> None:
+        columns = [{"name": "age", "type": "int64", "shared": True}, {"name": "ad", "type": "int64"}]
+        graph = self.write_graph(node("in", "read", group_by="user", columns=columns))
+        command = ["peek", graph, "--data", self.write("a.csv", "user,age,ad\nu,30,1\nu,30,2\nv,41,3\n")]
+        for named in ([], ["in:age"]):
+            rows = self.weft_lines(*command, *named, "--json")
+            self.assertEqual([row["in:age"] for row in rows], [[30], [30], [41]])
+        self.assertRegex(self.weft(*command).stdout, r"(?s)row 2.*in:age[^\n]* 30\n.*row 3.*in:age[^\n]* 41\n")
+
     def test_unreadable_data(self) -> None:
         self.assert_fails(self.command(ROWS + "1,2\n"), "rows.csv:4")
         self.assert_fails(self.command(""), "no rows")

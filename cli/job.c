@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void print_notice(const char *message, void *user) {
@@ -84,6 +85,17 @@ status job_check_files_are_not_fetches(const job *self) {
         weft_error_free(error);
     }
     return STATUS_DONE;
+}
+
+bool job_can_read_again(const word_list *files) {
+    for (size_t i = 0; i < files->count; i++) {
+        struct stat facts;
+        if (strcmp(files->items[i], "-") == 0 ||
+            (stat(files->items[i], &facts) == 0 && !S_ISREG(facts.st_mode) &&
+             !S_ISDIR(facts.st_mode)))
+            return false;
+    }
+    return true;
 }
 
 status job_end_loop(job *self, weft_error *error, const word_list *files,

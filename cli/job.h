@@ -36,6 +36,9 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
 bool job_is_fetch_list(const char *word);
 status job_check_files_are_not_fetches(const job *self);
 
+// Whether none of `files` is a pipe.
+bool job_can_read_again(const word_list *files);
+
 // Ends a training or evaluating loop over `files`: fails on its error, or if it found no rows.
 status job_end_loop(job *self, weft_error *error, const word_list *files,
                     const weft_report *report);

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/job.h"
 #include "cli/peek_rows.h"
@@ -95,17 +94,6 @@ static weft_error *read_first(view *self) {
     return error ? error : weft_call_run(self->call, NULL, &self->ended);
 }
 
-static bool can_read_again(const word_list *files) {
-    for (size_t i = 0; i < files->count; i++) {
-        struct stat facts;
-        if (strcmp(files->items[i], "-") == 0 ||
-            (stat(files->items[i], &facts) == 0 && !S_ISREG(facts.st_mode) &&
-             !S_ISDIR(facts.st_mode)))
-            return false;
-    }
-    return true;
-}
-
 // Whether the other outputs can be read. If so, this one stays out of the list.
 static bool read_without(view *self, size_t index, const weft_error *cause) {
     const char **place = &self->names.items[index];
@@ -128,7 +116,7 @@ static bool read_without(view *self, size_t index, const weft_error *cause) {
 // A file may lack one column, as one to predict on lacks the label.
 static status read_what_there_is(view *self) {
     weft_error *error = read_first(self);
-    if (weft_error_code(error) != WEFT_BAD_DATA || !can_read_again(&self->job->given->data))
+    if (weft_error_code(error) != WEFT_BAD_DATA || !job_can_read_again(&self->job->given->data))
         return checked(error);
     self->job->quiet = true;
     for (size_t i = self->kept; i < self->names.count; i++)

@@ -12,14 +12,14 @@ typedef struct {
 } training;
 
 // Each pass has a new context, so that it starts at the first row with its metrics at zero.
-static status validate(training *self) {
+static status validate(training *self, const weft_loop_options *loop) {
     const word_list *files = &self->job->given->valid;
     weft_context_free(self->valid_context);
     self->valid_context = NULL;
     weft_error *error = job_create_context(
         self->job, files, (weft_context_options){.in_order = true}, &self->valid_context);
     if (!error)
-        error = weft_evaluate(self->valid_context, NULL, &self->valid);
+        error = weft_evaluate(self->valid_context, loop, &self->valid);
     return job_end_loop(self->job, error, files, self->valid);
 }
 
@@ -32,21 +32,29 @@ static bool on_report(const weft_report *report, void *user) {
         progress_update(&self->job->progress, report);
     } else if (report->steps > 0) {
         if (given->valid.count > 0)
-            self->validated = validate(self);
+            self->validated = validate(self, NULL);
         if (self->validated == STATUS_DONE)
             progress_end_epoch(&self->job->progress, report, self->valid);
     }
     return self->validated == STATUS_DONE;
 }
 
-// Finds now what would otherwise fail only after a whole epoch.
-static status check_validation(const job *self) {
-    const word_list *files = &self->given->valid;
+// Finds now what would otherwise fail only after a whole epoch. It needs a session of its own,
+// since evaluating would fit the model's vocabularies on the validation data.
+static status try_validation(job *trial) {
+    const word_list *files = &trial->given->valid;
     TRY(checked(weft_data_check_files(files->items, files->count)));
     const char *const *metrics = NULL;
     size_t count = 0;
-    return files->count ? checked(weft_graph_collection(self->graph, "metrics", &metrics, &count))
-                        : STATUS_DONE;
+    TRY(checked(weft_graph_collection(trial->graph, "metrics", &metrics, &count)));
+    if (!job_can_read_again(files))
+        return STATUS_DONE;
+    trial->quiet = true;
+    training self = {.job = trial};
+    status outcome =
+        validate(&self, &(weft_loop_options){.size = sizeof(weft_loop_options), .steps = 1});
+    weft_context_free(self.valid_context);
+    return outcome;
 }
 
 static void write_summary(const training *self, const weft_report *report) {
@@ -100,7 +108,6 @@ static status train_and_save(training *self) {
 }
 
 static status train(job *work) {
-    TRY(check_validation(work));
     training self = {.job = work};
     status outcome = train_and_save(&self);
     weft_context_free(self.valid_context);
@@ -118,8 +125,13 @@ static status perform(const options *given, output *out) {
         TRY(checked(weft_model_check_destination(given->out)));
     // With --steps alone, the graph's own `repeat` says how far the data goes.
     int64_t epochs = given->epochs || given->steps ? (int64_t)given->epochs : 1;
+    if (epochs != 1 && !job_can_read_again(&given->valid))
+        return MISUSE("--valid is read after each epoch, but a pipe can be read only once; save it "
+                      "to a file, or give --epochs 1");
     options run = *given;
     run.resume = given->resume && weft_model_exists(given->out);
+    if (given->valid.count > 0)
+        TRY(job_perform(&run, out, (weft_context_options){0}, try_validation));
     return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},
                        train);
 }

@@ -142,6 +142,8 @@ class Failing(CommandTest):
     def test_faults_of_validation_and_destination_come_before_training(self) -> None:
         start = ["train", DEEPFM, "--data", self.write("bad.csv", "1,2\n")]
         self.assert_fails([*start, "--no-save", "--valid", "absent.csv"], "absent.csv")
+        self.assert_fails([*start, "--no-save", "--valid", self.write("other.csv", "1,2,3\n")], "other.csv:1")
+        self.assert_fails([*start, "--no-save", "--valid", "-", "--epochs=2"], "only once", status=2)
         (self.folder / "papers").mkdir()
         self.write("papers/thesis.txt", "irreplaceable")
         self.assert_fails([*start, "--out", "papers"], "papers")

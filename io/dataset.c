@@ -113,6 +113,16 @@ static wf_error *replay(wf_dataset *dataset, wf_record_list *scratch, wf_text *n
     return NULL;
 }
 
+static void drop_remainder(const wf_dataset *dataset, wf_record_list *batch, int64_t epoch,
+                           wf_text *notices) {
+    if (batch->count > 0 && dataset->position.batches == 0 && epoch == 0)
+        wf_text_format(notices,
+                       "\"drop_remainder\" drops every row: \"batch_size\" is %zu, and the data "
+                       "has only %zu\n",
+                       dataset->options.batch_size, batch->count);
+    batch->count = batch->text_size = 0;
+}
+
 wf_error *wf_dataset_next(wf_dataset *dataset, wf_record_list *batch, int64_t *epoch,
                           wf_text *notices) {
     const wf_dataset_options *options = &dataset->options;
@@ -126,7 +136,7 @@ wf_error *wf_dataset_next(wf_dataset *dataset, wf_record_list *batch, int64_t *e
         bool is_cut_short =
             !dataset->in_pass && (options->separate_epochs || dataset->epoch >= options->epochs);
         if (is_cut_short && options->drop_remainder)
-            batch->count = batch->text_size = 0;
+            drop_remainder(dataset, batch, *epoch, notices);
         if (is_cut_short && batch->count)
             break;
     }

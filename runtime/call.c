@@ -78,8 +78,7 @@ wf_error *wf_call_peek(wf_call *call, wf_position *position) {
         wf_batch *batch = NULL;
         WF_TRY(wf_context_stream(call->context, source, &call->streams[i]));
         WF_TRY(wf_stream_head(call->streams[i], &batch));
-        if (batch)
-            wf_context_deliver_notices(call->context, batch);
+        wf_context_deliver_notices(call->context, batch ? batch : wf_stream_end(call->streams[i]));
         if (batch && i == 0)
             *position = (wf_position){false, batch->rows, batch->epoch, batch->progress};
         position->ended = !batch;

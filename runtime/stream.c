@@ -134,6 +134,10 @@ wf_batch *wf_stream_peek(wf_stream *stream, size_t distance) {
     return there ? &stream->ring[(stream->head + distance) % stream->capacity] : NULL;
 }
 
+wf_batch *wf_stream_end(wf_stream *stream) {
+    return &stream->ring[stream->head];
+}
+
 void wf_stream_advance(wf_stream *stream) {
     pthread_mutex_lock(&stream->mutex);
     stream->bytes -= stream->ring[stream->head].bytes;

@@ -139,6 +139,10 @@ class Failing(CommandTest):
             self.assert_spares_the_model([DEEPFM, "--data", data], "empty.csv has no rows")
             self.assert_fails(["eval", "model", "--data", data], "empty.csv has no rows")
 
+    def test_fewer_rows_than_a_whole_batch(self) -> None:
+        start = ["train", DEEPFM, "--data", self.write("few.csv", clicks(3, 1)), "--no-save"]
+        self.assert_fails([*start, "--set", "log.drop_remainder=true"], "drops every row", "only 3")
+
     def test_faults_of_validation_and_destination_come_before_training(self) -> None:
         start = ["train", DEEPFM, "--data", self.write("bad.csv", "1,2\n")]
         self.assert_fails([*start, "--no-save", "--valid", "absent.csv"], "absent.csv")

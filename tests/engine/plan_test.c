@@ -138,7 +138,7 @@ static void write_random_graph(wf_text *nodes, uint64_t seed) {
     wf_text_append(nodes, NODE("n0", "variable", "",
                                ", 'shape': [130, 130], 'init': {'type': 'normal', 'stddev': 0.3}"));
     for (int i = 1; i <= COUNT; i++) {
-        size_t op = (size_t)(test_uniform(&seed) * (double)WF_COUNT(ops));
+        size_t op = (size_t)(test_uniform(&seed) * 1e6) % WF_COUNT(ops);
         wf_text_format(nodes, "{'name': 'n%d', 'op': '%s', 'inputs': [", i, ops[op]);
         for (int input = 0; input < (op < 4 ? 1 : 2); input++)
             wf_text_format(nodes, "%s'n%d'", input ? ", " : "",

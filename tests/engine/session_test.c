@@ -7,15 +7,15 @@
 #include "tests/engine/engine.h"
 
 // A step lowers w and the rows of `ids` by `scale`.
+// clang-format off
 #define TRAINABLE                                                                                  \
-    NODE("ids", "placeholder", "", ", 'shape': [-1], 'dtype': 'id'")                               \
-    INPUT("scale", "[]")                                                                           \
+    NODE("ids", "placeholder", "", ", 'shape': [-1], 'dtype': 'id'") INPUT("scale", "[]")          \
     NODE("table", "embedding_table", "", ", 'dim': 1, 'init': 0")                                  \
-    NODE("rows", "embedding", "'table', 'ids'", "")                                                \
-    NODE("total", "reduce_sum", "'rows'", "") NODE("w", "variable", "", "")                        \
-        NODE("both", "add", "'total', 'w'", "") NODE("loss", "mul", "'both', 'scale'", "")         \
-            NODE("size", "table_size", "'table'", "")                                              \
-                NODE("step", "sgd", "'loss'", ", 'learning_rate': 1")
+    NODE("rows", "embedding", "'table', 'ids'", "") NODE("total", "reduce_sum", "'rows'", "")      \
+    NODE("w", "variable", "", "") NODE("both", "add", "'total', 'w'", "")                          \
+    NODE("loss", "mul", "'both', 'scale'", "") NODE("size", "table_size", "'table'", "")           \
+    NODE("step", "sgd", "'loss'", ", 'learning_rate': 1")
+// clang-format on
 
 static const test_machine two_threads = {.threads = 2};
 

@@ -36,6 +36,8 @@ static bool accepts(unsigned takes, const wf_type *type) {
         return takes & WF_TAKES_INTEGER;
     case WF_ID:
         return takes & WF_TAKES_ID;
+    case WF_ID128:
+        return takes & (WF_TAKES_ID128 | WF_TAKES_OTHER);
     default:
         return takes & WF_TAKES_OTHER;
     }
@@ -53,6 +55,8 @@ static const char *describe_accepted(unsigned takes) {
         return "id, int32 or int64";
     case WF_TAKES_NUMBER | WF_TAKES_ID:
         return "float32, int32, int64 or id";
+    case WF_TAKES_ANY_IDS:
+        return "id, id128, int32 or int64";
     case WF_TAKES_TABLE:
         return "an embedding table";
     case WF_TAKES_LOOKUP:

@@ -24,8 +24,10 @@ enum {
     WF_TAKES_SPARSE = 1 << 4,  // sparse, of one of the dtypes accepted
     WF_TAKES_TABLE = 1 << 5,   // an embedding table
     WF_TAKES_LOOKUP = 1 << 6,  // a lookup table or vocabulary
+    WF_TAKES_ID128 = 1 << 7,   // which WF_TAKES_OTHER also takes
     WF_TAKES_NUMBER = WF_TAKES_FLOAT | WF_TAKES_INTEGER,
     WF_TAKES_IDS = WF_TAKES_ID | WF_TAKES_INTEGER,
+    WF_TAKES_ANY_IDS = WF_TAKES_IDS | WF_TAKES_ID128,
     WF_TAKES_DENSE = WF_TAKES_NUMBER | WF_TAKES_ID | WF_TAKES_OTHER,
     WF_TAKES_ANYTHING = 0xFFFF,
 };

@@ -172,7 +172,7 @@ static wf_error *link_adagrad(wf_graph *graph, wf_node *node) {
     WF_TRY(choose_targets(graph, node));
     for (target *t = attrs->targets; t < attrs->targets + attrs->target_count; t++)
         WF_TRY(wf_parameter_add_slot(t->parameter, &graph->arena, node, "accumulator",
-                                     attrs->initial_accumulator, &t->state_plane));
+                                     attrs->initial_accumulator, false, &t->state_plane));
     return NULL;
 }
 

@@ -10,13 +10,14 @@ wf_parameter *wf_node_parameter(const wf_node *node) {
 }
 
 wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_node *optimizer,
-                                const char *what, float initial, size_t *plane) {
+                                const char *what, float initial, bool per_row, size_t *plane) {
     wf_parameter *parameter = node->attrs;
     wf_slot *slots = NULL;
     WF_TRY(WF_ARENA_NEW(arena, &slots, parameter->slot_count + 1));
     for (size_t i = 0; i < parameter->slot_count; i++)
         slots[i] = parameter->slots[i];
     wf_slot *added = &slots[parameter->slot_count];
+    added->per_row = per_row;
     added->init = (wf_init){.kind = WF_INIT_FILL, .number = initial};
     WF_TRY(wf_arena_format(arena, &added->name, "%s:%s:%s", node->name, optimizer->name, what));
     parameter->slots = slots;

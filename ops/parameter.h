@@ -11,6 +11,7 @@
 typedef struct {
     const char *name; // in a saved model: PARAMETER:OPTIMIZER:WHAT
     wf_init init;
+    bool per_row; // in a table, it holds one float for each row rather than for each weight
 } wf_slot;
 
 // The attrs of both ops start with this.
@@ -26,8 +27,9 @@ typedef struct {
 wf_parameter *wf_node_parameter(const wf_node *node);
 
 // While the graph is being linked: gives the parameter `node` another plane, and says which.
+// Planes added one after another lie one after another, in a variable and in a table's rows.
 wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_node *optimizer,
-                                const char *what, float initial, size_t *plane);
+                                const char *what, float initial, bool per_row, size_t *plane);
 
 size_t wf_parameter_plane_count(const wf_node *node);
 const char *wf_parameter_plane_name(const wf_node *node, size_t plane);

@@ -8,10 +8,9 @@
 #include "ops/variable.h"
 #include "runtime/snapshot.h"
 
-// Only a table's update has the inputs after the gradient.
-enum { PARAMETER, GRADIENT, IDS, STARTS, ROWS, MISSING, MISSING_COUNTS };
+enum { PARAMETER, GRADIENT };
 
-static wf_error *infer_update(wf_node *node, wf_arena *arena) {
+wf_error *wf_infer_update(wf_node *node, wf_arena *arena) {
     (void)arena;
     node->outputs[0].type.kind = WF_UPDATE;
     return NULL;
@@ -46,11 +45,11 @@ static wf_error *check_loss(wf_run *run) {
     return check_finite(run, 0, "loss");
 }
 
-static wf_error *check_gradient(wf_run *run) {
+wf_error *wf_update_check(wf_run *run) {
     return check_finite(run, GRADIENT, "gradient by");
 }
 
-static size_t check_cost(const wf_run *run) {
+size_t wf_update_cost(const wf_run *run) {
     enum { ELEMENTS_A_UNIT = 4 };
     return wf_value_count(run->inputs[GRADIENT]) / ELEMENTS_A_UNIT;
 }
@@ -58,7 +57,7 @@ static size_t check_cost(const wf_run *run) {
 static const wf_op loss_check_op = {
     .name = "check_loss",
     .inputs = WF_INPUTS({"loss", WF_TAKES_FLOAT, WF_ONE}),
-    .infer = infer_update,
+    .infer = wf_infer_update,
     .run = check_loss,
 };
 
@@ -87,112 +86,38 @@ static const wf_op variable_update_op = {
     .inputs = WF_INPUTS({"variable", WF_TAKES_FLOAT, WF_ONE}, {"gradient", WF_TAKES_FLOAT, WF_ONE}),
     .attrs_size = sizeof(wf_update_attrs),
     .flags = WF_OP_UPDATES,
-    .infer = infer_update,
-    .cost = check_cost,
-    .run = check_gradient,
+    .infer = wf_infer_update,
+    .cost = wf_update_cost,
+    .run = wf_update_check,
     .commit = commit_variable,
 };
 
-// ---- Tables
+// ---- Settings
 
-static wf_error *reserve_rows(wf_run *run) {
-    wf_embedding_table *table = run->inputs[PARAMETER]->data;
-    size_t count = wf_value_count(run->inputs[IDS]);
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(float *)));
-    WF_TRY(wf_buffer_reserve(&run->scratch->extra, count, sizeof(uint64_t)));
-    if (table->rows.indexed)
-        return NULL;
-    wf_error *error =
-        wf_table_reserve(&table->rows, run->inputs[MISSING_COUNTS]->data, run->env->workers);
-    return wf_error_wrap(error, "table \"%s\"", table->name);
+static wf_error *infer_settings(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_INT32, WF_SHAPE(sizeof(wf_update) / sizeof(int32_t)));
+    return NULL;
 }
 
-typedef struct {
-    const wf_run *run;
-    wf_embedding_table *table;
-    const int32_t *starts;
-    float **rows; // as located, until an absent id gets its own
-    size_t first_new_row[WF_PARTITIONS + 1];
-} table_job;
-
-static void create_missing_rows(const table_job *job, size_t partition) {
-    wf_embedding_table *table = job->table;
-    const uint64_t *ids = job->run->inputs[IDS]->data;
-    const int32_t *missing =
-        (const int32_t *)job->run->inputs[MISSING]->data + job->starts[partition];
-    uint64_t *new_ids = (uint64_t *)job->run->scratch->extra.data + job->starts[partition];
-    size_t first = job->first_new_row[partition];
-    size_t count = job->first_new_row[partition + 1] - first;
-    size_t dim = table->dim;
-    for (size_t i = 0; i < count; i++) {
-        float *row = wf_table_row(&table->rows, first + i);
-        memcpy(row, job->rows[missing[i]], dim * sizeof *row);
-        memcpy(row + dim, table->blank + dim, (table->rows.stride - dim) * sizeof *row);
-        job->rows[missing[i]] = row;
-        new_ids[i] = ids[missing[i]];
-    }
-    wf_table_insert(&table->rows, new_ids, count, first);
+static wf_error *run_settings(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, &run->node->outputs[0].type.shape));
+    memcpy(run->outputs[0].data, run->node->attrs, sizeof(wf_update));
+    return NULL;
 }
 
-static void update_partitions(void *context, size_t begin, size_t end) {
-    const table_job *job = context;
-    const wf_run *run = job->run;
-    const wf_update_attrs *attrs = run->node->attrs;
-    size_t dim = job->table->dim;
-    size_t first = (size_t)job->starts[begin];
-    size_t count = (size_t)job->starts[end] - first;
-    memcpy(job->rows + first, (float **)run->inputs[ROWS]->data + first, count * sizeof(float *));
-    for (size_t partition = begin; partition < end; partition++)
-        create_missing_rows(job, partition);
-    run->env->cpu->update_rows(&attrs->update, job->rows + first, attrs->state_plane * dim,
-                               (const float *)run->inputs[GRADIENT]->data + first * dim, count,
-                               dim);
-}
-
-// New rows are numbered by partition and then by first appearance, whichever thread makes them.
-static void commit_table(wf_run *run) {
-    const int32_t *missing_counts = run->inputs[MISSING_COUNTS]->data;
-    table_job job = {
-        run, run->inputs[PARAMETER]->data, run->inputs[STARTS]->data, run->scratch->data.data, {0}};
-    job.first_new_row[0] = job.table->rows.size;
-    for (size_t p = 0; p < WF_PARTITIONS; p++)
-        job.first_new_row[p + 1] = job.first_new_row[p] + (size_t)missing_counts[p];
-    size_t grain = wf_partition_grain(wf_value_count(run->inputs[IDS]));
-    wf_parallel_for(run->env->workers, WF_PARTITIONS, grain, update_partitions, &job);
-    job.table->rows.size = job.first_new_row[WF_PARTITIONS];
-}
-
-static const wf_op table_update_op = {
-    .name = "update_table",
-    .inputs =
-        WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"rows", WF_TAKES_DENSE, WF_ONE_OR_MORE}),
-    .attrs_size = sizeof(wf_update_attrs),
-    .flags = WF_OP_UPDATES,
-    .infer = infer_update,
-    .cost = check_cost,
-    .run = check_gradient,
-    .reserve = reserve_rows,
-    .commit = commit_table,
-};
-
-// For a table with one lookup, `distinct` and `locate` turn out to be the forward pass's own nodes.
-static wf_port emit_table_update(wf_builder *builder, const wf_update_attrs *attrs, wf_port table,
-                                 wf_port note) {
-    wf_table_gradient gradient =
-        wf_emit_table_gradient(builder, note, wf_table_dim(table), WF_BY_PARTITION);
-    const wf_node *locate = wf_emit_locate(builder, table, gradient.distinct);
-    return wf_emit(builder, &table_update_op, attrs,
-                   WF_PORTS(table, gradient.rows, wf_node_port(gradient.distinct, WF_DISTINCT_IDS),
-                            wf_node_port(gradient.distinct, WF_DISTINCT_STARTS),
-                            wf_node_port(locate, WF_LOCATE_ROWS),
-                            wf_node_port(locate, WF_LOCATE_MISSING),
-                            wf_node_port(locate, WF_LOCATE_MISSING_COUNTS)));
-}
+static const wf_op settings_op = {.name = "update_settings",
+                                  .attrs_size = sizeof(wf_update),
+                                  .infer = infer_settings,
+                                  .run = run_settings};
 
 wf_port wf_emit_update(wf_builder *builder, const wf_update_attrs *attrs, wf_port parameter,
                        wf_port gradient) {
     if (wf_port_type(parameter)->kind == WF_TABLE)
-        return emit_table_update(builder, attrs, parameter, gradient);
+        return wf_emit_table_update(
+            builder, parameter,
+            wf_emit_table_gradient(builder, gradient, wf_table_dim(parameter), WF_BY_PARTITION),
+            wf_emit(builder, &settings_op, &attrs->update, NULL, 0), attrs->state_plane);
     gradient = wf_snapshot(builder, gradient);
     return wf_emit(builder, &variable_update_op, attrs, WF_PORTS(parameter, gradient));
 }
@@ -207,7 +132,7 @@ static wf_error *run_group(wf_run *run) {
 static const wf_op group_op = {
     .name = "group",
     .inputs = WF_INPUTS({"parts", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
-    .infer = infer_update,
+    .infer = wf_infer_update,
     .run = run_group,
 };
 

@@ -3,7 +3,7 @@
 #define WF_OPS_UPDATE_H
 
 #include "backends/cpu/kernels.h"
-#include "graph/builder.h"
+#include "ops/table_gradient.h"
 
 typedef struct {
     wf_update update;
@@ -13,6 +13,15 @@ typedef struct {
 // `parameter` is a variable or a table, and `gradient` is as wf_emit_gradients gave it.
 wf_port wf_emit_update(wf_builder *builder, const wf_update_attrs *attrs, wf_port parameter,
                        wf_port gradient);
+
+// `settings` is a tensor whose bytes are this step's wf_update. `gradient` is ordered by partition.
+wf_port wf_emit_table_update(wf_builder *builder, wf_port table, wf_table_gradient gradient,
+                             wf_port settings, size_t state_plane);
+
+// Hooks for ops whose inputs start with a parameter and its gradient. The check is their `run`.
+wf_error *wf_infer_update(wf_node *node, wf_arena *arena);
+wf_error *wf_update_check(wf_run *run);
+size_t wf_update_cost(const wf_run *run);
 
 // Fails the run if `loss` is not finite.
 wf_port wf_emit_loss_check(wf_builder *builder, wf_port loss);

@@ -135,6 +135,7 @@ static wf_error *run_and_update(wf_call *call) {
     wf_session *session = call->context->session;
     pthread_mutex_lock(&session->updating);
     call->env.step = session->step;
+    call->env.training = true;
     wf_error *error = wf_executor_run(&call->executor);
     if (!error) {
         pthread_rwlock_wrlock(&session->reading);

@@ -37,6 +37,7 @@ static wf_error *check_node(const wf_node *node, const wf_request *request,
         return wf_fail(WF_BAD_GRAPH, "it updates \"%s\" in the same run as \"%s\" does",
                        target->name, updaters[target->index]->name);
     updaters[target->index] = node->origin;
+    node->inputs[0].node->is_updated = true;
     return NULL;
 }
 

@@ -15,8 +15,9 @@ typedef struct {
     const wf_cpu_kernels *cpu;
     wf_workers *workers; // NULL where the node should not spread its work
     uint64_t seed;
-    int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
-    bool fitting; // the run is part of a pass that fits state, where every row must count once
+    int64_t step;  // training steps before this run; not set for nodes that are folded or run ahead
+    bool fitting;  // the run is part of a pass that fits state, where every row must count once
+    bool training; // the run updates the model; only for nodes that are not pure
 } wf_environment;
 
 struct wf_run {

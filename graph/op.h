@@ -86,6 +86,7 @@ struct wf_op {
     void (*release)(wf_node *node);
 
     // The suffixes of the nodes NAME/suffix that `add_parts` may add, with wf_graph_add_part.
+    // A suffix may have several levels, and # stands for any number, as in "#/kernel".
     // It runs before infer, once the inputs have been checked.
     const char *const *parts;
     wf_error *(*add_parts)(wf_graph *graph, wf_node *node);

@@ -51,17 +51,32 @@ wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
     return append_input(&graph->arena, owner, wf_node_port(part, 0));
 }
 
+// Whether `pattern`, one of wf_op.parts, describes `suffix` up to any output's name.
+static bool is_part(const char *pattern, const char *suffix) {
+    for (; *pattern; pattern++) {
+        size_t size = *pattern == '#' ? strspn(suffix, "0123456789") : *pattern == *suffix;
+        if (size == 0)
+            return false;
+        suffix += size;
+    }
+    return *suffix == '\0' || *suffix == ':';
+}
+
+static bool may_own(const wf_node *node, const char *suffix) {
+    for (const char *const *pattern = node->op->parts; pattern && *pattern; pattern++)
+        if (is_part(*pattern, suffix))
+            return true;
+    return false;
+}
+
 // The node that will add the part which `reference` names, or NULL.
 static wf_node *find_owner(const wf_graph *graph, const char *reference) {
-    const char *slash = memrchr(reference, '/', strcspn(reference, ":"));
-    wf_node *owner =
-        slash ? wf_map_get(&graph->by_name, reference, (size_t)(slash - reference)) : NULL;
-    if (!owner || !owner->op->parts)
-        return NULL;
-    size_t size = strcspn(slash + 1, ":");
-    for (const char *const *suffix = owner->op->parts; *suffix; suffix++)
-        if (strlen(*suffix) == size && memcmp(*suffix, slash + 1, size) == 0)
+    for (size_t size = strcspn(reference, ":"); size-- > 0;) {
+        wf_node *owner =
+            reference[size] == '/' ? wf_map_get(&graph->by_name, reference, size) : NULL;
+        if (owner && may_own(owner, reference + size + 1))
             return owner;
+    }
     return NULL;
 }
 

@@ -20,6 +20,7 @@ const wf_op *const *const wf_builtin_ops[] = {
     wf_bucket_ops,
     wf_normalize_ops,
     wf_cross_ops,
+    wf_by_field_ops,
     wf_parts_ops,
     wf_arithmetic_ops,
     wf_unary_ops,

@@ -1,6 +1,7 @@
 // Taking bags and ids apart: sparse_parts and unique.
 #include "backends/cpu/dictionary.h"
 #include "backends/cpu/distinct.h"
+#include "ops/bags.h"
 #include "ops/entries.h"
 #include "ops/registry.h"
 
@@ -62,6 +63,10 @@ static const wf_op part_op = {
     .gradient = part_gradient,
     .run = run_part,
 };
+
+wf_port wf_emit_entry_values(wf_builder *builder, wf_port bags) {
+    return wf_emit(builder, &part_op, &(part){VALUES}, &bags, 1);
+}
 
 static wf_error *infer_parts(wf_node *node, wf_arena *arena) {
     (void)arena;

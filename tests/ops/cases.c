@@ -11,10 +11,14 @@
 #define WEIGHTED_LOSS(op, kind, weight_shape, more)                                                \
     .inputs = {{"x", "B,?3", kind}, {"label", "B,?3", FRACTION}, {"w", weight_shape, POSITIVE}},   \
     .nodes = Y(op, "'x', 'label', 'w'", more)
-#define BAGS                                                                                       \
+#define WEIGHTED_BAGS                                                                                     \
     NODE("ids", "constant", "", ", 'dtype': 'id', 'value': [3, 0, 3, 1, 4, 4, 0]")                 \
     NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [3, 3, 4, 7]")                      \
-    NODE("bags", "sparse_from_segments", "'ids', 'ends', 'w'", "") Y("embedding", "'t', 'bags'", "")
+    NODE("bags", "sparse_from_segments", "'ids', 'ends', 'w'", "")
+#define BAGS WEIGHTED_BAGS Y("embedding", "'t', 'bags'", "")
+#define LOOKUP(op, more)                                                                           \
+    .inputs = {{"t", "5,3", TABLE}, {"w", "7", POSITIVE}},                                         \
+    .nodes = WEIGHTED_BAGS Y(op, "'t', 'bags'", more)
 #define WORDS                                                                                      \
     NODE("texts", "constant", "", ", 'dtype': 'string', 'value': ['a', 'b', 'c']")                 \
     NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [2, 2, 3]")                         \
@@ -176,6 +180,28 @@ const op_case op_cases[] = {
      .nodes = NODE("size", "table_size", "'t'", "")
               NODE("n", "cast", "'size'", ", 'dtype': 'float32'")
               NODE("g", "gather", "'t', 'i'", "") Y("div", "'g', 'n'", "")},
+
+    // ---- Combiners, sequences and padding
+    {LOOKUP("embedding", ", 'combiner': 'mean'")},
+    {LOOKUP("embedding", ", 'combiner': 'sqrtn', 'padding_id': 1, 'default_id': 2")},
+    {LOOKUP("embedding", ", 'combiner': 'count_mean', 'max_length': 2")},
+    {LOOKUP("embedding", ", 'combiner': 'tile', 'max_length': 2, 'keep': 'reversed'")},
+    {LOOKUP("embedding", ", 'combiner': 'mean', 'max_norm': 1.4")},
+    {LOOKUP("sequence_embedding", ", 'max_length': 4, 'padding_id': 0")},
+    {LOOKUP("sequence_embedding", ", 'max_length': 2, 'keep': 'last', 'max_norm': 0.1")},
+    {.inputs = {{"t", "5,3", TABLE}, {"w", "7", HELD}},
+     .nodes = WEIGHTED_BAGS Y("gather", "'t', 'bags'", "")},
+    {.inputs = {{"t", "3,3", TABLE}, {"i", "B,?3", INDICES}},
+     .nodes = Y("embedding", "'t', 'i'", ", 'invalid': 'drop', 'padding_id': 1, 'max_norm': 0.1")},
+    {.inputs = {{"t", "5,3", TABLE}, {"w", "7", POSITIVE}},
+     .nodes = WEIGHTED_BAGS NODE("p", "pad_sparse", "'bags'", ", 'max_length': 2")
+              Y("padded_embedding", "'t', 'p:ids', 'p:mask'", ", 'combiner': 'sqrtn'")},
+    {.inputs = {{"t", "5,3", TABLE}, {"i", "B,?4", INDICES}, {"m", "B,?4", POSITIVE}},
+     .nodes = Y("padded_embedding", "'t', 'i', 'm'", ", 'combiner': 'mean', 'padding_id': 2")},
+    {.inputs = {{"t", "5,3", TABLE}, {"i", "B,?4", INDICES}, {"m", "B,?4", BINARY}},
+     .nodes = Y("padded_embedding", "'t', 'i', 'm'", "")},
+    {.inputs = {{"t", "11,3", TABLE}, {"i", "B,?2", INDICES}},
+     .nodes = NODE("f", "by_field", "'i'", ", 'sizes': [6, 5]") Y("embedding", "'t', 'f'", "")},
 
     // ---- Features
     {ON_X("B,?3", SIGNED, "normalize", ", 'mean': [1, 0, -2], 'variance': [4, 0, 0.25]")},

@@ -1,0 +1,115 @@
+// Reading a table: each bag's rows are summed from where they lie.
+#include "ops/bag_sum.h"
+
+#include "backends/cpu/bags.h"
+#include "ops/bags.h"
+#include "ops/max_norm.h"
+#include "ops/table.h"
+#include "ops/table_gradient.h"
+
+enum { TABLE, BAGS, INDEX, ROWS, UPSTREAM };
+
+typedef struct {
+    bool joined;
+    bool shrunken; // the rows are not the table's own, but max_norm's copies
+} sum_attrs;
+
+wf_error *wf_bag_sum_shape(wf_shape *shape, int64_t dim, bool joined) {
+    WF_TRY(wf_shape_append(shape, dim));
+    if (joined) {
+        shape->dims[--shape->rank] = 0;
+        shape->dims[shape->rank - 1] *= dim;
+    }
+    return NULL;
+}
+
+static wf_bag_sum describe_sum(const wf_run *run) {
+    return (wf_bag_sum){.dim = (size_t)wf_run_shape(run, TABLE)->dims[1],
+                        .rows = run->inputs[ROWS]->data,
+                        .index = run->inputs[INDEX]->data,
+                        .offsets = run->inputs[BAGS]->offsets,
+                        .weights = run->inputs[BAGS]->weights,
+                        .out = run->outputs[0].data};
+}
+
+static size_t lookup_cost(const wf_run *run) {
+    return wf_value_count(run->inputs[INDEX]) * (size_t)wf_run_shape(run, TABLE)->dims[1];
+}
+
+#define LOWERED_INPUTS                                                                             \
+    {"table", WF_TAKES_TABLE, WF_ONE}, {"bags", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ONE},       \
+        {"index", WF_TAKES_INTEGER, WF_ONE}, {                                                     \
+        "rows", WF_TAKES_OTHER, WF_ONE                                                             \
+    }
+
+static wf_error *infer_weights_gradient(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_FLOAT32, *wf_input_shape(node, INDEX));
+    return NULL;
+}
+
+static wf_error *run_weights_gradient(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, INDEX)));
+    wf_bag_sum sum = describe_sum(run);
+    wf_bag_weights_gradient(&sum, wf_value_count(run->inputs[BAGS]), run->inputs[UPSTREAM]->data);
+    return NULL;
+}
+
+static const wf_op weights_gradient_op = {
+    .name = "bag_weights_gradient",
+    .inputs = WF_INPUTS(LOWERED_INPUTS, {"upstream", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = infer_weights_gradient,
+    .cost = lookup_cost,
+    .run = run_weights_gradient,
+};
+
+static wf_error *infer_sum(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    const sum_attrs *attrs = node->attrs;
+    node->outputs[0].type = wf_dense_type(WF_FLOAT32, *wf_input_shape(node, BAGS));
+    return wf_bag_sum_shape(&node->outputs[0].type.shape, wf_table_dim(node->inputs[TABLE]),
+                            attrs->joined);
+}
+
+static wf_error *run_sum(wf_run *run) {
+    const sum_attrs *attrs = run->node->attrs;
+    wf_shape shape = *wf_run_shape(run, BAGS);
+    WF_TRY(wf_bag_sum_shape(&shape, wf_run_shape(run, TABLE)->dims[1], attrs->joined));
+    WF_TRY(wf_run_alloc(run, 0, &shape));
+    wf_bag_sum sum = describe_sum(run);
+    wf_sum_all_bags(run->env->cpu, &sum, wf_value_count(run->inputs[BAGS]), run->env->workers);
+    return NULL;
+}
+
+static wf_port sum_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                            wf_port upstream) {
+    const wf_port *in = node->inputs;
+    if (input == TABLE && ((const sum_attrs *)node->attrs)->shrunken)
+        return wf_note_shrunken_lookup(builder, in[ROWS], in[BAGS], in[INDEX], upstream);
+    if (input == TABLE)
+        return wf_note_lookup(builder, in[BAGS], upstream);
+    return wf_emit(builder, &weights_gradient_op, NULL,
+                   WF_PORTS(in[TABLE], in[BAGS], in[INDEX], in[ROWS], upstream));
+}
+
+static const wf_op sum_op = {
+    .name = "sum_bags",
+    .inputs = WF_INPUTS(LOWERED_INPUTS),
+    .attrs_size = sizeof(sum_attrs),
+    .infer = infer_sum,
+    .gradient = sum_gradient,
+    .cost = lookup_cost,
+    .run = run_sum,
+};
+
+wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
+    const wf_port *ids = request->written.node ? &request->written : &request->bags;
+    const wf_node *distinct = wf_emit_distinct(builder, ids, 1, WF_BY_PARTITION);
+    wf_port rows = wf_node_port(wf_emit_locate(builder, request->table, distinct), WF_LOCATE_ROWS);
+    sum_attrs attrs = {request->joined, request->max_norm > 0};
+    if (attrs.shrunken)
+        rows = wf_emit_shrunken_rows(builder, request->table, rows, request->max_norm);
+    return wf_emit_own(
+        builder, &sum_op, &attrs,
+        WF_PORTS(request->table, request->bags, wf_node_port(distinct, WF_DISTINCT_INDEX), rows));
+}

@@ -52,6 +52,20 @@ static wf_error *check_offsets(const int32_t *offsets, size_t bags) {
     return NULL;
 }
 
+static wf_error *check_positions(const wf_value *value) {
+    for (size_t bag = 0, count = wf_value_count(value); bag < count; bag++) {
+        int32_t previous = -1;
+        for (int32_t e = value->offsets[bag]; e < value->offsets[bag + 1]; e++) {
+            if (value->positions[e] <= previous)
+                return wf_fail(WF_INVALID_ARGUMENT,
+                               "positions[%d] is %d, but a bag's must increase, from 0 or more", e,
+                               value->positions[e]);
+            previous = value->positions[e];
+        }
+    }
+    return NULL;
+}
+
 static wf_error *check_data(wf_value *value) {
     static max_align_t nothing; // Kernels may then pass any value's data to memcpy.
     size_t entries = wf_value_entries(value);
@@ -76,6 +90,8 @@ wf_error *wf_from_public_value(const weft_value *given, wf_value *value) {
         value->weights = (float *)given->weights;
         value->positions = (int32_t *)given->positions;
     }
+    if (value->positions)
+        WF_TRY(check_positions(value));
     return value->type.kind == WF_UPDATE ? NULL : check_data(value);
 }
 

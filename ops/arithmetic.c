@@ -165,4 +165,33 @@ const wf_op wf_div_op = {
     .run = run_arithmetic,
 };
 
+// ---- Multiplying by a number, which is the op's attributes
+
+static wf_error *run_scale(wf_run *run) {
+    wf_operand x = wf_run_operand(run, 0);
+    WF_TRY(wf_run_alloc(run, 0, x.shape));
+    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, x,
+                     (wf_operand){run->node->attrs, &WF_SCALAR}, run->outputs[0].data, x.shape);
+    return NULL;
+}
+
+static wf_port scale_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                              wf_port upstream) {
+    (void)input;
+    return wf_emit(builder, node->op, node->attrs, &upstream, 1);
+}
+
+static const wf_op scale_op = {
+    .name = "scale",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs_size = sizeof(float),
+    .infer = wf_infer_same_type,
+    .gradient = scale_gradient,
+    .run = run_scale,
+};
+
+wf_port wf_emit_scaled(wf_builder *builder, wf_port x, float factor) {
+    return factor == 1 ? x : wf_emit(builder, &scale_op, &factor, &x, 1);
+}
+
 const wf_op *const wf_arithmetic_ops[] = {&wf_add_op, &wf_sub_op, &wf_mul_op, &wf_div_op, NULL};

@@ -1,4 +1,4 @@
-// Elementwise arithmetic, for the rules that build with it. None of these has attributes.
+// Elementwise arithmetic, for the rules that build with it. None of the ops has attributes.
 #ifndef WF_OPS_ARITHMETIC_H
 #define WF_OPS_ARITHMETIC_H
 
@@ -6,5 +6,7 @@
 
 extern const wf_op wf_add_op, wf_mul_op; // of two or more inputs
 extern const wf_op wf_sub_op, wf_div_op;
+
+wf_port wf_emit_scaled(wf_builder *builder, wf_port x, float factor);
 
 #endif

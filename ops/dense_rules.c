@@ -29,6 +29,16 @@ wf_error *wf_check_least_rank(const char *name, const wf_shape *shape, int rank)
                    rank == 1 ? "axis" : "axes", wf_shape_text(shape).text);
 }
 
+wf_error *wf_layer_width(const char *name, const wf_shape *shape, int64_t *width) {
+    WF_TRY(wf_check_least_rank(name, shape, 1));
+    *width = shape->dims[shape->rank - 1];
+    if (*width != WF_RUNTIME_DIM)
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH,
+                   "%s is %s, but its last axis sizes the kernel, and must be known at load", name,
+                   wf_shape_text(shape).text);
+}
+
 wf_error *wf_axis_resolve(int64_t *axis, const wf_shape *shape) {
     if (*axis < -shape->rank || *axis >= shape->rank)
         return wf_fail(WF_BAD_GRAPH, "shape %s has no axis %" PRId64, wf_shape_text(shape).text,
@@ -57,6 +67,15 @@ wf_error *wf_shape_broadcast(wf_shape *shape, const wf_shape *other) {
     }
     *shape = wide;
     return NULL;
+}
+
+bool wf_shape_broadcasts_to(const wf_shape *shape, const wf_shape *target) {
+    bool fits = shape->rank <= target->rank;
+    for (int axis = 0; fits && axis < shape->rank; axis++) {
+        int64_t dim = target->dims[target->rank - shape->rank + axis];
+        fits = shape->dims[axis] == 1 || wf_dim_merge(&dim, shape->dims[axis]);
+    }
+    return fits;
 }
 
 wf_error *wf_check_rows_line_up(const wf_shape *a, const wf_shape *b) {

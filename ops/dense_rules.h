@@ -22,6 +22,9 @@ wf_error *wf_check_same_dtypes(const wf_node *node);
 // `name` is what the message calls the input.
 wf_error *wf_check_least_rank(const char *name, const wf_shape *shape, int rank);
 
+// The length of the last axis, which sizes a layer's variables and so must be known at load.
+wf_error *wf_layer_width(const char *name, const wf_shape *shape, int64_t *width);
+
 // Turns an axis that may count from the end into one that counts from 0.
 wf_error *wf_axis_resolve(int64_t *axis, const wf_shape *shape);
 
@@ -30,6 +33,9 @@ bool wf_dim_merge(int64_t *dim, int64_t other);
 
 // Widens `shape` to what it and `other` broadcast to.
 wf_error *wf_shape_broadcast(wf_shape *shape, const wf_shape *other);
+
+// Whether `shape` may broadcast to `target` without widening it.
+bool wf_shape_broadcasts_to(const wf_shape *shape, const wf_shape *target);
 
 // Refuses two shapes of different ranks that both have a run-time axis: broadcasting would line up
 // one's rows with some other axis of the other.

@@ -1,29 +1,25 @@
 // The losses. They differ only in the arithmetic of one row, which is the back end's.
+#include "ops/loss.h"
+
+#include <inttypes.h>
+
 #include "backends/cpu/loss.h"
 #include "ops/dense_rules.h"
 #include "ops/registry.h"
 
 enum { PREDICTION, LABEL, WEIGHT };
 
-typedef enum { MEAN, SUM, NONE } reduction_kind;
-
 typedef struct {
-    reduction_kind reduction;
+    wf_reduction reduction;
     float epsilon;
     wf_loss_kind kind; // from the op
     unsigned by;       // for a gradient: the input
 } loss_attrs;
 
-#define REDUCTION_FIELD                                                                            \
-    WF_FIELD(loss_attrs, reduction, CHOICE,                                                        \
-             "`mean` divides the sum of the weighted losses by how many there are, and is 0 if "   \
-             "there are none. `sum` does not divide, and `none` gives each weighted loss.",        \
-             .fallback = "\"mean\"", .choices = WF_NAMES("mean", "sum", "none"))
-
-static const wf_field loss_fields[] = {REDUCTION_FIELD, {0}};
+static const wf_field loss_fields[] = {WF_REDUCTION_FIELD(loss_attrs), {0}};
 
 static const wf_field log_loss_fields[] = {
-    REDUCTION_FIELD,
+    WF_REDUCTION_FIELD(loss_attrs),
     WF_FIELD(loss_attrs, epsilon, NON_NEGATIVE, "Added inside both logarithms.",
              .fallback = "1e-7"),
     {0},
@@ -37,17 +33,30 @@ typedef struct {
     wf_shape prediction, each, weight, output;
 } loss_shapes;
 
-static bool has_classes(const loss_attrs *attrs) {
-    return attrs->kind == WF_SOFTMAX_CROSS_ENTROPY;
+static bool is_sparse(const loss_attrs *attrs) {
+    return attrs->kind == WF_SPARSE_SOFTMAX_CROSS_ENTROPY;
 }
 
-static bool broadcasts_to(const wf_shape *shape, const wf_shape *target) {
-    bool fits = shape->rank <= target->rank;
-    for (int axis = 0; fits && axis < shape->rank; axis++) {
-        int64_t dim = target->dims[target->rank - shape->rank + axis];
-        fits = shape->dims[axis] == 1 || wf_dim_merge(&dim, shape->dims[axis]);
-    }
-    return fits;
+static bool has_classes(const loss_attrs *attrs) {
+    return attrs->kind == WF_SOFTMAX_CROSS_ENTROPY || is_sparse(attrs);
+}
+
+// Checks that there is one label for each row of logits, and completes their shape from it.
+static wf_error *match_class_labels(wf_shape *logits, const wf_shape *label) {
+    WF_TRY(wf_check_least_rank("the prediction", logits, 1));
+    int last = logits->rank - 1;
+    wf_shape merged = *logits;
+    int64_t one = 1;
+    bool fits =
+        label->rank == last || (label->rank == last + 1 && wf_dim_merge(&one, label->dims[last]));
+    for (int axis = 0; fits && axis < last; axis++)
+        fits = wf_dim_merge(&merged.dims[axis], label->dims[axis]);
+    if (!fits)
+        return wf_fail(WF_BAD_DATA,
+                       "the logits are %s but the label is %s; it needs one class for each row",
+                       wf_shape_text(logits).text, wf_shape_text(label).text);
+    *logits = merged;
+    return NULL;
 }
 
 static wf_error *fit_weight(const loss_attrs *attrs, const wf_shape *weight, const wf_shape *losses,
@@ -57,7 +66,7 @@ static wf_error *fit_weight(const loss_attrs *attrs, const wf_shape *weight, con
         shapes->weight.dims[shapes->weight.rank++] = 1;
     if (shapes->weight.rank != shapes->each.rank)
         WF_TRY(wf_check_rows_line_up(weight, losses));
-    if (broadcasts_to(&shapes->weight, &shapes->each))
+    if (wf_shape_broadcasts_to(&shapes->weight, &shapes->each))
         return NULL;
     return wf_fail(WF_BAD_DATA, "the weight is %s, which does not broadcast to the losses' %s",
                    wf_shape_text(weight).text, wf_shape_text(losses).text);
@@ -67,14 +76,15 @@ static wf_error *fit_weight(const loss_attrs *attrs, const wf_shape *weight, con
 static wf_error *fit_loss(const loss_attrs *attrs, const wf_shape *prediction,
                           const wf_shape *label, const wf_shape *weight, loss_shapes *shapes) {
     shapes->prediction = *prediction;
-    WF_TRY(wf_match_label_shape("prediction", &shapes->prediction, label));
+    WF_TRY(is_sparse(attrs) ? match_class_labels(&shapes->prediction, label)
+                            : wf_match_label_shape("prediction", &shapes->prediction, label));
     shapes->each = shapes->prediction;
     wf_shape losses = shapes->prediction;
     if (has_classes(attrs)) {
         WF_TRY(wf_check_least_rank("the prediction", prediction, 1));
         shapes->each.dims[--losses.rank] = 1;
     }
-    shapes->output = attrs->reduction == NONE ? losses : WF_SCALAR;
+    shapes->output = attrs->reduction == WF_REDUCTION_NONE ? losses : WF_SCALAR;
     return weight ? fit_weight(attrs, weight, &losses, shapes) : NULL;
 }
 
@@ -101,7 +111,32 @@ typedef struct {
     const void *weights;
 } loss_batch;
 
-// Checks the first `input_count` inputs and reads them as floats. A gradient may run without its
+static wf_error *read_classes(wf_run *run, wf_loss *loss) {
+    const void *data = NULL;
+    WF_TRY(wf_run_input_as(run, LABEL, WF_INT64, &run->scratch->positions, &data));
+    loss->classes = data;
+    for (size_t i = 0; i < loss->rows; i++) {
+        if ((uint64_t)loss->classes[i] < loss->width)
+            continue;
+        wf_error *error = wf_fail(
+            WF_BAD_DATA,
+            "label %" PRId64
+            " (element %zu of the batch) is outside the logits' %zu classes, which count from 0",
+            loss->classes[i], i, loss->width);
+        return wf_error_set_row(error, wf_row_of_element(wf_run_shape(run, LABEL), i));
+    }
+    return NULL;
+}
+
+static wf_error *read_labels(wf_run *run, wf_loss *loss) {
+    const void *data = NULL;
+    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &data));
+    loss->labels = data;
+    bool is_binary = loss->kind == WF_SIGMOID_CROSS_ENTROPY || loss->kind == WF_LOG_LOSS;
+    return is_binary ? wf_check_binary_labels(loss->labels, wf_run_shape(run, LABEL)) : NULL;
+}
+
+// Checks the first `input_count` inputs and reads them. A gradient may run without its
 // loss, and so does this too.
 static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) {
     const loss_attrs *attrs = run->node->attrs;
@@ -109,10 +144,6 @@ static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) 
     WF_TRY(fit_loss(attrs, wf_run_shape(run, PREDICTION), wf_run_shape(run, LABEL),
                     batch->is_weighted ? wf_run_shape(run, WEIGHT) : NULL, &batch->shapes));
     const wf_shape *shape = &batch->shapes.prediction;
-    const void *labels = NULL;
-    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
-    if (attrs->kind == WF_SIGMOID_CROSS_ENTROPY || attrs->kind == WF_LOG_LOSS)
-        WF_TRY(wf_check_binary_labels(labels, shape));
     if (batch->is_weighted)
         WF_TRY(wf_run_input_as(run, WEIGHT, WF_FLOAT32, &run->scratch->weights, &batch->weights));
     batch->loss = (wf_loss){
@@ -121,9 +152,8 @@ static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) 
         .rows = wf_shape_count(&batch->shapes.each),
         .width = has_classes(attrs) ? (size_t)shape->dims[shape->rank - 1] : 1,
         .predictions = run->inputs[PREDICTION]->data,
-        .labels = labels,
     };
-    return NULL;
+    return is_sparse(attrs) ? read_classes(run, &batch->loss) : read_labels(run, &batch->loss);
 }
 
 static void scale(const wf_run *run, float *x, const wf_shape *shape, wf_operand factor) {
@@ -136,7 +166,7 @@ static void weigh(const wf_run *run, const loss_batch *batch, float *x, const wf
 }
 
 static double divisor(const loss_attrs *attrs, const loss_batch *batch) {
-    return attrs->reduction == MEAN ? (double)WF_MAX(batch->loss.rows, 1) : 1;
+    return attrs->reduction == WF_REDUCTION_MEAN ? (double)WF_MAX(batch->loss.rows, 1) : 1;
 }
 
 static wf_error *run_loss(wf_run *run) {
@@ -146,13 +176,13 @@ static wf_error *run_loss(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, &batch.shapes.output));
     float *output = run->outputs[0].data;
     float *losses = output;
-    if (attrs->reduction != NONE) {
+    if (attrs->reduction != WF_REDUCTION_NONE) {
         WF_TRY(wf_buffer_reserve(&run->scratch->data, batch.loss.rows, sizeof(float)));
         losses = run->scratch->data.data;
     }
     wf_loss_compute(wf_run_cpu(run), &batch.loss, WF_LOSS_VALUE, losses);
     weigh(run, &batch, losses, &batch.shapes.each);
-    if (attrs->reduction != NONE) {
+    if (attrs->reduction != WF_REDUCTION_NONE) {
         double sum = 0;
         for (size_t i = 0; i < batch.loss.rows; i++)
             sum += losses[i];
@@ -167,7 +197,7 @@ static void apply_upstream(const wf_run *run, const loss_batch *batch, float *x,
                            const wf_shape *shape) {
     const loss_attrs *attrs = run->node->attrs;
     const float *upstream = run->inputs[run->node->input_count - 1]->data;
-    if (attrs->reduction == NONE) {
+    if (attrs->reduction == WF_REDUCTION_NONE) {
         scale(run, x, shape, (wf_operand){upstream, &batch->shapes.each});
         return;
     }
@@ -209,7 +239,7 @@ static wf_error *infer_loss_gradient(wf_node *node, wf_arena *arena) {
 
 static const wf_op loss_gradient_op = {
     .name = "loss_gradient",
-    .inputs = WF_INPUTS({"inputs", WF_TAKES_NUMBER, WF_ONE_OR_MORE}),
+    .inputs = WF_INPUTS({"inputs", WF_TAKES_NUMBER | WF_TAKES_ID, WF_ONE_OR_MORE}),
     .attrs_size = sizeof(loss_attrs),
     .infer = infer_loss_gradient,
     .run = run_loss_gradient,
@@ -228,11 +258,11 @@ static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t in
 
 // ---- The ops
 
-#define LOSS_OP(op_name, prediction, fields, op_doc)                                               \
+#define LOSS_OP(op_name, prediction, label_takes, fields, op_doc)                                  \
     {                                                                                              \
         .name = (op_name), .family = "Losses", .doc = (op_doc),                                    \
         .inputs =                                                                                  \
-            WF_INPUTS({(prediction), WF_TAKES_FLOAT, WF_ONE}, {"label", WF_TAKES_NUMBER, WF_ONE},  \
+            WF_INPUTS({(prediction), WF_TAKES_FLOAT, WF_ONE}, {"label", (label_takes), WF_ONE},    \
                       {"weight", WF_TAKES_NUMBER, WF_OPTIONAL}),                                   \
         .attrs = (fields), .attrs_size = sizeof(loss_attrs), .infer = infer_loss,                  \
         .gradient = loss_gradient, .run = run_loss                                                 \
@@ -240,25 +270,38 @@ static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t in
 
 static const wf_op loss_ops[] = {
     [WF_SIGMOID_CROSS_ENTROPY] = LOSS_OP(
-        "sigmoid_cross_entropy", "logits", loss_fields,
+        "sigmoid_cross_entropy", "logits", WF_TAKES_NUMBER, loss_fields,
         "The log loss of sigmoid(logits), finite and accurate at any logit. The label has the "
         "logits' shape and lies in [0, 1], and the weight broadcasts to that shape. Both may be "
         "integers."),
     [WF_SOFTMAX_CROSS_ENTROPY] = LOSS_OP(
-        "softmax_cross_entropy", "logits", loss_fields,
+        "softmax_cross_entropy", "logits", WF_TAKES_NUMBER, loss_fields,
         "The cross entropy of softmax(logits) along the last axis, with one loss for each row. The "
         "label is a distribution in the logits' shape. For logits [B, C] the losses are [B], and "
         "the weight is [B], [B, 1] or one number."),
+    [WF_SPARSE_SOFTMAX_CROSS_ENTROPY] = LOSS_OP(
+        "sparse_softmax_cross_entropy", "logits", WF_TAKES_IDS, loss_fields,
+        "`softmax_cross_entropy` where the label is the number of the right class, from 0. For "
+        "logits [B, C] it is [B] or [B, 1]. A label outside the classes is an error."),
     [WF_LOG_LOSS] = LOSS_OP(
-        "log_loss", "probability", log_loss_fields,
+        "log_loss", "probability", WF_TAKES_NUMBER, log_loss_fields,
         "-label log(p + epsilon) - (1 - label) log(1 - p + epsilon), with a label and weight as in "
         "`sigmoid_cross_entropy`. Prefer that op where the logits are at hand."),
     [WF_SQUARED_ERROR] = LOSS_OP(
-        "mean_squared_error", "prediction", loss_fields,
+        "mean_squared_error", "prediction", WF_TAKES_NUMBER, loss_fields,
         "The square of prediction - label. The label has the prediction's shape, and the weight "
         "broadcasts to it. Both may be integers."),
 };
 
+wf_port wf_emit_sparse_softmax_loss(wf_builder *builder, wf_port logits, wf_port label,
+                                    wf_reduction reduction) {
+    return wf_emit_own(builder, &loss_ops[WF_SPARSE_SOFTMAX_CROSS_ENTROPY],
+                       &(loss_attrs){.reduction = reduction}, WF_PORTS(logits, label));
+}
+
 const wf_op *const wf_loss_ops[] = {&loss_ops[WF_SIGMOID_CROSS_ENTROPY],
-                                    &loss_ops[WF_SOFTMAX_CROSS_ENTROPY], &loss_ops[WF_LOG_LOSS],
-                                    &loss_ops[WF_SQUARED_ERROR], NULL};
+                                    &loss_ops[WF_SOFTMAX_CROSS_ENTROPY],
+                                    &loss_ops[WF_SPARSE_SOFTMAX_CROSS_ENTROPY],
+                                    &loss_ops[WF_LOG_LOSS],
+                                    &loss_ops[WF_SQUARED_ERROR],
+                                    NULL};

@@ -238,14 +238,27 @@ static const wf_field matmul_fields[] = {
     {0},
 };
 
+// A batch that shares one b is a single tall product.
+static bool is_flat(const wf_shape *a, bool transpose_a, const wf_shape *b) {
+    return b->rank == 2 && (a->rank == 2 || !transpose_a);
+}
+
+wf_port wf_emit_matmul(wf_builder *builder, wf_port a, bool transpose_a, wf_port b,
+                       bool transpose_b) {
+    gemm_attrs attrs = {.transpose_a = transpose_a,
+                        .transpose_b = transpose_b,
+                        .flat =
+                            is_flat(&wf_port_type(a)->shape, transpose_a, &wf_port_type(b)->shape)};
+    return wf_emit_own(builder, &gemm_op, &attrs, WF_PORTS(a, b));
+}
+
 static wf_error *infer_matmul(wf_node *node, wf_arena *arena) {
     gemm_attrs *attrs = node->attrs;
     const wf_shape *a = wf_input_shape(node, 0);
     const wf_shape *b = wf_input_shape(node, 1);
     WF_TRY(wf_check_least_rank("a", a, 2));
     WF_TRY(wf_check_least_rank("b", b, 2));
-    // A batch that shares one b is a single tall product.
-    attrs->flat = b->rank == 2 && (a->rank == 2 || !attrs->transpose_a);
+    attrs->flat = is_flat(a, attrs->transpose_a, b);
     return infer_gemm(node, arena);
 }
 
@@ -287,13 +300,8 @@ static const wf_field dense_fields[] = {
 
 static wf_error *add_dense_parts(wf_graph *graph, wf_node *node) {
     const dense_attrs *attrs = node->attrs;
-    const wf_shape *x = wf_input_shape(node, 0);
-    WF_TRY(wf_check_least_rank("x", x, 1));
-    int64_t width = x->dims[x->rank - 1];
-    if (width == WF_RUNTIME_DIM)
-        return wf_fail(WF_BAD_GRAPH,
-                       "x is %s, but its last axis sizes the kernel, and must be known at load",
-                       wf_shape_text(x).text);
+    int64_t width = 0;
+    WF_TRY(wf_layer_width("x", wf_input_shape(node, 0), &width));
     if (!attrs->bias && attrs->bias_init)
         return wf_fail(WF_BAD_GRAPH, "\"bias_init\" is given, but \"bias\" is false");
     WF_TRY(wf_variable_add_part(graph, node, "kernel", &WF_SHAPE(width, attrs->units), attrs->init,
@@ -304,20 +312,23 @@ static wf_error *add_dense_parts(wf_graph *graph, wf_node *node) {
                                 WF_START_AT_ZERO);
 }
 
-static gemm_attrs dense_as_gemm(const dense_attrs *attrs) {
-    return (gemm_attrs){.flat = true, .has_bias = attrs->bias, .activation = attrs->activation};
-}
-
 static wf_error *infer_dense(wf_node *node, wf_arena *arena) {
     (void)arena;
-    gemm_attrs gemm = dense_as_gemm(node->attrs);
-    return infer_product(node, &gemm);
+    return infer_product(node, &(gemm_attrs){.flat = true});
+}
+
+wf_port wf_emit_dense(wf_builder *builder, wf_port x, wf_port kernel, wf_port bias,
+                      wf_unary activation) {
+    gemm_attrs attrs = {.flat = true, .has_bias = bias.node != NULL, .activation = activation};
+    return wf_emit_own(builder, &gemm_op, &attrs, (const wf_port[]){x, kernel, bias},
+                       attrs.has_bias ? 3 : 2);
 }
 
 static void lower_dense(wf_builder *builder, const wf_node *node, const wf_port *inputs,
                         wf_port *outputs) {
-    gemm_attrs gemm = dense_as_gemm(node->attrs);
-    outputs[0] = wf_emit_own(builder, &gemm_op, &gemm, inputs, node->input_count);
+    const dense_attrs *attrs = node->attrs;
+    outputs[0] = wf_emit_dense(builder, inputs[0], inputs[1], attrs->bias ? inputs[2] : WF_NO_PORT,
+                               attrs->activation);
 }
 
 static const wf_op dense_op = {

@@ -1,10 +1,20 @@
-// Fusions into a matrix product. If `product` is a product that only `node` reads, and that can
-// take on node's work, each turns `node` into that product and returns true.
+// Matrix products, for the rules that build with them or fuse into them.
 #ifndef WF_OPS_MATMUL_H
 #define WF_OPS_MATMUL_H
 
 #include "backends/cpu/kernels.h"
 #include "graph/op.h"
+
+// ---- Building. The node is never merged with another, so it may stand for a user's output.
+
+// activation(x kernel + bias) on the last axis of x. `bias` may be WF_NO_PORT.
+wf_port wf_emit_dense(wf_builder *builder, wf_port x, wf_port kernel, wf_port bias,
+                      wf_unary activation);
+wf_port wf_emit_matmul(wf_builder *builder, wf_port a, bool transpose_a, wf_port b,
+                       bool transpose_b);
+
+// ---- Fusions. If `product` is a product that only `node` reads, and that can take on node's
+// work, each turns `node` into that product and returns true.
 
 // `node` is product + bias.
 bool wf_gemm_fuse_bias(wf_builder *builder, wf_node *node, wf_port product, wf_port bias);

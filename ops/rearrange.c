@@ -106,6 +106,10 @@ static const wf_op transpose_op = {
     .run = run_transpose,
 };
 
+wf_port wf_emit_transpose(wf_builder *builder, wf_port x, const wf_shape *perm) {
+    return wf_emit(builder, &transpose_op, &(transpose_attrs){*perm}, &x, 1);
+}
+
 // ---- take
 
 static wf_shape taken_shape(const wf_shape *x, const wf_shape *indices) {

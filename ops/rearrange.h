@@ -6,6 +6,14 @@
 
 extern const wf_op wf_slice_op, wf_concat_op;
 
+wf_port wf_emit_slice(wf_builder *builder, wf_port x, int64_t axis, int64_t start, int64_t stop);
+wf_port wf_emit_concat(wf_builder *builder, int64_t axis, const wf_port *inputs, size_t count);
+wf_port wf_emit_transpose(wf_builder *builder, wf_port x, const wf_shape *perm);
+
+// Keeps the first `kept` axes of x, and views the others, which must be known at load, as `tail`.
+// The node is never merged with another, so it may stand for a user's output.
+wf_port wf_emit_reshape_tail(wf_builder *builder, wf_port x, int kept, const wf_shape *tail);
+
 // The bytes of one step along `axis` of `shape`, in the dtype of input 0.
 size_t wf_run_step_bytes(const wf_run *run, const wf_shape *shape, int64_t axis);
 

@@ -14,6 +14,8 @@ extern const wf_op *const wf_cross_ops[], *const wf_by_field_ops[], *const wf_pa
 extern const wf_op *const wf_arithmetic_ops[], *const wf_unary_ops[], *const wf_cast_ops[];
 extern const wf_op *const wf_reduce_ops[], *const wf_softmax_ops[], *const wf_reshape_ops[];
 extern const wf_op *const wf_rearrange_ops[], *const wf_matmul_ops[], *const wf_interaction_ops[];
+extern const wf_op *const wf_mlp_ops[], *const wf_cross_layer_ops[], *const wf_attention_ops[];
+extern const wf_op *const wf_in_batch_ops[];
 extern const wf_op *const wf_loss_ops[], *const wf_metric_ops[];
 extern const wf_op *const wf_gradient_ops[], *const wf_optimizer_ops[];
 

@@ -1,5 +1,6 @@
 // reshape and flatten, which view their input and copy nothing.
 #include "ops/dense_rules.h"
+#include "ops/rearrange.h"
 #include "ops/registry.h"
 
 typedef struct {
@@ -150,5 +151,57 @@ static const wf_op flatten_op = {
     .cost = wf_cost_nothing,
     .run = run_flatten,
 };
+
+// ---- Reshaping behind any number of run-time axes
+
+typedef struct {
+    int64_t kept;
+    wf_shape tail;
+} tail_attrs;
+
+static wf_shape with_tail(const wf_shape *x, const tail_attrs *attrs) {
+    wf_shape shape = *x;
+    shape.rank = (int)attrs->kept;
+    for (int axis = 0; axis < attrs->tail.rank; axis++)
+        shape.dims[shape.rank++] = attrs->tail.dims[axis];
+    return shape;
+}
+
+static wf_error *infer_reshape_tail(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    wf_shape shape = with_tail(wf_input_shape(node, 0), node->attrs);
+    wf_node_set_output(node, WF_FLOAT32, &shape);
+    return NULL;
+}
+
+static wf_error *run_reshape_tail(wf_run *run) {
+    wf_shape shape = with_tail(wf_run_shape(run, 0), run->node->attrs);
+    wf_run_view(run, &shape);
+    return NULL;
+}
+
+static wf_port reshape_tail_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                                     wf_port upstream) {
+    const wf_shape *x = wf_input_shape(node, input);
+    tail_attrs back = {.kept = ((const tail_attrs *)node->attrs)->kept};
+    for (int64_t axis = back.kept; axis < x->rank; axis++)
+        back.tail.dims[back.tail.rank++] = x->dims[axis];
+    return wf_emit(builder, node->op, &back, &upstream, 1);
+}
+
+static const wf_op reshape_tail_op = {
+    .name = "reshape_tail",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs_size = sizeof(tail_attrs),
+    .flags = WF_OP_MAY_VIEW,
+    .infer = infer_reshape_tail,
+    .gradient = reshape_tail_gradient,
+    .cost = wf_cost_nothing,
+    .run = run_reshape_tail,
+};
+
+wf_port wf_emit_reshape_tail(wf_builder *builder, wf_port x, int kept, const wf_shape *tail) {
+    return wf_emit_own(builder, &reshape_tail_op, &(tail_attrs){kept, *tail}, &x, 1);
+}
 
 const wf_op *const wf_reshape_ops[] = {&reshape_op, &flatten_op, NULL};

@@ -142,6 +142,10 @@ const wf_op wf_slice_op = {
     .run = run_slice,
 };
 
+wf_port wf_emit_slice(wf_builder *builder, wf_port x, int64_t axis, int64_t start, int64_t stop) {
+    return wf_emit(builder, &wf_slice_op, &(slice_attrs){axis, start, stop}, &x, 1);
+}
+
 // ---- concat
 
 typedef struct {
@@ -252,3 +256,7 @@ const wf_op wf_concat_op = {
     .gradient = concat_gradient,
     .run = run_concat,
 };
+
+wf_port wf_emit_concat(wf_builder *builder, int64_t axis, const wf_port *inputs, size_t count) {
+    return wf_emit(builder, &wf_concat_op, &(concat_attrs){axis}, inputs, count);
+}

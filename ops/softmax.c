@@ -1,4 +1,6 @@
-// softmax.
+// softmax and masked_softmax.
+#include "ops/softmax.h"
+
 #include "ops/arithmetic.h"
 #include "ops/dense_rules.h"
 #include "ops/reduce.h"
@@ -14,9 +16,22 @@ static const wf_field softmax_fields[] = {
     {0},
 };
 
+enum { X, MASK };
+
+static wf_error *check_mask(const wf_shape *mask, const wf_shape *x) {
+    if (wf_shape_broadcasts_to(mask, x))
+        return NULL;
+    return wf_fail(WF_BAD_DATA, "the mask is %s, which does not broadcast to x's %s",
+                   wf_shape_text(mask).text, wf_shape_text(x).text);
+}
+
 static wf_error *infer_softmax(wf_node *node, wf_arena *arena) {
     softmax_attrs *attrs = node->attrs;
     WF_TRY(wf_axis_resolve(&attrs->axis, wf_input_shape(node, 0)));
+    if (node->input_count > MASK) {
+        WF_TRY(wf_check_rows_line_up(wf_input_shape(node, X), wf_input_shape(node, MASK)));
+        WF_TRY(check_mask(wf_input_shape(node, MASK), wf_input_shape(node, X)));
+    }
     return wf_infer_same_type(node, arena);
 }
 
@@ -27,10 +42,21 @@ static wf_error *run_softmax(wf_run *run) {
                              run->outputs[0].data, &run->scratch->data);
 }
 
+static wf_error *run_masked_softmax(wf_run *run) {
+    const softmax_attrs *attrs = run->node->attrs;
+    wf_operand mask = {.shape = wf_run_shape(run, MASK)};
+    WF_TRY(check_mask(mask.shape, wf_run_shape(run, X)));
+    WF_TRY(wf_run_input_as(run, MASK, WF_FLOAT32, &run->scratch->weights, &mask.data));
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, X)));
+    return wf_tensor_masked_softmax(wf_run_cpu(run), wf_run_operand(run, X), mask, (int)attrs->axis,
+                                    run->outputs[0].data, &run->scratch->data);
+}
+
 // y (upstream - Σ y upstream)
 static wf_port softmax_gradient(wf_builder *builder, const wf_node *node, size_t input,
                                 wf_port upstream) {
-    (void)input;
+    if (input == MASK)
+        return WF_NO_PORT;
     const softmax_attrs *attrs = node->attrs;
     wf_port y = wf_node_port(node, 0);
     wf_port weighted = wf_emit(builder, &wf_mul_op, NULL, WF_PORTS(y, upstream));
@@ -51,4 +77,24 @@ static const wf_op softmax_op = {
     .run = run_softmax,
 };
 
-const wf_op *const wf_softmax_ops[] = {&softmax_op, NULL};
+static const wf_op masked_softmax_op = {
+    .name = "masked_softmax",
+    .family = "Reductions",
+    .doc = "The softmax of the places where the mask, which broadcasts to x, is not 0. The other "
+           "places give exactly 0, whatever x holds there. A row that is all masked gives zeros, "
+           "and its gradient is 0.",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"mask", WF_TAKES_NUMBER, WF_ONE}),
+    .attrs = softmax_fields,
+    .attrs_size = sizeof(softmax_attrs),
+    .infer = infer_softmax,
+    .gradient = softmax_gradient,
+    .run = run_masked_softmax,
+};
+
+wf_port wf_emit_softmax(wf_builder *builder, wf_port x, wf_port mask, int64_t axis) {
+    softmax_attrs attrs = {axis};
+    return mask.node ? wf_emit(builder, &masked_softmax_op, &attrs, WF_PORTS(x, mask))
+                     : wf_emit(builder, &softmax_op, &attrs, &x, 1);
+}
+
+const wf_op *const wf_softmax_ops[] = {&softmax_op, &masked_softmax_op, NULL};

@@ -1,6 +1,8 @@
 #include "backends/cpu/loss.h"
 
+#include <float.h>
 #include <math.h>
+#include <string.h>
 
 // Each function computes `result` for all the rows of `loss`, which is one tile's share.
 typedef void loss_fn(const wf_cpu_kernels *kernels, const wf_loss *loss, wf_loss_result result,
@@ -33,6 +35,13 @@ static float share_of(float share, float term) {
     return share == 0 ? 0 : share * term;
 }
 
+static float largest_of(const float *x, size_t n) {
+    float largest = -INFINITY;
+    for (size_t i = 0; i < n; i++)
+        largest = x[i] > largest ? x[i] : largest;
+    return largest;
+}
+
 // Σ exp(x - largest), a block at a time.
 static double sum_of_exponentials(const wf_cpu_kernels *kernels, const float *x, size_t n,
                                   float largest) {
@@ -51,9 +60,7 @@ static double sum_of_exponentials(const wf_cpu_kernels *kernels, const float *x,
 
 static void softmax_row(const wf_cpu_kernels *kernels, const float *x, const float *labels,
                         size_t n, wf_loss_result result, float *out) {
-    float largest = -INFINITY;
-    for (size_t i = 0; i < n; i++)
-        largest = x[i] > largest ? x[i] : largest;
+    float largest = largest_of(x, n);
     float log_sum = (float)log(sum_of_exponentials(kernels, x, n, largest));
     double total = 0;
     if (result == WF_LOSS_VALUE) {
@@ -78,6 +85,28 @@ static void softmax_cross_entropy(const wf_cpu_kernels *kernels, const wf_loss *
     for (size_t row = 0; row < loss->rows; row++)
         softmax_row(kernels, loss->predictions + row * n, loss->labels + row * n, n, result,
                     out + (result == WF_LOSS_VALUE ? row : row * n));
+}
+
+static void sparse_softmax_cross_entropy(const wf_cpu_kernels *kernels, const wf_loss *loss,
+                                         wf_loss_result result, float *out) {
+    size_t n = loss->width;
+    for (size_t row = 0; row < loss->rows; row++) {
+        const float *x = loss->predictions + row * n;
+        int64_t label = loss->classes[row];
+        float largest = largest_of(x, n);
+        if (result == WF_LOSS_VALUE) {
+            float log_sum = (float)log(sum_of_exponentials(kernels, x, n, largest));
+            out[row] = log_sum - (x[label] - largest);
+            continue;
+        }
+        float *slopes = out + row * n;
+        float sum = 0;
+        kernels->binary(WF_SUB, x, 1, &largest, 0, slopes, n);
+        kernels->unary(WF_EXP, slopes, slopes, n);
+        kernels->sum_each_row(slopes, 1, n, &sum);
+        kernels->binary(WF_DIV, slopes, 1, &sum, 0, slopes, n);
+        slopes[label] -= 1;
+    }
 }
 
 static void log_loss(const wf_cpu_kernels *kernels, const wf_loss *loss, wf_loss_result result,
@@ -117,6 +146,7 @@ static void loss_tile(void *context, size_t begin, size_t end) {
     static loss_fn *const functions[] = {
         [WF_SIGMOID_CROSS_ENTROPY] = sigmoid_cross_entropy,
         [WF_SOFTMAX_CROSS_ENTROPY] = softmax_cross_entropy,
+        [WF_SPARSE_SOFTMAX_CROSS_ENTROPY] = sparse_softmax_cross_entropy,
         [WF_LOG_LOSS] = log_loss,
         [WF_SQUARED_ERROR] = squared_error,
     };
@@ -124,7 +154,10 @@ static void loss_tile(void *context, size_t begin, size_t end) {
     wf_loss part = *job->loss;
     part.rows = end - begin;
     part.predictions += begin * part.width;
-    part.labels += begin * part.width;
+    if (part.kind == WF_SPARSE_SOFTMAX_CROSS_ENTROPY)
+        part.classes += begin;
+    else
+        part.labels += begin * part.width;
     functions[part.kind](job->kernels, &part, job->result,
                          job->out + (job->result == WF_LOSS_VALUE ? begin : begin * part.width));
 }
@@ -138,6 +171,42 @@ void wf_loss_compute(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, flo
     }
     wf_parallel_for(cpu.workers, loss->rows, wf_grain(loss->width * WORK_PER_ELEMENT), loss_tile,
                     &(loss_job){cpu.kernels, loss, result, out});
+}
+
+typedef struct {
+    const float *scores;
+    const char *ids;
+    size_t id_size, rows;
+    float *out;
+} duplicates_job;
+
+// Inlined with each size, so that comparing takes no call.
+static inline void mask_row(const duplicates_job *job, size_t row, size_t id_size) {
+    const float *scores = job->scores + row * job->rows;
+    float *out = job->out + row * job->rows;
+    memcpy(out, scores, job->rows * sizeof *out);
+    for (size_t i = 0; i < job->rows; i++)
+        if (memcmp(job->ids + i * id_size, job->ids + row * id_size, id_size) == 0)
+            out[i] = -FLT_MAX;
+    out[row] = scores[row];
+}
+
+static void duplicates_tile(void *context, size_t begin, size_t end) {
+    duplicates_job job = *(const duplicates_job *)context;
+    for (size_t row = begin; row < end; row++) {
+        if (job.id_size == sizeof(uint32_t))
+            mask_row(&job, row, sizeof(uint32_t));
+        else if (job.id_size == sizeof(uint64_t))
+            mask_row(&job, row, sizeof(uint64_t));
+        else
+            mask_row(&job, row, 2 * sizeof(uint64_t));
+    }
+}
+
+void wf_mask_duplicates(wf_cpu cpu, const float *scores, const void *ids, size_t id_size,
+                        size_t rows, float *out) {
+    wf_parallel_for(cpu.workers, rows, wf_grain(rows), duplicates_tile,
+                    &(duplicates_job){scores, ids, id_size, rows, out});
 }
 
 size_t wf_find_outside_unit_range(const float *x, size_t n) {

@@ -74,6 +74,9 @@ wf_error *wf_tensor_reduce(wf_cpu cpu, wf_binary function, wf_operand x, wf_axes
 wf_error *wf_tensor_sum_to(wf_cpu cpu, wf_operand x, float *y, const wf_shape *shape,
                            wf_buffer *scratch);
 wf_error *wf_tensor_softmax(wf_cpu cpu, wf_operand x, int axis, float *y, wf_buffer *scratch);
+// The softmax of the places where `mask`, of floats, is not 0. The other places get 0.
+wf_error *wf_tensor_masked_softmax(wf_cpu cpu, wf_operand x, wf_operand mask, int axis, float *y,
+                                   wf_buffer *scratch);
 
 // One product like `first` for each element of `batch`. The operands' batch shapes broadcast to it.
 // `first` has no `saved`, unless there is only one.

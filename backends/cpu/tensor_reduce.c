@@ -124,7 +124,14 @@ wf_error *wf_tensor_sum_to(wf_cpu cpu, wf_operand x, float *y, const wf_shape *s
     return wf_tensor_reduce(cpu, WF_ADD, x, axes, y, scratch);
 }
 
-wf_error *wf_tensor_softmax(wf_cpu cpu, wf_operand x, int axis, float *y, wf_buffer *scratch) {
+static void replace(float *x, size_t n, float from, float to) {
+    for (size_t i = 0; i < n; i++)
+        x[i] = x[i] == from ? to : x[i];
+}
+
+// If `rows_may_be_empty`, a row that is all -infinity gives zeros in place of NaN.
+static wf_error *softmax(wf_cpu cpu, wf_operand x, int axis, bool rows_may_be_empty, float *y,
+                         wf_buffer *scratch) {
     if (wf_shape_count(x.shape) == 0)
         return NULL;
     wf_shape folded = *x.shape;
@@ -141,11 +148,40 @@ wf_error *wf_tensor_softmax(wf_cpu cpu, wf_operand x, int axis, float *y, wf_buf
 
     // With the largest value taken out, no exponential overflows.
     fold(&job, cpu.workers);
+    if (rows_may_be_empty)
+        replace(scratch->data, fold_results(&job), -INFINITY, 0);
     wf_tensor_binary(cpu, WF_SUB, WF_FLOAT32, x, each, y, x.shape);
     wf_tensor_unary(cpu, WF_EXP, y, y, wf_shape_count(x.shape));
     job.function = WF_ADD;
     job.x = y;
     fold(&job, cpu.workers);
+    if (rows_may_be_empty)
+        replace(scratch->data, fold_results(&job), 0, 1);
     wf_tensor_binary(cpu, WF_DIV, WF_FLOAT32, (wf_operand){y, x.shape}, each, y, x.shape);
     return NULL;
+}
+
+wf_error *wf_tensor_softmax(wf_cpu cpu, wf_operand x, int axis, float *y, wf_buffer *scratch) {
+    return softmax(cpu, x, axis, false, y, scratch);
+}
+
+typedef struct {
+    const float *x;
+    float *y; // starts as the mask
+} mask_job;
+
+static void mask_tile(void *context, size_t begin, size_t end) {
+    const mask_job *job = context;
+    for (size_t i = begin; i < end; i++) {
+        float x = job->x[i];
+        job->y[i] = job->y[i] != 0 ? x : -INFINITY;
+    }
+}
+
+wf_error *wf_tensor_masked_softmax(wf_cpu cpu, wf_operand x, wf_operand mask, int axis, float *y,
+                                   wf_buffer *scratch) {
+    wf_tensor_broadcast(cpu, sizeof(float), mask, y, x.shape);
+    wf_parallel_for(cpu.workers, wf_shape_count(x.shape), wf_grain(1), mask_tile,
+                    &(mask_job){x.data, y});
+    return softmax(cpu, (wf_operand){y, x.shape}, axis, true, y, scratch);
 }

@@ -1,0 +1,163 @@
+// in_batch_softmax: a product of queries and items, then a softmax loss whose labels are the
+// diagonal.
+#include <inttypes.h>
+#include <math.h>
+
+#include "backends/cpu/loss.h"
+#include "ops/arithmetic.h"
+#include "ops/dense_rules.h"
+#include "ops/loss.h"
+#include "ops/matmul.h"
+#include "ops/registry.h"
+
+enum { QUERIES, ITEMS, IDS };
+enum { TAKES_ITEM_IDS = WF_TAKES_ANY_IDS | WF_TAKES_SPARSE };
+
+static wf_error *check_ids_shape(const wf_shape *ids, int64_t rows) {
+    if (wf_shape_compatible(ids, &WF_SHAPE(rows)) || wf_shape_compatible(ids, &WF_SHAPE(rows, 1)))
+        return NULL;
+    return wf_fail(WF_BAD_DATA, "the item ids are %s, but must be %s or %s: one for each item",
+                   wf_shape_text(ids).text, wf_shape_text(&WF_SHAPE(rows)).text,
+                   wf_shape_text(&WF_SHAPE(rows, 1)).text);
+}
+
+static wf_error *check_bags_of_one(const wf_value *ids) {
+    size_t rows = wf_value_count(ids);
+    for (size_t row = 0; ids->type.kind == WF_SPARSE && row < rows; row++) {
+        int32_t count = ids->offsets[row + 1] - ids->offsets[row];
+        if (count != 1)
+            return wf_error_set_row(wf_fail(WF_BAD_DATA,
+                                            "item %zu of the batch has %" PRId32
+                                            " ids, but needs exactly one",
+                                            row, count),
+                                    (wf_batch_row){row, rows});
+    }
+    return NULL;
+}
+
+static wf_error *check_square(const wf_shape *scores) {
+    if (scores->dims[0] == scores->dims[1])
+        return NULL;
+    return wf_fail(WF_BAD_DATA,
+                   "each query needs its item, but the batch has %" PRId64 " and %" PRId64
+                   " of them",
+                   scores->dims[0], scores->dims[1]);
+}
+
+// ---- The labels: 0, 1, 2... for the rows of the scores
+
+static wf_error *infer_labels(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    wf_node_set_output(node, WF_INT64, &WF_SHAPE(wf_input_shape(node, 0)->dims[0]));
+    return NULL;
+}
+
+static wf_error *run_labels(wf_run *run) {
+    const wf_shape *scores = wf_run_shape(run, 0);
+    WF_TRY(check_square(scores));
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(scores->dims[0])));
+    int64_t *labels = run->outputs[0].data;
+    for (int64_t row = 0; row < scores->dims[0]; row++)
+        labels[row] = row;
+    return NULL;
+}
+
+static const wf_op labels_op = {
+    .name = "diagonal_labels",
+    .inputs = WF_INPUTS({"scores", WF_TAKES_FLOAT, WF_ONE}),
+    .flags = WF_OP_STOPS_GRADIENT,
+    .infer = infer_labels,
+    .cost = wf_cost_nothing,
+    .run = run_labels,
+};
+
+// ---- Masking duplicates
+
+static wf_error *run_mask_duplicates(wf_run *run) {
+    const wf_shape *scores = wf_run_shape(run, 0);
+    const wf_value *ids = run->inputs[1];
+    WF_TRY(check_square(scores));
+    WF_TRY(check_ids_shape(&ids->type.shape, scores->dims[0]));
+    WF_TRY(check_bags_of_one(ids));
+    WF_TRY(wf_run_alloc(run, 0, scores));
+    wf_mask_duplicates(wf_run_cpu(run), run->inputs[0]->data, ids->data,
+                       wf_dtype_size(ids->type.dtype), (size_t)scores->dims[0],
+                       run->outputs[0].data);
+    return NULL;
+}
+
+// The loss's gradient is already 0 at the masked places.
+static wf_port mask_duplicates_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                                        wf_port upstream) {
+    (void)builder;
+    (void)node;
+    return input == 0 ? upstream : WF_NO_PORT;
+}
+
+static const wf_op mask_duplicates_op = {
+    .name = "mask_duplicates",
+    .inputs = WF_INPUTS({"scores", WF_TAKES_FLOAT, WF_ONE}, {"ids", TAKES_ITEM_IDS, WF_ONE}),
+    .infer = wf_infer_same_type,
+    .gradient = mask_duplicates_gradient,
+    .run = run_mask_duplicates,
+};
+
+// ---- in_batch_softmax
+
+typedef struct {
+    float temperature;
+    wf_reduction reduction;
+} in_batch_attrs;
+
+static const wf_field in_batch_fields[] = {
+    WF_FIELD(in_batch_attrs, temperature, FLOAT, "What the dot products are divided by.",
+             .fallback = "1"),
+    WF_REDUCTION_FIELD(in_batch_attrs),
+    {0},
+};
+
+static wf_error *infer_in_batch(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    const in_batch_attrs *attrs = node->attrs;
+    if (attrs->temperature <= 0 || !isnormal(attrs->temperature))
+        return wf_fail(WF_BAD_GRAPH, "\"temperature\" must be above 0");
+    const wf_shape *queries = wf_input_shape(node, QUERIES);
+    const wf_shape *items = wf_input_shape(node, ITEMS);
+    if (queries->rank != 2 || !wf_shape_compatible(queries, items))
+        return wf_fail(WF_BAD_GRAPH, "the queries are %s and the items %s, but both must be [B, D]",
+                       wf_shape_text(queries).text, wf_shape_text(items).text);
+    if (node->input_count > IDS)
+        WF_TRY(check_ids_shape(wf_input_shape(node, IDS), queries->dims[0]));
+    bool each = attrs->reduction == WF_REDUCTION_NONE;
+    wf_node_set_output(node, WF_FLOAT32, each ? &WF_SHAPE(queries->dims[0]) : &WF_SCALAR);
+    return NULL;
+}
+
+static void lower_in_batch(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                           wf_port *outputs) {
+    const in_batch_attrs *attrs = node->attrs;
+    wf_port queries = wf_emit_scaled(builder, inputs[QUERIES], 1 / attrs->temperature);
+    wf_port scores = wf_emit_matmul(builder, queries, false, inputs[ITEMS], true);
+    if (node->input_count > IDS)
+        scores = wf_emit(builder, &mask_duplicates_op, NULL, WF_PORTS(scores, inputs[IDS]));
+    wf_port labels = wf_emit(builder, &labels_op, NULL, &scores, 1);
+    outputs[0] = wf_emit_sparse_softmax_loss(builder, scores, labels, attrs->reduction);
+}
+
+static const wf_op in_batch_op = {
+    .name = "in_batch_softmax",
+    .family = "Losses",
+    .doc =
+        "The loss of a retrieval model, for queries and items that are both [B, D]. Each query's "
+        "dot products with all the batch's items are its logits, and the item in its own row is "
+        "the right class. With `item_ids`, which are [B] or [B, 1] and dense or bags of one, "
+        "other rows that hold the same item do not count as wrong answers.",
+    .inputs = WF_INPUTS({"queries", WF_TAKES_FLOAT, WF_ONE}, {"items", WF_TAKES_FLOAT, WF_ONE},
+                        {"item_ids", TAKES_ITEM_IDS, WF_OPTIONAL}),
+    .attrs = in_batch_fields,
+    .attrs_size = sizeof(in_batch_attrs),
+    .infer = infer_in_batch,
+    .lower = lower_in_batch,
+};
+
+const wf_op *const wf_in_batch_ops[] = {&in_batch_op, NULL};

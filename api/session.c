@@ -15,7 +15,8 @@ static wf_error *read_options(const weft_session_options *given, wf_session_opti
         .pool = options.share_threads_with ? options.share_threads_with->pool : NULL,
         .seed = options.seed,
         .device = options.device,
-        .kernels = options.kernels};
+        .kernels = options.kernels,
+        .warm_start = {options.warm_start, options.on_notice, options.user}};
     wf_registry_offer(options.registry, source);
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
@@ -40,7 +41,7 @@ weft_error *weft_session_create(weft_graph *graph, const weft_session_options *o
     *session = NULL;
     wf_session_options own;
     WF_TRY(read_options_for(graph, options, &own));
-    return wf_session_create((wf_graph *)graph, &own, NULL, session);
+    return wf_model_create((wf_graph *)graph, &own, session);
 }
 
 weft_error *weft_session_restore(weft_graph *graph, const char *path,
@@ -51,6 +52,8 @@ weft_error *weft_session_restore(weft_graph *graph, const char *path,
     *session = NULL;
     wf_session_options own;
     WF_TRY(read_options_for(graph, options, &own));
+    if (own.warm_start.path)
+        return wf_fail(WF_INVALID_ARGUMENT, "a model that resumes cannot also have a warm start");
     return wf_model_restore((wf_graph *)graph, path, &own, session);
 }
 
@@ -75,6 +78,10 @@ const weft_graph *weft_session_graph(const weft_session *session) {
 
 int64_t weft_session_step(const weft_session *session) {
     return session ? session->step : 0;
+}
+
+uint64_t weft_session_seed(const weft_session *session) {
+    return session ? session->env.seed : 0;
 }
 
 weft_error *weft_session_save(weft_session *session, const char *path) {

@@ -396,6 +396,15 @@ typedef struct weft_session_options {
     size_t setting_count;
     /** Likewise. */
     weft_registry *registry;
+    /**
+     * A model folder from which a new model takes each node's state, with its optimizers', where
+     * the name and the shapes fit. Other nodes start afresh, as do the step and the sources'
+     * positions. Of a model that weft_session_open is given, only the graph is then used.
+     */
+    const char *warm_start;
+    /** Hears what the warm start loaded, did not load, and left unused, before it returns. */
+    void (*on_notice)(const char *message, void *user);
+    void *user;
 } weft_session_options;
 
 /** Starts a new model. */
@@ -417,6 +426,7 @@ WEFT_API void weft_session_free(weft_session *session);
 WEFT_API const weft_graph *weft_session_graph(const weft_session *session);
 /** How many runs have updated the model. */
 WEFT_API int64_t weft_session_step(const weft_session *session);
+WEFT_API uint64_t weft_session_seed(const weft_session *session);
 
 /**
  * Replaces the tokens of the `vocabulary` node called `name`, which then needs no fitting. `tokens`

@@ -34,6 +34,11 @@ status job_load_graph(const options *given, weft_graph **graph) {
     return checked(weft_graph_load(given->operands.items[0], &setup, graph));
 }
 
+static void print_warm_start(const char *message, void *user) {
+    (void)user;
+    message_print("warm start: %s", message);
+}
+
 static status open_session(const options *given, weft_session **session) {
     weft_session_options setup = {.size = sizeof setup,
                                   .threads = given->threads,
@@ -49,6 +54,8 @@ static status open_session(const options *given, weft_session **session) {
     setup.settings = given->settings.items;
     setup.setting_count = given->settings.count;
     setup.registry = given->registry;
+    setup.warm_start = given->warm_start;
+    setup.on_notice = print_warm_start;
     return checked(weft_session_open(given->operands.items[0], &setup, session));
 }
 

@@ -45,6 +45,8 @@ static const flag flags[] = {
     {"--valid", "FILE...", FLAG_VALID, WORDS, AT(valid),
      .doc = "evaluates on these files after each epoch"},
     {"--out", "MODEL", FLAG_OUT, TEXT, AT(out), .doc = "saves the model as this folder"},
+    {"--warm-start", "MODEL", FLAG_WARM_START, TEXT, AT(warm_start),
+     .doc = "starts from this model's state, where it fits"},
     {"--no-save", "", FLAG_NO_SAVE, SWITCH, AT(no_save), .doc = "trains, and keeps nothing"},
     {"--epochs", "N", FLAG_EPOCHS, NUMBER, AT(epochs), "passes over the data [1]", 1, INT64_MAX},
     {"--steps", "N", FLAG_STEPS, NUMBER, AT(steps), "stops after N batches", 1, INT64_MAX},

@@ -17,6 +17,7 @@ typedef enum {
     FLAG_MARKDOWN = 1 << 8,
     FLAG_PIPE = 1 << 9,
     FLAG_BAD_ROWS = 1 << 10,
+    FLAG_WARM_START = 1 << 20,
     FLAG_CHECKPOINTS = 1 << 11,
     FLAG_ROWS = 1 << 12,
     FLAG_DRAFT = 1 << 13,
@@ -39,6 +40,7 @@ typedef struct {
     const char *out, *device, *pipe, *label, *model;
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, json, help;
+    const char *warm_start;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

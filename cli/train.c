@@ -130,16 +130,18 @@ static status perform(const options *given, output *out) {
                       "to a file, or give --epochs 1");
     options run = *given;
     run.resume = given->resume && weft_model_exists(given->out);
+    options trial = run;
+    trial.warm_start = NULL;
     if (given->valid.count > 0)
-        TRY(job_perform(&run, out, (weft_context_options){0}, try_validation));
+        TRY(job_perform(&trial, out, (weft_context_options){0}, try_validation));
     return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},
                        train);
 }
 
 const verb train_verb = {
     .syntax = {.name = "train",
-               .flags = FLAG_READING | FLAG_VALID | FLAG_OUT | FLAG_NO_SAVE | FLAG_EPOCHS |
-                        FLAG_STEPS | FLAG_CHECKPOINTS,
+               .flags = FLAG_READING | FLAG_VALID | FLAG_OUT | FLAG_NO_SAVE | FLAG_WARM_START |
+                        FLAG_EPOCHS | FLAG_STEPS | FLAG_CHECKPOINTS,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = 1},
     .summary = "trains a model on data and saves it",

@@ -132,6 +132,14 @@ wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const
     return in_tensor(declare(writer, &tensor), name);
 }
 
+wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visitor *visit,
+                                 void *context) {
+    for (size_t stored = 0; stored < STORED_DTYPES; stored++)
+        for (const declared *tensor = writer->first[stored]; tensor; tensor = tensor->next)
+            WF_TRY(visit(context, tensor->name, &tensor->type));
+    return NULL;
+}
+
 static wf_error *compose_header(const wf_tensor_writer *writer, char **header) {
     wf_text text = {0};
     uint64_t offset = 0;
@@ -206,6 +214,7 @@ typedef struct {
     const char *name;
     wf_type type;
     size_t begin, end; // from the start of the data
+    bool used;
 } listed;
 
 struct wf_tensor_file {
@@ -238,7 +247,7 @@ static wf_error *read_description(const wf_json *json, listed *tensor) {
         return wf_fail(WF_BAD_MODEL, "its offsets %s are not a range of bytes",
                        wf_shape_text(&read.data_offsets).text);
     *tensor = (listed){wf_json_key(json), wf_dense_type(stored_dtypes[read.dtype], read.shape),
-                       (size_t)offsets[0], (size_t)offsets[1]};
+                       (size_t)offsets[0], (size_t)offsets[1], false};
     if (tensor->end - tensor->begin != tensor_bytes(&tensor->type))
         return wf_fail(WF_BAD_MODEL, "%s takes %zu bytes, but its offsets span %zu",
                        wf_type_text(&tensor->type).text, tensor_bytes(&tensor->type),
@@ -319,9 +328,21 @@ bool wf_tensor_file_has(const wf_tensor_file *file, const char *name) {
     return wf_map_get(&file->by_name, name, strlen(name)) != NULL;
 }
 
+bool wf_tensor_file_was_used(const wf_tensor_file *file, const char *name) {
+    const listed *tensor = wf_map_get(&file->by_name, name, strlen(name));
+    return tensor && tensor->used;
+}
+
+wf_error *wf_tensor_file_visit(const wf_tensor_file *file, wf_tensor_visitor *visit,
+                               void *context) {
+    for (size_t i = 0; i < file->count; i++)
+        WF_TRY(visit(context, file->tensors[i].name, &file->tensors[i].type));
+    return NULL;
+}
+
 wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,
                              wf_value *value) {
-    const listed *tensor = wf_map_get(&file->by_name, name, strlen(name));
+    listed *tensor = wf_map_get(&file->by_name, name, strlen(name));
     if (!tensor)
         return wf_fail(WF_BAD_MODEL, "tensor %s is missing", wf_quote(name).text);
     if (type->dtype != tensor->type.dtype ||
@@ -331,6 +352,7 @@ wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const
     const char *data = file->data + tensor->begin;
     if ((uintptr_t)data % wf_dtype_size(type->dtype) != 0)
         return wf_fail(WF_BAD_MODEL, "tensor %s is not aligned", wf_quote(name).text);
+    tensor->used = true;
     *value = (wf_value){.type = tensor->type, .data = (void *)data};
     return NULL;
 }

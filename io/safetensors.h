@@ -7,6 +7,9 @@
 
 #include "base/value.h"
 
+// For going through a writer's or a file's tensors. An error ends the visit.
+typedef wf_error *wf_tensor_visitor(void *context, const char *name, const wf_type *type);
+
 // ---- Writing. Tensors are declared first, then streamed, so that none is ever copied whole.
 
 typedef struct wf_tensor_writer wf_tensor_writer;
@@ -25,6 +28,9 @@ void wf_tensor_writer_free(wf_tensor_writer *writer);
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument);
 
+wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visitor *visit,
+                                 void *context);
+
 // Writes everything to the open `file`, and gives its size and its XXH3-64.
 wf_error *wf_tensor_writer_write(wf_tensor_writer *writer, int file, uint64_t *size,
                                  uint64_t *checksum);
@@ -39,6 +45,10 @@ wf_error *wf_tensor_file_open(const void *bytes, size_t size, wf_tensor_file **f
 void wf_tensor_file_close(wf_tensor_file *file);
 
 bool wf_tensor_file_has(const wf_tensor_file *file, const char *name);
+
+// Whether wf_tensor_file_get has given this tensor out.
+bool wf_tensor_file_was_used(const wf_tensor_file *file, const char *name);
+wf_error *wf_tensor_file_visit(const wf_tensor_file *file, wf_tensor_visitor *visit, void *context);
 
 // A read-only, aligned view of a tensor, which must fit `type`; a dim of -1 fits any.
 wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,

@@ -15,6 +15,9 @@ wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph);
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session);
 
+// Starts a new model, which is warm if the options say so.
+wf_error *wf_model_create(wf_graph *graph, const wf_session_options *options, wf_session **session);
+
 // Gives `graph` the state of the model at `path`, whose own graph must be the same.
 wf_error *wf_model_restore(wf_graph *graph, const char *path, const wf_session_options *options,
                            wf_session **session);

@@ -128,13 +128,26 @@ static wf_error *start_session(const model *m, const char *path, wf_graph *graph
     return error;
 }
 
+wf_error *wf_model_create(wf_graph *graph, const wf_session_options *options,
+                          wf_session **session) {
+    const char *path = options->warm_start.path;
+    model m = {0};
+    wf_error *error = path ? wf_error_wrap(model_open(path, true, &m), "cannot warm-start") : NULL;
+    if (!error)
+        error = start_session(&m, path, graph, options, session);
+    model_close(&m);
+    return error;
+}
+
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session) {
     model m = {0};
     wf_graph *graph = NULL;
-    wf_error *error = load_graph(source, true, &m, &graph);
+    bool warm = options->warm_start.path != NULL;
+    wf_error *error = load_graph(source, !warm, &m, &graph);
     if (!error)
-        error = start_session(&m, source->file, graph, options, session);
+        error = warm ? wf_model_create(graph, options, session)
+                     : start_session(&m, source->file, graph, options, session);
     wf_graph_release(graph);
     model_close(&m);
     return error;

@@ -4,6 +4,7 @@
 
 #include "runtime/thread.h"
 #include "runtime/topology.h"
+#include "runtime/warm_start.h"
 
 // No node's name starts with $, so these cannot clash with a node's tensors.
 static const char seed_name[] = "$seed", step_name[] = "$step";
@@ -15,13 +16,18 @@ typedef struct wf_cached_plan {
     wf_plan *plan;
 } cached_plan;
 
-wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
-                          const wf_tensor_file *saved, void **state) {
+wf_error *wf_state_try(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                       const wf_tensor_file *saved, void **state) {
     WF_TRY(wf_pages_alloc(state, 1, def->size));
     wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = def->create ? def->create(*state, node, env, saved) : NULL;
     wf_float_mode_restore(mode);
-    return wf_node_blame(node, error);
+    return error;
+}
+
+wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                          const wf_tensor_file *saved, void **state) {
+    return wf_node_blame(node, wf_state_try(def, node, env, saved, state));
 }
 
 void wf_state_free(const wf_state_def *def, void *state) {
@@ -91,9 +97,11 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     WF_TRY(start_pool(session, options));
     session->env.workers = wf_pool_workers(session->pool);
     session->env.seed = options->seed;
+    WF_TRY(WF_NEW(&session->states, graph->node_count));
+    if (saved && options->warm_start.path)
+        return wf_warm_start_states(session, saved, &options->warm_start);
     if (saved)
         WF_TRY(restore_counters(session, saved));
-    WF_TRY(WF_NEW(&session->states, graph->node_count));
     for (size_t i = 0; i < graph->node_count; i++) {
         const wf_node *node = graph->nodes[i];
         bool restarts = wf_map_get(&graph->restarted, node->name, strlen(node->name)) != NULL;
@@ -198,30 +206,55 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
     return error;
 }
 
-static wf_error *declare_state(const wf_session *session, const int64_t *step,
-                               wf_tensor_writer *writer) {
+wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument) {
+    pthread_mutex_lock(&session->fitting);
+    pthread_mutex_lock(&session->updating);
+    wf_error *error = look(argument);
+    pthread_mutex_unlock(&session->updating);
+    pthread_mutex_unlock(&session->fitting);
+    return error;
+}
+
+wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
+                                 wf_tensor_visitor *visit, void *context) {
+    wf_tensor_writer *writer = NULL;
+    WF_TRY(wf_tensor_writer_create(&writer));
+    wf_error *error = node->op->state->save(session->states[node->index], node, writer);
+    if (!error)
+        error = wf_tensor_writer_visit(writer, visit, context);
+    wf_tensor_writer_free(writer);
+    return error;
+}
+
+typedef struct {
+    const wf_session *session;
+    wf_tensor_writer *writer;
+    int file;
+    uint64_t size, checksum;
+} state_file;
+
+static wf_error *write_state(void *argument) {
+    state_file *out = argument;
+    const wf_session *session = out->session;
+    wf_tensor_writer *writer = out->writer;
+    int64_t step = session->step;
     WF_TRY(wf_tensor_writer_add(writer, seed_name, &seed_type, NULL, &session->env.seed, 0));
-    WF_TRY(wf_tensor_writer_add(writer, step_name, &step_type, NULL, step, 0));
+    WF_TRY(wf_tensor_writer_add(writer, step_name, &step_type, NULL, &step, 0));
     for (size_t i = 0; i < session->graph->node_count; i++) {
         const wf_node *node = session->graph->nodes[i];
         if (node->op->state)
             WF_TRY(wf_node_blame(node, node->op->state->save(session->states[i], node, writer)));
     }
-    return NULL;
+    return wf_tensor_writer_write(writer, out->file, &out->size, &out->checksum);
 }
 
 wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size,
                                  uint64_t *checksum) {
-    wf_tensor_writer *writer = NULL;
-    WF_TRY(wf_tensor_writer_create(&writer));
-    pthread_mutex_lock(&session->fitting);
-    pthread_mutex_lock(&session->updating);
-    int64_t step = session->step;
-    wf_error *error = declare_state(session, &step, writer);
-    if (!error)
-        error = wf_tensor_writer_write(writer, file, size, checksum);
-    pthread_mutex_unlock(&session->updating);
-    pthread_mutex_unlock(&session->fitting);
-    wf_tensor_writer_free(writer);
+    state_file out = {.session = session, .file = file};
+    WF_TRY(wf_tensor_writer_create(&out.writer));
+    wf_error *error = wf_session_look(session, write_state, &out);
+    wf_tensor_writer_free(out.writer);
+    *size = out.size;
+    *checksum = out.checksum;
     return error;
 }

@@ -8,12 +8,20 @@
 #include "runtime/pool.h"
 #include "runtime/state.h"
 
+// See runtime/warm_start.h.
+typedef struct {
+    const char *path; // a model's folder, or NULL for no warm start
+    void (*on_notice)(const char *message, void *user); // may be NULL
+    void *user;
+} wf_warm_start;
+
 typedef struct {
     size_t threads; // 0 for the topology's cores
     wf_pool *pool;  // if not NULL, it is shared, and `threads` is ignored
     uint64_t seed;
     const char *device;  // overrides the nodes' if not NULL
     const char *kernels; // see wf_cpu_kernels_find
+    wf_warm_start warm_start;
 } wf_session_options;
 
 typedef struct weft_session {
@@ -37,7 +45,8 @@ typedef struct weft_session {
     struct wf_cached_plan *plans;
 } wf_session;
 
-// With `saved`, the state, the seed and the step come from there.
+// With `saved`, the state, the seed and the step come from there; in a warm start, only the
+// state that fits does.
 wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                             const wf_tensor_file *saved, wf_session **session);
 void wf_session_free(wf_session *session);
@@ -51,12 +60,22 @@ wf_error *wf_session_plan(wf_session *session, const wf_request *request, const 
 wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),
                             void *argument);
 
+// Calls `look` while the state stands at one step. Runs that update nothing go on meanwhile.
+wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument);
+
+// Goes through the tensors that a save would hold for one node, while nothing changes its state.
+wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
+                                 wf_tensor_visitor *visit, void *context);
+
 // Streams all of the state, as of one step, to `file` as safetensors.
 wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size, uint64_t *checksum);
 
 // Makes and sets up the state that `def` describes. After a failure it is still for wf_state_free.
 wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
                           const wf_tensor_file *saved, void **state);
+// The same, but an error gives only the cause, without the node's place.
+wf_error *wf_state_try(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                       const wf_tensor_file *saved, void **state);
 void wf_state_free(const wf_state_def *def, void *state);
 
 #endif

@@ -1,0 +1,12 @@
+// Warm starts: giving a graph as much of another model's state as fits it.
+#ifndef WF_RUNTIME_WARM_START_H
+#define WF_RUNTIME_WARM_START_H
+
+#include "runtime/session.h"
+
+// Makes every state of a new session, from `saved` if its `create` accepts that and otherwise
+// afresh. Sources always start afresh.
+wf_error *wf_warm_start_states(wf_session *session, const wf_tensor_file *saved,
+                               const wf_warm_start *options);
+
+#endif

@@ -107,7 +107,7 @@ typedef struct weft_value {
     const void *data;         /**< the elements or, if sparse, the entries' values */
     const int32_t *offsets;   /**< if sparse: bag b is entries offsets[b] to offsets[b + 1] */
     const float *weights;     /**< if sparse: one an entry, or NULL for all 1 */
-    const int32_t *positions; /**< if sparse: one an entry, or NULL for 0, 1, 2... in each bag */
+    const int32_t *positions; /**< if sparse: increasing within a bag, or NULL for 0, 1, 2... */
 } weft_value;
 
 /** A dense value's elements, or a sparse value's bags. 0 if a length is not known. */

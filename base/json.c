@@ -88,6 +88,57 @@ wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value) {
     return NULL;
 }
 
+// ---- Whole trees
+
+// NULL without memory. With a `replaced`, every value takes its line.
+static wf_json *copy_tree(const wf_json *json, const wf_json *replaced, wf_json_replacer *replace,
+                          const void *context) {
+    const wf_json *replacement = replace ? replace(context, json) : NULL;
+    if (replacement)
+        return copy_tree(replacement, json, NULL, NULL);
+    wf_json *copy = cJSON_Duplicate(json, false);
+    if (!copy)
+        return NULL;
+    copy->valueint = wf_json_line(replaced ? replaced : json);
+    WF_JSON_EACH (member, json) {
+        wf_json *item = copy_tree(member, replaced, replace, context);
+        if (cJSON_IsObject(json) ? cJSON_AddItemToObject(copy, member->string, item)
+                                 : cJSON_AddItemToArray(copy, item))
+            continue;
+        wf_json_free(item);
+        wf_json_free(copy);
+        return NULL;
+    }
+    return copy;
+}
+
+wf_error *wf_json_copy(const wf_json *json, wf_json_replacer *replace, const void *context,
+                       wf_json **copy) {
+    *copy = copy_tree(json, NULL, replace, context);
+    return *copy ? NULL : wf_fail(WF_NO_MEMORY, "out of memory: cannot copy JSON");
+}
+
+size_t wf_json_own_bytes(const wf_json *json) {
+    enum { ALLOCATOR_OVERHEAD = 48 };
+    return sizeof *json + ALLOCATOR_OVERHEAD + (json->string ? strlen(json->string) : 0) +
+           (json->valuestring ? strlen(json->valuestring) : 0);
+}
+
+bool wf_json_equal(const wf_json *a, const wf_json *b) {
+    if (!a || !b)
+        return a == b;
+    if (a->type != b->type || (a->valuestring && strcmp(a->valuestring, b->valuestring) != 0))
+        return false;
+    const wf_json *other = b->child;
+    WF_JSON_EACH (member, a) {
+        if (!other || !wf_json_equal(member, other) ||
+            (cJSON_IsObject(a) && strcmp(member->string, other->string) != 0))
+            return false;
+        other = other->next;
+    }
+    return !other;
+}
+
 // ---- Scalars
 
 wf_error *wf_json_expected(const char *what, const wf_json *json) {

@@ -45,6 +45,17 @@ const wf_json *wf_json_get(const wf_json *object, const char *key);
 wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value);
 void wf_json_remove(const wf_json *object, const char *key);
 
+// Gives what a copy has in place of `value`, or NULL to keep it.
+typedef const wf_json *wf_json_replacer(const void *context, const wf_json *value);
+// Copies a tree, for wf_json_free. A replacement takes the line of what it replaces, and nothing
+// within it is replaced. `replace` may be NULL.
+wf_error *wf_json_copy(const wf_json *json, wf_json_replacer *replace, const void *context,
+                       wf_json **copy);
+// About how much memory a value takes, without its members.
+size_t wf_json_own_bytes(const wf_json *json);
+// Whether both would be written alike. NULL equals only NULL.
+bool wf_json_equal(const wf_json *a, const wf_json *b);
+
 // A string's contents, or NULL for anything else.
 const char *wf_json_string(const wf_json *json);
 // These fail with "expected ..., got ...". Integers may be quoted, and are read exactly.

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "graph/load.h"
+
 const wf_op *wf_registry_at(wf_registry registry, size_t index) {
     for (; *registry; registry++)
         for (const wf_op *const *op = *registry; *op; op++)
@@ -49,7 +51,12 @@ void wf_graph_release(wf_graph *graph) {
             graph->nodes[i]->op->release(graph->nodes[i]);
     wf_free(graph->nodes);
     wf_map_free(&graph->by_name);
+    wf_map_free(&graph->uses);
     wf_map_free(&graph->restarted);
+    for (size_t i = 0; i < graph->copy_count; i++)
+        wf_json_free(graph->copies[i]);
+    wf_free(graph->copies);
+    wf_json_free(graph->before_settings);
     wf_json_free(graph->document);
     wf_arena_free(&graph->arena);
     wf_extension_release(graph->extension);
@@ -58,6 +65,11 @@ void wf_graph_release(wf_graph *graph) {
 
 wf_node *wf_graph_find_node(const wf_graph *graph, const char *reference) {
     return wf_map_get(&graph->by_name, reference, strcspn(reference, ":"));
+}
+
+const wf_node *wf_graph_find_named(const wf_graph *graph, const char *name, size_t size) {
+    const wf_node *node = wf_map_get(&graph->by_name, name, size);
+    return node ? node : wf_map_get(&graph->uses, name, size);
 }
 
 WF_FAILS static wf_error *no_such_node(const wf_graph *graph, const char *reference) {
@@ -86,6 +98,7 @@ static wf_error *find_output(const wf_node *node, const char *name, size_t *inde
 }
 
 wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_port *port) {
+    WF_TRY(wf_graph_follow_use(graph, &reference));
     *port = (wf_port){wf_graph_find_node(graph, reference), 0};
     if (!port->node)
         return no_such_node(graph, reference);

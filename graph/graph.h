@@ -42,8 +42,12 @@ struct wf_graph {
     const char *folder;
     wf_node **nodes; // inputs first; parts included
     size_t node_count, node_capacity;
-    wf_map by_name;
-    wf_map restarted; // by name: the nodes whose state a setting has outdated
+    wf_map by_name;   // a shared variable is also here under each sharer's name for it
+    wf_map uses;      // of blocks, by name
+    wf_json **copies; // the JSON of blocks' nodes, with their parameters replaced
+    size_t copy_count, copy_capacity;
+    wf_json *before_settings; // by name: the nodes that settings changed, as the file had them
+    wf_map restarted;         // by name: the nodes whose state a setting has outdated
     wf_collection *collections;
     size_t collection_count;
 };
@@ -68,7 +72,7 @@ void wf_graph_write(const wf_graph *graph, wf_text *out);
 
 // Finds the node that `reference` starts with, up to any colon; NULL if there is none.
 wf_node *wf_graph_find_node(const wf_graph *graph, const char *reference);
-// Finds "node" or "node:port".
+// Finds "node" or "node:port", where the node may be a use of a block.
 wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_port *port);
 wf_error *wf_graph_find_collection(const wf_graph *graph, const char *name,
                                    const wf_collection **collection);

@@ -1,4 +1,4 @@
-// From a graph file's JSON to declared nodes and collections.
+// From a graph file's JSON to its nodes and collections.
 #include "graph/load.h"
 
 #include <inttypes.h>
@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "graph/block.h"
 
 enum { MOST_GRAPH_BYTES = 256 << 20 };
 
@@ -13,8 +14,8 @@ static wf_error *at_line(const wf_graph *graph, int line, wf_error *error) {
     return wf_error_wrap(error, "%s:%d", graph->file, line);
 }
 
-static wf_error *read_fields(wf_graph *graph, const wf_field *fields, const char *const *other,
-                             const wf_json *object, void *out, int *line) {
+wf_error *wf_graph_read_fields(wf_graph *graph, const wf_field *fields, const char *const *other,
+                               const wf_json *object, void *out, int *line) {
     static const wf_field none[] = {{0}};
     wf_field_reader reader = {&graph->arena, graph->folder, other, 0};
     wf_error *error = wf_fields_read(&reader, fields ? fields : none, object, out);
@@ -45,48 +46,22 @@ static wf_error *check_document(wf_graph *graph) {
     int line = wf_json_line(document);
     wf_error *error = check_version(document);
     if (!error)
-        error = read_fields(graph, NULL, WF_NAMES("weft", "nodes", "collections", "$schema"),
-                            document, NULL, &line);
+        error = wf_graph_read_fields(graph, NULL,
+                                     WF_NAMES("weft", "blocks", "nodes", "collections", "$schema"),
+                                     document, NULL, &line);
     const wf_json *nodes = wf_json_get(document, "nodes");
     if (!error && !wf_json_is(nodes, WF_JSON_LIST))
         error = wf_error_wrap(wf_json_expected("a list", nodes), "\"nodes\"");
     return at_line(graph, line, error);
 }
 
-static wf_error *read_string(const wf_json *object, const char *key, const char **text) {
+wf_error *wf_graph_read_string(const wf_json *object, const char *key, const char **text) {
     const wf_json *json = wf_json_get(object, key);
     *text = wf_json_string(json);
     return *text ? NULL : wf_error_wrap(wf_json_expected("a string", json), "\"%s\"", key);
 }
 
-static wf_error *read_name(wf_graph *graph, const wf_json *json, wf_node *node) {
-    if (!wf_json_is(json, WF_JSON_OBJECT))
-        return wf_json_expected("a node, which is an object", json);
-    WF_TRY(read_string(json, "name", &node->name));
-    if (!wf_is_name(node->name))
-        return wf_fail(WF_BAD_GRAPH, "%s cannot be a node's name: use letters, digits, _, - and /",
-                       wf_quote(node->name).text);
-    const wf_node *twin = wf_graph_find_node(graph, node->name);
-    if (twin)
-        return wf_fail(WF_BAD_GRAPH, "there is already a node called \"%s\", at line %d",
-                       node->name, twin->line);
-    return wf_map_put(&graph->by_name, node->name, strlen(node->name), node);
-}
-
-static wf_error *read_op(wf_registry registry, const wf_json *json, wf_node *node) {
-    const char *name = NULL;
-    WF_TRY(read_string(json, "op", &name));
-    return wf_registry_find(registry, name, &node->op);
-}
-
-static wf_error *read_device(const wf_json *json, wf_device *device) {
-    const char *text = "auto";
-    if (wf_json_get(json, "device"))
-        WF_TRY(read_string(json, "device", &text));
-    return wf_device_parse(text, device);
-}
-
-static wf_error *read_references(wf_graph *graph, const wf_json *list, wf_strings *references) {
+wf_error *wf_graph_read_references(wf_graph *graph, const wf_json *list, wf_strings *references) {
     if (list && !wf_json_is(list, WF_JSON_LIST))
         return wf_json_expected("a list of names", list);
     const char **items = NULL;
@@ -100,47 +75,28 @@ static wf_error *read_references(wf_graph *graph, const wf_json *list, wf_string
     return NULL;
 }
 
-static wf_error *read_body(wf_graph *graph, const wf_json *json, wf_declaration *declaration) {
-    wf_node *node = &declaration->node;
-    WF_TRY(wf_arena_alloc(&graph->arena, &node->attrs, 1, node->op->attrs_size));
-    WF_TRY(read_fields(graph, node->op->attrs, WF_NAMES("name", "op", "inputs", "device"), json,
-                       node->attrs, &node->line));
-    WF_TRY(read_device(json, &node->device));
-    WF_TRY(
-        wf_error_wrap(read_references(graph, wf_json_get(json, "inputs"), &declaration->references),
-                      "\"inputs\""));
-    node->input_count = declaration->references.count;
-    return WF_ARENA_NEW(&graph->arena, &node->inputs, node->input_count);
-}
-
-static wf_error *declare(wf_graph *graph, wf_registry registry, const wf_json *json,
-                         wf_declaration *declaration) {
-    wf_node *node = &declaration->node;
-    node->origin = node;
-    node->file = graph->file;
-    node->line = wf_json_line(json);
-    WF_TRY(at_line(graph, node->line, read_name(graph, json, node)));
-    wf_error *error = read_op(registry, json, node);
-    if (error)
-        return at_line(graph, node->line, wf_error_wrap(error, "node \"%s\"", node->name));
-    return wf_node_blame(node, read_body(graph, json, declaration));
+static wf_error *load_nodes(wf_loader *loader) {
+    WF_TRY(wf_blocks_read(loader));
+    WF_TRY(wf_declare_nodes(loader));
+    for (size_t i = 0; i < loader->block_count; i++)
+        if (!loader->blocks[i].is_used)
+            WF_TRY(wf_declare_check_unused(loader, &loader->blocks[i]));
+    WF_TRY(wf_scope_bind_all(loader));
+    WF_TRY(wf_share_all(loader));
+    WF_TRY(wf_graph_resolve(loader->graph, loader->declarations, loader->count));
+    return wf_scope_check_uses(loader);
 }
 
 static wf_error *read_nodes(wf_graph *graph, wf_registry registry) {
-    const wf_json *nodes = wf_json_get(graph->document, "nodes");
-    wf_declaration *declarations = NULL;
-    WF_TRY(WF_ARENA_NEW(&graph->arena, &declarations, wf_json_count(nodes)));
-    size_t count = 0;
-    WF_JSON_EACH (json, nodes) {
-        declarations[count].node.file_order = count;
-        WF_TRY(declare(graph, registry, json, &declarations[count++]));
-    }
-    return wf_graph_resolve(graph, declarations, count);
+    wf_loader loader = {.graph = graph, .registry = registry};
+    wf_error *error = load_nodes(&loader);
+    wf_blocks_free(&loader);
+    return error;
 }
 
 static wf_error *read_collection(wf_graph *graph, const wf_json *json, wf_collection *collection) {
     collection->name = wf_json_key(json);
-    WF_TRY(read_references(graph, json, &collection->references));
+    WF_TRY(wf_graph_read_references(graph, json, &collection->references));
     WF_TRY(WF_ARENA_NEW(&graph->arena, &collection->ports, collection->references.count));
     for (size_t i = 0; i < collection->references.count; i++)
         WF_TRY(wf_graph_find_port(graph, collection->references.items[i], &collection->ports[i]));

@@ -7,8 +7,8 @@
 
 wf_error *wf_node_blame(const wf_node *node, wf_error *error) {
     const wf_node *origin = node->origin;
-    return wf_error_wrap(error, "%s:%d: node \"%s\" (%s)", origin->file, origin->line, origin->name,
-                         origin->op->name);
+    return wf_error_wrap(error, "%s:%d: node \"%s\" (%s)%s", origin->file, origin->line,
+                         origin->name, origin->op->name, origin->within);
 }
 
 wf_error *wf_node_blame_run(const wf_node *node, wf_error *error) {

@@ -40,6 +40,7 @@ struct wf_node {
     const char *name;
     const char *file;
     int line;
+    const char *within; // for messages: the uses of blocks that led to it, or ""
     size_t file_order;
     wf_device device;
 

@@ -26,6 +26,28 @@ static wf_error *append_input(wf_arena *arena, wf_node *node, wf_port input) {
     return NULL;
 }
 
+// Gives the name of `part`, which stays out of the graph, to the same part of `other`.
+static wf_error *share_part(wf_graph *graph, wf_node *owner, wf_node *part, const wf_node *other,
+                            const char *suffix) {
+    const char *name = NULL;
+    WF_TRY(wf_arena_format(&graph->arena, &name, "%s/%s", other->name, suffix));
+    wf_node *shared = wf_graph_find_node(graph, name);
+    if (!shared || shared->op != part->op || shared->file_order != other->file_order)
+        return wf_fail(WF_BAD_GRAPH, "it shares the variables of \"%s\", which has no \"%s\"",
+                       other->name, suffix);
+    wf_error *error = wf_error_wrap(wf_node_infer(part, &graph->arena), "%s", suffix);
+    if (part->op->release)
+        part->op->release(part);
+    WF_TRY(error);
+    const wf_type *needed = &part->outputs[0].type;
+    const wf_type *found = &shared->outputs[0].type;
+    if (!wf_shape_equal(&needed->shape, &found->shape))
+        return wf_fail(WF_BAD_GRAPH, "it shares \"%s\", which is %s, but needs %s", name,
+                       wf_type_text(found).text, wf_type_text(needed).text);
+    WF_TRY(wf_map_put(&graph->by_name, part->name, strlen(part->name), shared));
+    return append_input(&graph->arena, owner, wf_node_port(shared, 0));
+}
+
 wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix, const wf_op *op,
                             const void *attrs) {
     wf_declaration *declaration = NULL;
@@ -36,15 +58,19 @@ wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
                       .origin = part,
                       .file = owner->file,
                       .line = owner->line,
+                      .within = owner->within,
                       .file_order = owner->file_order,
                       .device = owner->device};
     WF_TRY(wf_arena_format(&graph->arena, &part->name, "%s/%s", owner->name, suffix));
-    const wf_node *twin = wf_graph_find_node(graph, part->name);
+    const wf_node *twin = wf_graph_find_named(graph, part->name, strlen(part->name));
     if (twin)
         return wf_fail(WF_BAD_GRAPH, "it owns the name \"%s\", which the node at line %d also has",
                        part->name, twin->line);
     WF_TRY(wf_arena_alloc(&graph->arena, &part->attrs, 1, op->attrs_size));
     memcpy(part->attrs, attrs, op->attrs_size);
+    const wf_declaration *other = ((const wf_declaration *)owner)->parts_owner;
+    if (other)
+        return share_part(graph, owner, part, &other->node, suffix);
     WF_TRY(append(graph, part));
     WF_TRY(wf_map_put(&graph->by_name, part->name, strlen(part->name), part));
     WF_TRY(wf_error_wrap(wf_node_infer(part, &graph->arena), "%s", suffix));
@@ -85,6 +111,14 @@ WF_FAILS static wf_error *report_cycle(const resolver *walk, const wf_declaratio
     size_t first = walk->depth - 1;
     while (walk->stack[first] != repeated)
         first--;
+    for (size_t i = first; i < walk->depth; i++) {
+        const wf_declaration *sharer = walk->stack[i];
+        if (sharer->resolved == sharer->references.count)
+            return wf_fail(WF_BAD_GRAPH,
+                           "\"%s\" shares the variables of \"%s\", which is computed from it; put "
+                           "\"share\" on the later use",
+                           sharer->node.name, sharer->parts_owner->node.name);
+    }
     wf_text path = {0};
     for (size_t i = first; i < walk->depth && i <= first + MOST_NAMED; i++)
         wf_text_format(&path, "%s -> ", i < first + MOST_NAMED ? walk->stack[i]->node.name : "...");
@@ -94,28 +128,31 @@ WF_FAILS static wf_error *report_cycle(const resolver *walk, const wf_declaratio
     return error;
 }
 
-static void push(resolver *walk, wf_declaration *declaration) {
+static wf_error *descend(resolver *walk, wf_declaration *declaration) {
+    if (declaration->progress == WF_VISITING)
+        return report_cycle(walk, declaration);
     declaration->progress = WF_VISITING;
     walk->stack[walk->depth++] = declaration;
+    return NULL;
 }
 
 // Connects the next input or, if its producer is not resolved yet, descends to that.
 static wf_error *visit_input(resolver *walk, wf_declaration *top) {
     const char *reference = top->references.items[top->resolved];
+    WF_TRY(wf_error_wrap(wf_graph_follow_use(walk->graph, &reference), "input %zu",
+                         top->resolved + 1));
     wf_node *node = wf_graph_find_node(walk->graph, reference);
     wf_declaration *producer = (wf_declaration *)(node ? node : find_owner(walk->graph, reference));
-    if (producer && producer->progress == WF_VISITING)
-        return report_cycle(walk, producer);
-    if (producer && producer->progress == WF_UNVISITED) {
-        push(walk, producer);
-        return NULL;
-    }
+    if (producer && producer->progress != WF_RESOLVED)
+        return descend(walk, producer);
     wf_error *error =
         wf_graph_find_port(walk->graph, reference, &top->node.inputs[top->resolved++]);
     return wf_error_wrap(error, "input %zu", top->resolved);
 }
 
 static wf_error *complete(resolver *walk, wf_declaration *top) {
+    if (top->parts_owner && top->parts_owner->progress != WF_RESOLVED)
+        return descend(walk, top->parts_owner);
     wf_node *node = &top->node;
     top->progress = WF_RESOLVED;
     walk->depth--;
@@ -127,7 +164,7 @@ static wf_error *complete(resolver *walk, wf_declaration *top) {
 }
 
 static wf_error *resolve_from(resolver *walk, wf_declaration *root) {
-    push(walk, root);
+    WF_TRY(descend(walk, root));
     while (walk->depth) {
         wf_declaration *top = walk->stack[walk->depth - 1];
         bool connected = top->resolved == top->references.count;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "graph/load.h"
 
 static wf_error *find_node(const wf_graph *graph, const char *name, const wf_json **found) {
@@ -42,19 +41,12 @@ static wf_error *parse_value(const char *text, wf_json **value) {
     return parse_and_free(&quoted, value);
 }
 
-// NULL for a bad op, which loading reports.
+// NULL for a block, or for a bad op, which loading reports.
 static const wf_op *op_of(wf_registry registry, const wf_json *node) {
     const char *name = wf_json_string(wf_json_get(node, "op"));
     const wf_op *op = NULL;
     wf_error_free(wf_registry_find(registry, name ? name : "", &op));
     return op;
-}
-
-static bool defines_state(const wf_op *op, const char *attribute) {
-    for (const char *const *name = op ? op->state_attrs : NULL; name && *name; name++)
-        if (strcmp(*name, attribute) == 0)
-            return true;
-    return false;
 }
 
 static bool holds_paths(const wf_op *op, const char *attribute) {
@@ -109,13 +101,24 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
     return wf_json_set(node, attribute, value);
 }
 
-static uint64_t hash_attribute(const wf_json *node, const char *attribute) {
-    wf_text text = {0};
-    if (wf_json_get(node, attribute))
-        wf_json_write(&text, wf_json_get(node, attribute));
-    uint64_t hash = wf_hash_bytes(text.bytes, text.size, 0);
-    wf_text_free(&text);
-    return hash;
+// Keeps a copy of the node as the file had it, the first time that a setting changes it.
+static wf_error *keep_original(wf_graph *graph, const char *name, const wf_json *node) {
+    if (!graph->before_settings)
+        WF_TRY(wf_json_parse("{}", 2, NULL, &graph->before_settings));
+    if (wf_json_get(graph->before_settings, name))
+        return NULL;
+    wf_json *copy = NULL;
+    WF_TRY(wf_json_copy(node, NULL, NULL, &copy));
+    return wf_json_set(graph->before_settings, name, copy);
+}
+
+bool wf_graph_setting_changed(const wf_graph *graph, const wf_json *node, const char *attribute,
+                              const wf_json *fallback) {
+    const wf_json *original =
+        wf_json_get(graph->before_settings, wf_json_string(wf_json_get(node, "name")));
+    const wf_json *before = wf_json_get(original, attribute);
+    const wf_json *after = wf_json_get(node, attribute);
+    return original && !wf_json_equal(before ? before : fallback, after ? after : fallback);
 }
 
 static wf_error *apply(wf_graph *graph, wf_registry registry, const char *setting) {
@@ -129,12 +132,8 @@ static wf_error *apply(wf_graph *graph, wf_registry registry, const char *settin
     WF_TRY(wf_arena_format(&graph->arena, &attribute, "%.*s", (int)(equals - dot - 1), dot + 1));
     const wf_json *node = NULL;
     WF_TRY(find_node(graph, name, &node));
-    const wf_op *op = op_of(registry, node);
-    uint64_t before = hash_attribute(node, attribute);
-    WF_TRY(set_attribute(graph, op, node, attribute, equals + 1));
-    if (defines_state(op, attribute) && hash_attribute(node, attribute) != before)
-        return wf_map_put(&graph->restarted, name, strlen(name), graph);
-    return NULL;
+    WF_TRY(keep_original(graph, name, node));
+    return set_attribute(graph, op_of(registry, node), node, attribute, equals + 1);
 }
 
 wf_error *wf_graph_apply_setting(wf_graph *graph, wf_registry registry, const char *setting) {

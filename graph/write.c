@@ -3,28 +3,41 @@
 
 #include "graph/graph.h"
 
-static void write_nodes(wf_text *out, const wf_json *nodes) {
-    wf_text_append(out, "[");
-    WF_JSON_EACH (node, nodes) {
-        wf_text_append(out, "\n    ");
-        wf_json_write(out, node);
-        wf_text_append(out, wf_json_next(node) ? "," : "\n  ");
+// The values that are written a member a line. Any other takes one line.
+typedef enum { ONE_LINE, DOCUMENT, BLOCKS, BLOCK, NODES } layout;
+
+static layout layout_of(layout parent, const wf_json *member) {
+    if (parent == NODES || strcmp(wf_json_key(member), "comment") == 0)
+        return ONE_LINE;
+    if (parent == BLOCKS)
+        return BLOCK;
+    if (strcmp(wf_json_key(member), "nodes") == 0)
+        return NODES;
+    return strcmp(wf_json_key(member), "blocks") == 0 ? BLOCKS : ONE_LINE;
+}
+
+static void write_value(wf_text *out, const wf_json *json, layout how, int indent) {
+    if (how == ONE_LINE) {
+        wf_json_write(out, json);
+        return;
     }
-    wf_text_append(out, "]");
+    wf_text_append(out, how == NODES ? "[" : "{");
+    WF_JSON_EACH (member, json) {
+        wf_text_format(out, "\n%*s", indent + 2, "");
+        if (how != NODES) {
+            wf_json_write_string(out, wf_json_key(member), strlen(wf_json_key(member)));
+            wf_text_append(out, ": ");
+        }
+        write_value(out, member, layout_of(how, member), indent + 2);
+        if (wf_json_next(member))
+            wf_text_append(out, ",");
+        else
+            wf_text_format(out, "\n%*s", indent, "");
+    }
+    wf_text_append(out, how == NODES ? "]" : "}");
 }
 
 void wf_graph_write(const wf_graph *graph, wf_text *out) {
-    wf_text_append(out, "{\n");
-    WF_JSON_EACH (member, graph->document) {
-        const char *key = wf_json_key(member);
-        wf_text_append(out, "  ");
-        wf_json_write_string(out, key, strlen(key));
-        wf_text_append(out, ": ");
-        if (strcmp(key, "nodes") == 0)
-            write_nodes(out, member);
-        else
-            wf_json_write(out, member);
-        wf_text_append(out, wf_json_next(member) ? ",\n" : "\n");
-    }
-    wf_text_append(out, "}\n");
+    write_value(out, graph->document, DOCUMENT, 0);
+    wf_text_append(out, "\n");
 }

@@ -8,28 +8,10 @@
 #include "ops/registry.h"
 #include "ops/unary.h"
 
-static wf_error *check_ranks(const wf_node *node) {
-    const wf_shape *batched = &WF_SCALAR;
-    for (size_t i = 0; i < node->input_count; i++) {
-        const wf_shape *shape = wf_input_shape(node, i);
-        WF_TRY(wf_check_rows_line_up(batched, shape));
-        if (!wf_shape_is_static(shape))
-            batched = shape;
-    }
-    return NULL;
-}
-
 static wf_error *infer(wf_node *node, wf_arena *arena) {
     (void)arena;
     WF_TRY(wf_check_same_dtypes(node));
-    // The rule guards against users' slips. Gradients may break it on purpose.
-    if (node->origin == node)
-        WF_TRY(check_ranks(node));
-    wf_shape shape = *wf_input_shape(node, 0);
-    for (size_t i = 1; i < node->input_count; i++)
-        WF_TRY(wf_shape_broadcast(&shape, wf_input_shape(node, i)));
-    wf_node_set_output(node, wf_input_type(node, 0)->dtype, &shape);
-    return NULL;
+    return wf_infer_broadcast(node, wf_input_type(node, 0)->dtype);
 }
 
 static wf_binary function_of(const wf_op *op) {
@@ -41,16 +23,13 @@ static wf_binary function_of(const wf_op *op) {
 
 static wf_error *run_arithmetic(wf_run *run) {
     size_t count = run->node->input_count;
-    wf_shape shape = *wf_run_shape(run, 0);
-    for (size_t i = 1; i < count; i++)
-        WF_TRY(wf_shape_broadcast(&shape, wf_run_shape(run, i)));
-    WF_TRY(wf_run_alloc(run, 0, &shape));
+    WF_TRY(wf_run_alloc_broadcast(run));
     wf_value *y = &run->outputs[0];
     wf_operand so_far = wf_run_operand(run, 0);
     for (size_t i = 1; i < count; i++) {
         wf_tensor_binary(wf_run_cpu(run), function_of(run->node->op), y->type.dtype, so_far,
-                         wf_run_operand(run, i), y->data, &shape);
-        so_far = (wf_operand){y->data, &shape};
+                         wf_run_operand(run, i), y->data, &y->type.shape);
+        so_far = (wf_operand){y->data, &y->type.shape};
     }
     return NULL;
 }

@@ -35,7 +35,7 @@ wf_error *wf_layer_width(const char *name, const wf_shape *shape, int64_t *width
     if (*width != WF_RUNTIME_DIM)
         return NULL;
     return wf_fail(WF_BAD_GRAPH,
-                   "%s is %s, but its last axis sizes the kernel, and must be known at load", name,
+                   "%s is %s, but its last axis sizes the weights, and must be known at load", name,
                    wf_shape_text(shape).text);
 }
 
@@ -85,6 +85,35 @@ wf_error *wf_check_rows_line_up(const wf_shape *a, const wf_shape *b) {
                    "shapes %s and %s both have a run-time axis, so they need the same rank: "
                    "broadcasting would mix samples; reshape one of them",
                    wf_shape_text(a).text, wf_shape_text(b).text);
+}
+
+static wf_error *check_ranks(const wf_node *node) {
+    const wf_shape *batched = &WF_SCALAR;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const wf_shape *shape = wf_input_shape(node, i);
+        WF_TRY(wf_check_rows_line_up(batched, shape));
+        if (!wf_shape_is_static(shape))
+            batched = shape;
+    }
+    return NULL;
+}
+
+wf_error *wf_infer_broadcast(wf_node *node, wf_dtype dtype) {
+    // The rule guards against users' slips. Gradients may break it on purpose.
+    if (node->origin == node)
+        WF_TRY(check_ranks(node));
+    wf_shape shape = *wf_input_shape(node, 0);
+    for (size_t i = 1; i < node->input_count; i++)
+        WF_TRY(wf_shape_broadcast(&shape, wf_input_shape(node, i)));
+    wf_node_set_output(node, dtype, &shape);
+    return NULL;
+}
+
+wf_error *wf_run_alloc_broadcast(wf_run *run) {
+    wf_shape shape = *wf_run_shape(run, 0);
+    for (size_t i = 1; i < run->node->input_count; i++)
+        WF_TRY(wf_shape_broadcast(&shape, wf_run_shape(run, i)));
+    return wf_run_alloc(run, 0, &shape);
 }
 
 wf_port wf_emit_shaped(wf_builder *builder, const wf_op *op, const void *attrs, bool needs_shape,

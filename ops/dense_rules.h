@@ -21,7 +21,6 @@ wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena);
 wf_error *wf_check_same_dtypes(const wf_node *node);
 // `name` is what the message calls the input.
 wf_error *wf_check_least_rank(const char *name, const wf_shape *shape, int rank);
-
 // The length of the last axis, which sizes a layer's variables and so must be known at load.
 wf_error *wf_layer_width(const char *name, const wf_shape *shape, int64_t *width);
 
@@ -40,6 +39,11 @@ bool wf_shape_broadcasts_to(const wf_shape *shape, const wf_shape *target);
 // Refuses two shapes of different ranks that both have a run-time axis: broadcasting would line up
 // one's rows with some other axis of the other.
 wf_error *wf_check_rows_line_up(const wf_shape *a, const wf_shape *b);
+
+// For an output with the shape that all the inputs broadcast to: its type at load, and its memory
+// in a run.
+wf_error *wf_infer_broadcast(wf_node *node, wf_dtype dtype);
+wf_error *wf_run_alloc_broadcast(wf_run *run);
 
 // ---- Gradients
 

@@ -12,6 +12,8 @@ extern const wf_op *const wf_lookup_ops[], *const wf_index_lookup_ops[];
 extern const wf_op *const wf_bucket_ops[], *const wf_normalize_ops[];
 extern const wf_op *const wf_cross_ops[], *const wf_by_field_ops[], *const wf_parts_ops[];
 extern const wf_op *const wf_arithmetic_ops[], *const wf_unary_ops[], *const wf_cast_ops[];
+extern const wf_op *const wf_compare_ops[];
+extern const wf_op *const wf_activation_ops[], *const wf_dropout_ops[], *const wf_norm_ops[];
 extern const wf_op *const wf_reduce_ops[], *const wf_softmax_ops[], *const wf_reshape_ops[];
 extern const wf_op *const wf_rearrange_ops[], *const wf_matmul_ops[], *const wf_interaction_ops[];
 extern const wf_op *const wf_mlp_ops[], *const wf_cross_layer_ops[], *const wf_attention_ops[];

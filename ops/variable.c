@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "graph/graph.h"
 #include "ops/parameter.h"
 #include "ops/registry.h"
@@ -39,6 +40,17 @@ wf_error *wf_variable_add_part(wf_graph *graph, wf_node *owner, const char *suff
     if (fallback == WF_START_GLOROT_UNIFORM)
         attrs.parameter.init = wf_init_glorot_uniform(shape);
     return wf_graph_add_part(graph, owner, suffix, &wf_variable_op, &attrs);
+}
+
+wf_error *wf_variable_add_vector(wf_graph *graph, wf_node *owner, const char *prefix,
+                                 const char *suffix, int64_t width, float value,
+                                 wf_trained trained) {
+    variable_attrs attrs = {
+        {.trainable = trained == WF_TRAINED, .init = {.kind = WF_INIT_FILL, .number = value}},
+        WF_SHAPE(width)};
+    const char *name = NULL;
+    WF_TRY(wf_arena_format(&graph->arena, &name, "%s%s", prefix, suffix));
+    return wf_graph_add_part(graph, owner, name, &wf_variable_op, &attrs);
 }
 
 static float *plane_data(const variable *v, const wf_node *node, size_t plane) {

@@ -18,4 +18,10 @@ typedef enum { WF_START_AT_ZERO, WF_START_GLOROT_UNIFORM } wf_start;
 wf_error *wf_variable_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
                                const wf_shape *shape, const wf_json *init, wf_start fallback);
 
+// The same for the variable OWNER/PREFIXsuffix of `width` values, which all start as `value`.
+typedef enum { WF_NOT_TRAINED, WF_TRAINED } wf_trained;
+wf_error *wf_variable_add_vector(wf_graph *graph, wf_node *owner, const char *prefix,
+                                 const char *suffix, int64_t width, float value,
+                                 wf_trained trained);
+
 #endif

@@ -15,6 +15,9 @@
     NODE("ids", "constant", "", ", 'dtype': 'id', 'value': [3, 0, 3, 1, 4, 4, 0]")                 \
     NODE("ends", "constant", "", ", 'dtype': 'int32', 'value': [3, 3, 4, 7]")                      \
     NODE("bags", "sparse_from_segments", "'ids', 'ends', 'w'", "")
+#define CHOSEN_BY(op, kind)                                                                        \
+    .inputs = {{"i", "B,1", kind}, {"j", "3", kind}, {"a", "B,?3", SIGNED}, {"b", "3", SIGNED}},   \
+    .nodes = NODE("c", op, "'i', 'j'", "") Y("where", "'c', 'a', 'b'", "")
 #define BAGS WEIGHTED_BAGS Y("embedding", "'t', 'bags'", "")
 #define LOOKUP(op, more)                                                                           \
     .inputs = {{"t", "5,3", TABLE}, {"w", "7", POSITIVE}},                                         \
@@ -60,6 +63,14 @@ const op_case op_cases[] = {
      .nodes = NODE("s", "stop_gradient", "'k'", "") NODE("f", "cast", "'i'", ", 'dtype': 'float32'")
               Y("mul", "'x', 's', 'f'", "")},
 
+    // ---- Comparisons
+    {CHOSEN_BY("equal", INDICES)},
+    {CHOSEN_BY("not_equal", BINARY)},
+    {CHOSEN_BY("less", HELD)},
+    {CHOSEN_BY("less_equal", INDICES)},
+    {CHOSEN_BY("greater", BINARY)},
+    {CHOSEN_BY("greater_equal", HELD)},
+
     // ---- Reductions
     {ON_X("B,?7", SIGNED, "reduce_sum", "")},
     {ON_X("B,?19,1", SIGNED, "reduce_sum", ", 'axis': 1")},
@@ -75,6 +86,17 @@ const op_case op_cases[] = {
     {ON_X("B,?3", SIGNED, "softmax", ", 'axis': 0"), .mixes_rows = true},
     {ON_A_B("B,?3", "B,?3", BINARY, "masked_softmax", "")},
     {ON_A_B("B,?5,3", "B,?5,1", BINARY, "masked_softmax", ", 'axis': 1")},
+
+    // ---- Norms and activations, outside training. norm_test.c has what training does.
+    {ON_X("B,?7", SIGNED, "dropout", ", 'rate': 0.5")},
+    {ON_X("B,?7", SIGNED, "l2_normalize", "")},
+    {ON_X("B,?5,3", SIGNED, "l2_normalize", ", 'axis': 1")},
+    {.inputs = {{"x", "B,?3,5", SIGNED}, {"y/alpha", "5", PART}}, .nodes = Y("prelu", "'x'", "")},
+    {.inputs = {{"x", "B,?3,5", SIGNED}, {"y/alpha", "5", PART}}, .nodes = Y("dice", "'x'", "")},
+    {.inputs = {{"x", "B,7", SIGNED}, {"y/scale", "7", PART}, {"y/offset", "7", PART}},
+     .nodes = Y("batch_norm", "'x'", "")},
+    {.inputs = {{"x", "B,?2,7", SIGNED}, {"y/scale", "7", PART}, {"y/offset", "7", PART}},
+     .nodes = Y("layer_norm", "'x'", ", 'epsilon': 0.1")},
 
     // ---- Shapes
     {ON_X("B,6", SIGNED, "reshape", ", 'shape': [-1, 2, 3]")},

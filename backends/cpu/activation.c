@@ -1,0 +1,93 @@
+#include "backends/cpu/activation.h"
+
+#include "base/hash.h"
+
+// ---- Dropout
+
+// Each run of this many elements has a key of its own. Changing it would change every mask.
+enum { DRAWS = 1024 };
+
+typedef struct {
+    const wf_cpu_kernels *kernels;
+    uint64_t key;
+    float rate;
+    const float *x;
+    float *y;
+    size_t n;
+} dropout_job;
+
+static void drop_runs(void *context, size_t begin, size_t end) {
+    const dropout_job *job = context;
+    float rate = job->rate;
+    float scale = 1 / (1 - rate);
+    for (size_t run = begin; run < end; run++) {
+        float draws[DRAWS];
+        size_t first = run * DRAWS;
+        size_t count = WF_MIN(job->n - first, DRAWS);
+        uint64_t key = wf_random(job->key, run);
+        job->kernels->random_rows(&(wf_distribution){WF_UNIFORM, 0, 1}, &key, 1, count, draws);
+        for (size_t i = 0; i < count; i++)
+            draws[i] = draws[i] < rate ? 0 : scale;
+        job->kernels->binary(WF_MUL, job->x + first, 1, draws, 1, job->y + first, count);
+    }
+}
+
+void wf_tensor_dropout(wf_cpu cpu, uint64_t key, float rate, const float *x, float *y, size_t n) {
+    dropout_job job = {cpu.kernels, key, rate, x, y, n};
+    wf_parallel_for(cpu.workers, (n + DRAWS - 1) / DRAWS, wf_grain(DRAWS), drop_runs, &job);
+}
+
+// ---- Gates
+
+typedef struct {
+    const wf_gate *gate;
+    wf_gate_input by;
+    const float *factor;
+    float *out;
+} gate_job;
+
+// `p` may be `out`.
+static void gate_row(const gate_job *job, size_t first, const float *p) {
+    size_t n = job->gate->columns;
+    const float *x = job->gate->x + first;
+    const float *alpha = job->gate->alpha;
+    const float *factor = job->factor + first;
+    float *out = job->out + first;
+    switch (job->by) {
+    case WF_GATE_X:
+        for (size_t i = 0; i < n; i++)
+            out[i] = factor[i] * (p[i] + (1 - p[i]) * alpha[i]);
+        break;
+    case WF_GATE_ALPHA:
+        for (size_t i = 0; i < n; i++)
+            out[i] = factor[i] * x[i] * (1 - p[i]);
+        break;
+    case WF_GATE_P:
+        for (size_t i = 0; i < n; i++)
+            out[i] = factor[i] * x[i] * (1 - alpha[i]);
+        break;
+    }
+}
+
+static void mark_positive(const float *x, float *marks, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        marks[i] = (float)(x[i] > 0);
+}
+
+static void gate_rows(void *context, size_t begin, size_t end) {
+    const gate_job *job = context;
+    const wf_gate *gate = job->gate;
+    for (size_t row = begin; row < end; row++) {
+        size_t first = row * gate->columns;
+        if (!gate->p)
+            mark_positive(gate->x + first, job->out + first, gate->columns);
+        gate_row(job, first, (gate->p ? gate->p : job->out) + first);
+    }
+}
+
+void wf_tensor_gate(wf_cpu cpu, const wf_gate *gate, wf_gate_input by, const float *factor,
+                    float *out) {
+    gate_job job = {gate, by, factor, out};
+    if (gate->columns)
+        wf_parallel_for(cpu.workers, gate->rows, wf_grain(gate->columns), gate_rows, &job);
+}

@@ -1,0 +1,216 @@
+#include "backends/cpu/norm.h"
+
+#include <math.h>
+#include <string.h>
+
+// ---- Columns
+
+// For each column, the means of a and of a b. Each tile of rows has its own sums.
+typedef struct {
+    wf_extent extent;
+    const float *a, *b;
+    bool from_first_row; // a and b count from their first rows, so that squares do not cancel
+    size_t grain;
+    double *sums; // [tiles, 2, columns]; in the end the means are in the first tile's place
+} column_means;
+
+static void add_row(const column_means *job, size_t row, double *restrict sums,
+                    double *restrict products) {
+    size_t columns = job->extent.columns;
+    const float *a = job->a + row * columns;
+    const float *b = job->b + row * columns;
+    for (size_t c = 0; c < columns; c++) {
+        double origin = job->from_first_row ? job->a[c] : 0;
+        sums[c] += a[c] - origin;
+        products[c] += (a[c] - origin) * (b[c] - origin);
+    }
+}
+
+static void sum_tile(void *context, size_t begin, size_t end) {
+    const column_means job = *(const column_means *)context;
+    size_t columns = job.extent.columns;
+    double *sums = job.sums + begin / job.grain * 2 * columns;
+    memset(sums, 0, 2 * columns * sizeof *sums);
+    for (size_t row = begin; row < end; row++)
+        add_row(&job, row, sums, sums + columns);
+}
+
+static wf_error *take_means(wf_cpu cpu, column_means *job, wf_buffer *scratch) {
+    enum { LEAST_ROWS = 32 }; // which keeps the sums much smaller than the matrix
+    size_t rows = job->extent.rows;
+    size_t width = 2 * job->extent.columns;
+    job->grain = WF_MAX(wf_grain(job->extent.columns), LEAST_ROWS);
+    size_t tiles = (rows + job->grain - 1) / job->grain;
+    WF_TRY(wf_buffer_reserve(scratch, tiles * width, sizeof(double)));
+    job->sums = scratch->data;
+    wf_parallel_for(cpu.workers, rows, job->grain, sum_tile, job);
+    for (size_t tile = 1; tile < tiles; tile++)
+        for (size_t i = 0; i < width; i++)
+            job->sums[i] += job->sums[tile * width + i];
+    for (size_t i = 0; i < width; i++)
+        job->sums[i] /= (double)rows;
+    return NULL;
+}
+
+wf_error *wf_columns_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
+                             float *variance, wf_buffer *scratch) {
+    column_means job = {.extent = extent, .a = x, .b = x, .from_first_row = true};
+    WF_TRY(take_means(cpu, &job, scratch));
+    for (size_t c = 0; c < extent.columns; c++) {
+        double spread = job.sums[extent.columns + c] - job.sums[c] * job.sums[c];
+        mean[c] = (float)(x[c] + job.sums[c]);
+        variance[c] = spread < 0 ? 0 : (float)spread;
+    }
+    return NULL;
+}
+
+typedef struct {
+    size_t columns;
+    const float *x, *mean, *scale;
+    float *y;
+} standardize_job;
+
+static void standardize_rows(void *context, size_t begin, size_t end) {
+    const standardize_job job = *(const standardize_job *)context;
+    for (size_t at = begin * job.columns; at < end * job.columns; at += job.columns)
+        for (size_t c = 0; c < job.columns; c++)
+            job.y[at + c] = (job.x[at + c] - job.mean[c]) * job.scale[c];
+}
+
+void wf_columns_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
+                            const float *scale, float *y) {
+    standardize_job job = {extent.columns, x, mean, scale, y};
+    wf_parallel_for(cpu.workers, extent.rows, wf_grain(extent.columns), standardize_rows, &job);
+}
+
+// Takes from dy what would only shift or stretch x, since normalizing undoes both.
+static inline float project(float dy, float y, double shift, double stretch, float scale) {
+    return (dy - (float)shift - y * (float)stretch) * scale;
+}
+
+typedef struct {
+    column_means means; // of dy and dy y
+    const float *scale;
+    float *dx;
+} project_job;
+
+static void project_rows(void *context, size_t begin, size_t end) {
+    const project_job job = *(const project_job *)context;
+    size_t columns = job.means.extent.columns;
+    const double *means = job.means.sums;
+    for (size_t at = begin * columns; at < end * columns; at += columns)
+        for (size_t c = 0; c < columns; c++)
+            job.dx[at + c] = project(job.means.a[at + c], job.means.b[at + c], means[c],
+                                     means[columns + c], job.scale[c]);
+}
+
+wf_error *wf_columns_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,
+                                          const float *scale, const float *dy, float *dx,
+                                          wf_buffer *scratch) {
+    project_job job = {{.extent = extent, .a = dy, .b = y}, scale, dx};
+    WF_TRY(take_means(cpu, &job.means, scratch));
+    wf_parallel_for(cpu.workers, extent.rows, wf_grain(extent.columns), project_rows, &job);
+    return NULL;
+}
+
+// ---- Lines
+
+typedef struct {
+    wf_norm_lines lines;
+    const float *x;
+    float *y, *scale;
+} normalize_job;
+
+static size_t line_start(const wf_norm_lines *lines, size_t line) {
+    return line / lines->inner * lines->length * lines->inner + line % lines->inner;
+}
+
+// The sum of (a - origin) (b - origin) along a line. Several partial sums hide each addition's
+// latency.
+static double line_product(const wf_norm_lines *lines, const float *a, const float *b,
+                           double origin) {
+    enum { WAYS = 4 };
+    double sums[WAYS] = {0};
+    size_t step = lines->inner;
+    size_t i = 0;
+    for (; i + WAYS <= lines->length; i += WAYS)
+        for (size_t way = 0; way < WAYS; way++)
+            sums[way] += (a[(i + way) * step] - origin) * (b[(i + way) * step] - origin);
+    for (; i < lines->length; i++)
+        sums[0] += (a[i * step] - origin) * (b[i * step] - origin);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// The mean of a line, if the norm takes it out.
+static double line_center(const wf_norm_lines *lines, const float *x) {
+    if (lines->norm == WF_UNIT_LENGTH)
+        return 0;
+    double sum = 0;
+    for (size_t i = 0; i < lines->length; i++)
+        sum += x[i * lines->inner];
+    return sum / (double)lines->length;
+}
+
+static double line_scale(const wf_norm_lines *lines, double squares) {
+    if (lines->norm == WF_UNIT_VARIANCE)
+        return 1 / sqrt(squares / (double)lines->length + lines->epsilon);
+    double length = sqrt(squares);
+    return 1 / (length < lines->epsilon ? lines->epsilon : length);
+}
+
+static void normalize_lines(void *context, size_t begin, size_t end) {
+    const normalize_job job = *(const normalize_job *)context;
+    const wf_norm_lines *lines = &job.lines;
+    for (size_t line = begin; line < end; line++) {
+        size_t start = line_start(lines, line);
+        const float *x = job.x + start;
+        double center = line_center(lines, x);
+        double scale = line_scale(lines, line_product(lines, x, x, center));
+        job.scale[line] = (float)scale;
+        for (size_t i = 0; i < lines->length; i++)
+            job.y[start + i * lines->inner] = (float)((x[i * lines->inner] - center) * scale);
+    }
+}
+
+static void for_each_line(wf_cpu cpu, const wf_norm_lines *lines, wf_tile_fn *tile, void *job) {
+    if (lines->length)
+        wf_parallel_for(cpu.workers, lines->outer * lines->inner, wf_grain(lines->length), tile,
+                        job);
+}
+
+void wf_lines_normalize(wf_cpu cpu, const wf_norm_lines *lines, const float *x, float *y,
+                        float *scale) {
+    for_each_line(cpu, lines, normalize_lines, &(normalize_job){*lines, x, y, scale});
+}
+
+typedef struct {
+    wf_norm_lines lines;
+    const float *y, *scale, *dy;
+    float *dx;
+} line_gradient_job;
+
+static double line_stretch(const wf_norm_lines *lines, double product, float scale) {
+    if (lines->norm == WF_UNIT_VARIANCE)
+        return product / (double)lines->length;
+    bool divided_by_epsilon = scale >= (float)line_scale(lines, 0);
+    return divided_by_epsilon ? 0 : product;
+}
+
+static void project_lines(void *context, size_t begin, size_t end) {
+    const line_gradient_job job = *(const line_gradient_job *)context;
+    const wf_norm_lines *lines = &job.lines;
+    for (size_t line = begin; line < end; line++) {
+        size_t start = line_start(lines, line);
+        float scale = job.scale[line];
+        double shift = line_center(lines, job.dy + start);
+        double stretch =
+            line_stretch(lines, line_product(lines, job.dy + start, job.y + start, 0), scale);
+        for (size_t i = 0, at = start; i < lines->length; i++, at += lines->inner)
+            job.dx[at] = project(job.dy[at], job.y[at], shift, stretch, scale);
+    }
+}
+
+void wf_lines_normalize_gradient(wf_cpu cpu, const wf_norm_lines *lines, const float *y,
+                                 const float *scale, const float *dy, float *dx) {
+    for_each_line(cpu, lines, project_lines, &(line_gradient_job){*lines, y, scale, dy, dx});
+}

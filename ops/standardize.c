@@ -1,0 +1,161 @@
+#include "ops/standardize.h"
+
+#include <math.h>
+
+#include "backends/cpu/norm.h"
+#include "ops/dense_rules.h"
+#include "ops/variable.h"
+
+enum { X, MEAN, VARIANCE };
+enum { RESULT, SCALE };
+
+wf_error *wf_check_epsilon(float epsilon) {
+    return epsilon > 0 ? NULL : wf_fail(WF_BAD_GRAPH, "\"epsilon\" must be above 0");
+}
+
+wf_error *wf_infer_standardize(wf_node *node, wf_arena *arena) {
+    const wf_standardize_attrs *attrs = node->attrs;
+    if (attrs->momentum < 0 || attrs->momentum > 1)
+        return wf_fail(WF_BAD_GRAPH, "\"momentum\" must be from 0 to 1");
+    WF_TRY(wf_check_epsilon(attrs->epsilon));
+    return wf_infer_same_type(node, arena);
+}
+
+wf_error *wf_standardize_add_parts(wf_graph *graph, wf_node *owner, const char *prefix,
+                                   int64_t width) {
+    WF_TRY(wf_variable_add_vector(graph, owner, prefix, "mean", width, 0, WF_NOT_TRAINED));
+    return wf_variable_add_vector(graph, owner, prefix, "variance", width, 1, WF_NOT_TRAINED);
+}
+
+static wf_extent extent_of(const wf_run *run) {
+    const wf_shape *shape = wf_run_shape(run, 0);
+    return (wf_extent){wf_shape_span(shape, 0, shape->rank - 1),
+                       (size_t)shape->dims[shape->rank - 1]};
+}
+
+// One row has no spread, and by its own moments would give 0 whatever it held.
+static bool uses_batch_moments(const wf_run *run) {
+    wf_extent extent = extent_of(run);
+    return run->env->training && extent.rows > 1 && extent.columns > 0;
+}
+
+// ---- The gradient
+
+static wf_error *run_gradient(wf_run *run) {
+    enum { UPSTREAM, SAVED_RESULT, SAVED_SCALE };
+    const wf_shape *shape = wf_run_shape(run, UPSTREAM);
+    WF_TRY(wf_run_alloc(run, 0, shape));
+    if (uses_batch_moments(run))
+        return wf_columns_standardize_gradient(
+            wf_run_cpu(run), extent_of(run), run->inputs[SAVED_RESULT]->data,
+            run->inputs[SAVED_SCALE]->data, run->inputs[UPSTREAM]->data, run->outputs[0].data,
+            &run->scratch->data);
+    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, wf_run_operand(run, UPSTREAM),
+                     wf_run_operand(run, SAVED_SCALE), run->outputs[0].data, shape);
+    return NULL;
+}
+
+static const wf_op gradient_op = {
+    .name = "standardize_gradient",
+    .inputs = WF_INPUTS({"upstream", WF_TAKES_FLOAT, WF_ONE}, {"result", WF_TAKES_FLOAT, WF_ONE},
+                        {"scale", WF_TAKES_FLOAT, WF_ONE}),
+    .flags = WF_OP_VARIES,
+    .infer = wf_infer_same_type,
+    .run = run_gradient,
+};
+
+static wf_port standardize_gradient(wf_builder *builder, const wf_node *node, size_t input,
+                                    wf_port upstream) {
+    if (input != X)
+        return WF_NO_PORT;
+    return wf_emit(builder, &gradient_op, NULL,
+                   WF_PORTS(upstream, wf_node_port(node, RESULT), wf_node_port(node, SCALE)));
+}
+
+// ---- The op
+
+static wf_error *infer(wf_node *node, wf_arena *arena) {
+    node->outputs[SCALE].type = *wf_input_type(node, VARIANCE);
+    return wf_infer_same_type(node, arena);
+}
+
+// The batch's MEAN or VARIANCE, which waits in scratch for the commit.
+static float *batch_moment(const wf_run *run, size_t which) {
+    return (float *)run->scratch->extra.data + (which - MEAN) * extent_of(run).columns;
+}
+
+static wf_error *run_standardize(wf_run *run) {
+    const wf_standardize_attrs *attrs = run->node->attrs;
+    wf_extent extent = extent_of(run);
+    const float *x = run->inputs[X]->data;
+    float *mean = run->inputs[MEAN]->data;
+    float *variance = run->inputs[VARIANCE]->data;
+    WF_TRY(wf_run_alloc(run, RESULT, wf_run_shape(run, X)));
+    WF_TRY(wf_run_alloc(run, SCALE, wf_run_shape(run, VARIANCE)));
+    if (uses_batch_moments(run)) {
+        WF_TRY(wf_buffer_reserve(&run->scratch->extra, 2 * extent.columns, sizeof(float)));
+        mean = batch_moment(run, MEAN);
+        variance = batch_moment(run, VARIANCE);
+        WF_TRY(wf_columns_moments(wf_run_cpu(run), extent, x, mean, variance, &run->scratch->data));
+    }
+    float *scale = run->outputs[SCALE].data;
+    for (size_t c = 0; c < extent.columns; c++)
+        scale[c] = 1 / sqrtf(variance[c] + attrs->epsilon);
+    wf_columns_standardize(wf_run_cpu(run), extent, x, mean, scale, run->outputs[RESULT].data);
+    return NULL;
+}
+
+// The moving variance estimates that of all the data, which a batch's own understates.
+static wf_error *reserve_averages(wf_run *run) {
+    if (!uses_batch_moments(run))
+        return NULL;
+    wf_extent extent = extent_of(run);
+    float *variance = batch_moment(run, VARIANCE);
+    for (size_t c = 0; c < extent.columns; c++)
+        variance[c] *= (float)extent.rows / (float)(extent.rows - 1);
+    if (run->env->cpu->all_finite(batch_moment(run, MEAN), 2 * extent.columns))
+        return NULL;
+    return wf_fail(WF_NOT_FINITE,
+                   "the batch's mean or variance is not finite, so nothing was updated");
+}
+
+// It starts from the average as it now is, so that nodes which share one each move it in turn.
+static void move_average(const wf_run *run, size_t which) {
+    if (run->node->inputs[which].node->op != &wf_variable_op)
+        return; // It is fed, and the memory is the caller's.
+    const wf_standardize_attrs *attrs = run->node->attrs;
+    double kept = attrs->momentum;
+    const float *moment = batch_moment(run, which);
+    float *average = run->inputs[which]->data;
+    size_t count = wf_value_count(run->inputs[which]);
+    for (size_t c = 0; c < count; c++)
+        average[c] = (float)(kept * average[c] + (1 - kept) * moment[c]);
+}
+
+// Without WF_OP_UPDATES, since the op must not make a run train. A run that does holds the
+// session's lock for writing during every commit.
+static void commit_averages(wf_run *run) {
+    if (!uses_batch_moments(run))
+        return;
+    move_average(run, MEAN);
+    move_average(run, VARIANCE);
+}
+
+static const wf_op standardize_op = {
+    .name = "standardize",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"mean", WF_TAKES_FLOAT, WF_ONE},
+                        {"variance", WF_TAKES_FLOAT, WF_ONE}),
+    .outputs = WF_NAMES("result", "scale"),
+    .attrs_size = sizeof(wf_standardize_attrs),
+    .flags = WF_OP_VARIES,
+    .infer = infer,
+    .gradient = standardize_gradient,
+    .run = run_standardize,
+    .reserve = reserve_averages,
+    .commit = commit_averages,
+};
+
+wf_port wf_emit_standardize(wf_builder *builder, const wf_standardize_attrs *attrs, wf_port x,
+                            const wf_port *averages) {
+    return wf_emit(builder, &standardize_op, attrs, WF_PORTS(x, averages[0], averages[1]));
+}

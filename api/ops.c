@@ -15,6 +15,7 @@ const wf_op *const *const wf_builtin_ops[] = {
     wf_lookup_table_ops,
     wf_vocabulary_ops,
     wf_embedding_ops,
+    wf_cvm_ops,
     wf_lookup_ops,
     wf_index_lookup_ops,
     wf_bucket_ops,
@@ -43,6 +44,7 @@ const wf_op *const *const wf_builtin_ops[] = {
     wf_metric_ops,
     wf_gradient_ops,
     wf_optimizer_ops,
+    wf_click_optimizer_ops,
     NULL,
 };
 

@@ -7,7 +7,8 @@
 static wf_error *infer_distinct(wf_node *node, wf_arena *arena) {
     (void)arena;
     wf_shape list = WF_SHAPE(WF_RUNTIME_DIM);
-    node->outputs[WF_DISTINCT_IDS].type = wf_dense_type(WF_ID, list);
+    bool wide = node->input_count && wf_input_type(node, 0)->dtype == WF_ID128;
+    node->outputs[WF_DISTINCT_IDS].type = wf_dense_type(wide ? WF_ID128 : WF_ID, list);
     node->outputs[WF_DISTINCT_STARTS].type = wf_dense_type(WF_INT32, WF_SHAPE(WF_PARTITIONS + 1));
     node->outputs[WF_DISTINCT_INDEX].type = wf_dense_type(WF_INT32, list);
     node->outputs[WF_DISTINCT_HOLDERS].type = (wf_type){WF_SPARSE, WF_INT32, list};
@@ -27,29 +28,49 @@ static wf_error *count_entries(const wf_run *run, size_t *entries) {
     return NULL;
 }
 
-// Every input's ids in one array of 64-bit patterns, which a single such input already is.
-static wf_error *collect_ids(const wf_run *run, size_t entries, const uint64_t **ids) {
+// Every input's ids in one array of the output's dtype, which a single such input already is.
+static wf_error *collect_ids(const wf_run *run, size_t entries, const void **ids) {
     if (run->node->input_count == 1 && run->inputs[0]->type.dtype != WF_INT32) {
         *ids = run->inputs[0]->data;
         return NULL;
     }
-    WF_TRY(wf_buffer_reserve(&run->scratch->extra, entries, sizeof(uint64_t)));
+    size_t size = wf_dtype_size(run->outputs[WF_DISTINCT_IDS].type.dtype);
+    WF_TRY(wf_buffer_reserve(&run->scratch->extra, entries, size));
     uint64_t *next = run->scratch->extra.data;
     *ids = next;
     for (size_t i = 0; i < run->node->input_count; i++) {
-        wf_copy_ids(run->inputs[i], next);
-        next += wf_value_entries(run->inputs[i]);
+        const wf_value *input = run->inputs[i];
+        if (input->type.dtype == WF_ID128)
+            memcpy(next, input->data, wf_value_entries(input) * size);
+        else
+            wf_copy_ids(input, next);
+        next += wf_value_entries(input) * (size / sizeof *next);
     }
     return NULL;
 }
 
-static wf_error *group_by_partition(wf_run *run, const uint64_t *found, int32_t *moved) {
+static wf_error *group_wide(wf_run *run, const wf_id128 *found, size_t count, int32_t *moved) {
+    WF_TRY(wf_buffer_reserve(&run->scratch->weights, 2 * count, sizeof(uint64_t)));
+    uint64_t *folded = run->scratch->weights.data;
+    wf_id128 *grouped = run->outputs[WF_DISTINCT_IDS].data;
+    for (size_t u = 0; u < count; u++)
+        folded[u] = wf_id128_fold(found[u]);
+    wf_distinct_group(folded, count, folded + count, run->outputs[WF_DISTINCT_STARTS].data, moved);
+    for (size_t u = 0; u < count; u++)
+        grouped[moved[u]] = found[u];
+    return NULL;
+}
+
+static wf_error *group_by_partition(wf_run *run, const void *found, int32_t *moved) {
     const wf_value *ids = &run->outputs[WF_DISTINCT_IDS];
     int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
     size_t entries = wf_value_count(&run->outputs[WF_DISTINCT_INDEX]);
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_STARTS, &WF_SHAPE(WF_PARTITIONS + 1)));
-    wf_distinct_group(found, wf_value_count(ids), ids->data, run->outputs[WF_DISTINCT_STARTS].data,
-                      moved);
+    if (ids->type.dtype == WF_ID128)
+        WF_TRY(group_wide(run, found, wf_value_count(ids), moved));
+    else
+        wf_distinct_group(found, wf_value_count(ids), ids->data,
+                          run->outputs[WF_DISTINCT_STARTS].data, moved);
     for (size_t e = 0; e < entries; e++)
         index[e] = moved[index[e]];
     return NULL;
@@ -57,19 +78,22 @@ static wf_error *group_by_partition(wf_run *run, const uint64_t *found, int32_t 
 
 static wf_error *find_distinct(wf_run *run, size_t entries) {
     wf_storage *scratch = run->scratch;
-    const uint64_t *ids = NULL;
+    wf_dtype dtype = run->outputs[WF_DISTINCT_IDS].type.dtype;
+    const void *ids = NULL;
     WF_TRY(collect_ids(run, entries, &ids));
     WF_TRY(wf_buffer_reserve(&scratch->offsets, wf_distinct_slot_count(entries), sizeof(int32_t)));
-    WF_TRY(wf_buffer_reserve(&scratch->data, entries + 2, sizeof(uint64_t)));
+    WF_TRY(wf_buffer_reserve(&scratch->data, entries + 2, wf_dtype_size(dtype)));
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_INDEX, &WF_SHAPE((int64_t)entries)));
     int32_t *slots = scratch->offsets.data;
-    uint64_t *found = scratch->data.data;
-    size_t count =
-        wf_distinct_find(ids, entries, slots, found, run->outputs[WF_DISTINCT_INDEX].data);
+    int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
+    size_t count = dtype == WF_ID128
+                       ? wf_distinct_find_wide(ids, entries, slots, scratch->data.data, index)
+                       : wf_distinct_find(ids, entries, slots, scratch->data.data, index);
+    const uint64_t *found = (const uint64_t *)scratch->data.data + (dtype != WF_ID128);
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_IDS, &WF_SHAPE((int64_t)count)));
     if (*(const wf_id_order *)run->node->attrs == WF_BY_PARTITION)
-        return group_by_partition(run, found + 1, slots);
-    memcpy(run->outputs[WF_DISTINCT_IDS].data, found + 1, count * sizeof *found);
+        return group_by_partition(run, found, slots);
+    memcpy(run->outputs[WF_DISTINCT_IDS].data, found, count * wf_dtype_size(dtype));
     return NULL;
 }
 
@@ -103,7 +127,7 @@ static wf_error *run_distinct(wf_run *run) {
 
 static const wf_op distinct_op = {
     .name = "distinct",
-    .inputs = WF_INPUTS({"ids", WF_TAKES_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
+    .inputs = WF_INPUTS({"ids", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
     .outputs = WF_NAMES("ids", "starts", "index", "holders"),
     .attrs_size = sizeof(wf_id_order),
     .infer = infer_distinct,

@@ -100,7 +100,8 @@ static wf_error *infer_gradient(wf_node *node, wf_arena *arena) {
     WF_TRY(WF_ARENA_NEW(arena, &node->outputs, node->output_count));
     wf_shape rows = WF_SHAPE(WF_RUNTIME_DIM, wf_table_dim(node->inputs[X]));
     node->outputs[ROWS] = (wf_output){"rows", wf_dense_type(WF_FLOAT32, rows)};
-    node->outputs[IDS] = (wf_output){"ids", wf_dense_type(WF_ID, WF_SHAPE(WF_RUNTIME_DIM))};
+    node->outputs[IDS] =
+        (wf_output){"ids", wf_dense_type(wf_table_key(node->inputs[X]), WF_SHAPE(WF_RUNTIME_DIM))};
     return NULL;
 }
 

@@ -1,7 +1,5 @@
-#include <inttypes.h>
-
+#include "ops/click_table.h"
 #include "ops/lookup.h"
-#include "ops/table.h"
 
 enum { TABLE, IDS, STARTS, INDEX, BAGS }; // The last two are for errors, and only of one lookup.
 
@@ -15,14 +13,15 @@ static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
     node->outputs[WF_LOCATE_ROWS].type = wf_dense_type(WF_POINTER, *wf_input_shape(node, IDS));
     node->outputs[WF_LOCATE_MISSING].type = wf_dense_type(WF_INT32, *wf_input_shape(node, IDS));
     node->outputs[WF_LOCATE_MISSING_COUNTS].type = wf_dense_type(WF_INT32, WF_SHAPE(WF_PARTITIONS));
-    return NULL;
+    return wf_table_check_key(node->inputs[TABLE], wf_input_type(node, IDS)->dtype);
 }
 
 // The arrays are indexed alike, so a partition's part of each starts at starts[partition].
 typedef struct {
     const wf_embedding_table *table;
     const wf_cpu_kernels *cpu;
-    const uint64_t *ids;
+    bool trains;         // the run updates the table
+    const uint64_t *ids; // or twice as many words, in a table of 128-bit ids
     const int32_t *starts;
     float **rows;
     int32_t *missing, *missing_counts;
@@ -37,42 +36,58 @@ static size_t list_missing(const search *s, size_t partition) {
         missing[count] = u;
         count += s->rows[u] == NULL;
     }
-    s->missing_counts[partition] = (int32_t)count;
     return count;
+}
+
+// Takes those off the list that read as zeros, and returns how many are left.
+static size_t keep_admitted(const search *s, int32_t *missing, size_t count) {
+    const wf_embedding_table *table = s->table;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (s->trains &&
+            wf_policy_admits(&table->policy, wf_rows_id(&table->rows, s->ids, (size_t)missing[i])))
+            missing[kept++] = missing[i];
+        else
+            s->rows[missing[i]] = table->rows.zeros;
+    }
+    return kept;
 }
 
 // Reading creates no rows, so the weights that absent ids would start with are made on the side.
 static void stand_in_for_missing(const search *s, size_t partition) {
-    const wf_embedding_table *table = s->table;
+    const wf_rows *rows = &s->table->rows;
     size_t start = (size_t)s->starts[partition];
+    int32_t *missing = s->missing + start;
     size_t count = list_missing(s, partition);
-    const int32_t *missing = s->missing + start;
+    if (s->table->unseen_are_zeros)
+        count = keep_admitted(s, missing, count);
+    s->missing_counts[partition] = (int32_t)count;
     if (!s->fresh) {
         for (size_t i = 0; i < count; i++)
-            s->rows[missing[i]] = table->blank;
+            s->rows[missing[i]] = rows->blank;
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        s->keys[start + i] = wf_random(table->random_key, s->ids[missing[i]]);
-        s->rows[missing[i]] = s->fresh + (start + i) * table->dim;
+        s->keys[start + i] =
+            wf_random(rows->random_key, wf_rows_id(rows, s->ids, (size_t)missing[i]));
+        s->rows[missing[i]] = s->fresh + (start + i) * rows->dim;
     }
-    s->cpu->random_rows(&table->init->distribution, s->keys + start, count, table->dim,
-                        s->fresh + start * table->dim);
+    s->cpu->random_rows(&rows->init->distribution, s->keys + start, count, rows->dim,
+                        s->fresh + start * rows->dim);
 }
 
 static void search_partitions(void *context, size_t begin, size_t end) {
     const search *s = context;
-    int32_t first = s->starts[begin];
-    wf_table_find(&s->table->rows, s->ids + first, (size_t)(s->starts[end] - first),
-                  s->rows + first);
+    wf_rows_find(&s->table->rows, s->ids, (size_t)s->starts[begin], (size_t)s->starts[end],
+                 s->rows);
     for (size_t partition = begin; partition < end; partition++)
         stand_in_for_missing(s, partition);
 }
 
 static wf_error *search_hashed(wf_run *run, search *s, size_t count) {
-    if (s->table->init->kind == WF_INIT_RANDOM) {
+    if (s->table->rows.init->kind == WF_INIT_RANDOM) {
         wf_buffer *fresh = &run->storage[WF_LOCATE_ROWS]->extra;
-        WF_TRY(wf_buffer_reserve(fresh, count, s->table->dim * sizeof(float)));
+        WF_TRY(wf_buffer_reserve(fresh, count, s->table->rows.dim * sizeof(float)));
         WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(uint64_t)));
         s->fresh = fresh->data;
         s->keys = run->scratch->data.data;
@@ -82,32 +97,27 @@ static wf_error *search_hashed(wf_run *run, search *s, size_t count) {
     return NULL;
 }
 
-WF_FAILS static wf_error *refuse_id(const search *s, uint64_t id) {
-    return wf_fail(WF_BAD_DATA, "id %" PRId64 " is outside \"%s\", whose ids go from 0 to %zu",
-                   (int64_t)id, s->table->name, s->table->rows.size - 1);
-}
-
 // There is an id outside the table. This names the first, and its row.
 WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *s) {
     const int32_t *index = run->inputs[INDEX]->data;
     const wf_value *bags = run->inputs[BAGS];
     size_t entry = 0;
-    while (s->ids[index[entry]] < s->table->rows.size)
+    while (s->ids[index[entry]] < s->table->rows.table.size)
         entry++;
     size_t bag = bags->offsets ? 0 : entry;
     while (bags->offsets && (size_t)bags->offsets[bag + 1] <= entry)
         bag++;
-    return wf_error_set_row(refuse_id(s, s->ids[index[entry]]),
+    return wf_error_set_row(wf_rows_refuse_id(&s->table->rows, s->ids[index[entry]]),
                             wf_row_of_element(&bags->type.shape, bag));
 }
 
 static wf_error *search_indexed(const wf_run *run, const search *s, size_t count) {
-    const wf_table *table = &s->table->rows;
+    const wf_rows *rows = &s->table->rows;
     for (size_t u = 0; u < count; u++) {
-        if (s->ids[u] >= table->size)
+        if (s->ids[u] >= rows->table.size)
             return run->node->input_count > BAGS ? refuse_first_outside(run, s)
-                                                 : refuse_id(s, s->ids[u]);
-        s->rows[u] = wf_table_row(table, s->ids[u]);
+                                                 : wf_rows_refuse_id(&s->table->rows, s->ids[u]);
+        s->rows[u] = wf_rows_at(rows, s->ids[u]);
     }
     for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
         s->missing_counts[partition] = 0;
@@ -120,13 +130,15 @@ static wf_error *run_locate(wf_run *run) {
     WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING_COUNTS, &WF_SHAPE(WF_PARTITIONS)));
     search s = {.table = run->inputs[TABLE]->data,
                 .cpu = run->env->cpu,
+                .trains = run->node->inputs[TABLE].node->is_updated,
                 .ids = run->inputs[IDS]->data,
                 .starts = run->inputs[STARTS]->data,
                 .rows = run->outputs[WF_LOCATE_ROWS].data,
                 .missing = run->outputs[WF_LOCATE_MISSING].data,
                 .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data};
     size_t count = wf_value_count(run->inputs[IDS]);
-    return s.table->rows.indexed ? search_indexed(run, &s, count) : search_hashed(run, &s, count);
+    return s.table->rows.table.indexed ? search_indexed(run, &s, count)
+                                       : search_hashed(run, &s, count);
 }
 
 static size_t locate_cost(const wf_run *run) {
@@ -136,7 +148,7 @@ static size_t locate_cost(const wf_run *run) {
 
 static const wf_op locate_op = {
     .name = "locate",
-    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ID, WF_ONE},
+    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
                         {"starts", WF_TAKES_INTEGER, WF_ONE},
                         {"lookup", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
     .outputs = WF_NAMES("rows", "missing", "missing_counts"),
@@ -146,6 +158,8 @@ static const wf_op locate_op = {
 };
 
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
+    if (table.node->op == &wf_click_table_op)
+        return wf_emit_click_locate(builder, table, wf_node_port(distinct, WF_DISTINCT_IDS));
     bool one_lookup = distinct->input_count == 1;
     wf_port inputs[] = {
         table, wf_node_port(distinct, WF_DISTINCT_IDS), wf_node_port(distinct, WF_DISTINCT_STARTS),

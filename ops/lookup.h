@@ -13,7 +13,7 @@ typedef enum { WF_BY_PARTITION, WF_BY_APPEARANCE } wf_id_order;
 
 // The outputs of `distinct`, for E entries in all with U distinct ids.
 enum {
-    WF_DISTINCT_IDS,     // id [U]
+    WF_DISTINCT_IDS,     // id or id128 [U]
     WF_DISTINCT_STARTS,  // int32 [WF_PARTITIONS + 1]: where each partition's ids start, if so
                          // ordered
     WF_DISTINCT_INDEX,   // int32 [E]: each entry's place among the ids
@@ -26,8 +26,8 @@ const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t
 
 // The outputs of `locate`.
 enum {
-    WF_LOCATE_ROWS,    // pointer [U]: the id's row or, if it has none, the weights it would get
-    WF_LOCATE_MISSING, // int32 [U]: from each partition's start, the places of ids without a row
+    WF_LOCATE_ROWS,    // pointer [U]: the id's row or, if it has none, what it reads as
+    WF_LOCATE_MISSING, // int32 [U]: from each partition's start, the places of ids to get a row
     WF_LOCATE_MISSING_COUNTS, // int32 [WF_PARTITIONS]
 };
 

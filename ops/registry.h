@@ -7,6 +7,7 @@
 extern const wf_op *const wf_constant_ops[], *const wf_segment_ops[];
 extern const wf_op *const wf_mock_ops[], *const wf_read_ops[], *const wf_range_ops[];
 extern const wf_op *const wf_variable_ops[], *const wf_table_ops[], *const wf_embedding_ops[];
+extern const wf_op *const wf_cvm_ops[], *const wf_click_optimizer_ops[];
 extern const wf_op *const wf_lookup_table_ops[], *const wf_vocabulary_ops[];
 extern const wf_op *const wf_lookup_ops[], *const wf_index_lookup_ops[];
 extern const wf_op *const wf_bucket_ops[], *const wf_normalize_ops[];

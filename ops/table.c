@@ -1,81 +1,64 @@
 #include "ops/table.h"
 
-#include <string.h>
-
+#include "ops/click_table.h"
 #include "ops/registry.h"
 
 typedef struct {
     wf_parameter parameter;
-    int64_t dim, rows;
-    const char *ids_name; // in a saved model
+    int64_t dim, rows, shards;
+    enum { KEY_ID, KEY_ID128 } key;
+    enum { BY_MOD, BY_DIV } partition;
+    enum { UNSEEN_INIT, UNSEEN_ZEROS } unseen;
+    wf_table_rules rules;
 } table_attrs;
+
+wf_dtype wf_table_key(wf_port table) {
+    bool wide = table.node->op == &wf_embedding_table_op &&
+                ((const table_attrs *)table.node->attrs)->key == KEY_ID128;
+    return wide ? WF_ID128 : WF_ID;
+}
+
+wf_error *wf_table_check_key(wf_port table, wf_dtype ids) {
+    if ((ids == WF_ID128) == (wf_table_key(table) == WF_ID128))
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH, "the ids are %s, but the \"key\" of \"%s\" is %s",
+                   wf_dtype_name(ids), table.node->origin->name,
+                   wf_dtype_name(wf_table_key(table)));
+}
+
+static wf_error *check_attrs(table_attrs *attrs) {
+    WF_TRY(wf_rules_check(&attrs->rules));
+    if (attrs->rows && attrs->key == KEY_ID128)
+        return wf_fail(WF_BAD_GRAPH, "a table with \"rows\" cannot have 128-bit ids");
+    if (attrs->rows && !wf_rules_are_plain(&attrs->rules))
+        return wf_fail(
+            WF_BAD_GRAPH,
+            "a table with \"rows\" has all of them, and cannot admit, expire or evict any");
+    return NULL;
+}
 
 static wf_error *infer_table(wf_node *node, wf_arena *arena) {
     table_attrs *attrs = node->attrs;
     wf_parameter *parameter = &attrs->parameter;
     wf_shape shape = WF_SHAPE(attrs->rows ? attrs->rows : WF_RUNTIME_DIM, attrs->dim);
+    WF_TRY(check_attrs(attrs));
     WF_TRY(wf_shape_check_size(&shape));
     parameter->init = (wf_init){WF_INIT_RANDOM, .distribution = {WF_NORMAL, 0, 0.01F}};
     if (parameter->init_json)
         WF_TRY(wf_error_wrap(wf_init_read(parameter->init_json, &shape, arena, &parameter->init),
                              "\"init\""));
     node->outputs[0].type = (wf_type){WF_TABLE, WF_FLOAT32, shape};
-    return wf_arena_format(arena, &attrs->ids_name, "%s:ids", node->name);
-}
-
-static wf_shape plane_shape(const wf_embedding_table *table) {
-    return WF_SHAPE((int64_t)table->rows.size, (int64_t)table->dim);
-}
-
-static wf_error *make_blank(wf_embedding_table *table, const wf_node *node) {
-    WF_TRY(WF_NEW(&table->blank, table->rows.stride));
-    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++)
-        wf_fill_floats(table->blank + plane * table->dim, table->dim,
-                       wf_parameter_plane_init(node, plane)->number);
     return NULL;
 }
 
-static wf_error *restore_ids(wf_embedding_table *table, const table_attrs *attrs,
-                             const wf_environment *env, const wf_tensor_file *saved) {
-    if (table->rows.indexed == wf_tensor_file_has(saved, attrs->ids_name))
-        return wf_fail(WF_BAD_MODEL, "the table was saved %s \"rows\"",
-                       table->rows.indexed ? "without" : "with");
-    if (table->rows.indexed)
-        return NULL;
-    wf_type type = wf_dense_type(WF_ID, WF_SHAPE(WF_RUNTIME_DIM));
-    wf_value ids;
-    WF_TRY(wf_tensor_file_get(saved, attrs->ids_name, &type, &ids));
-    return wf_table_restore(&table->rows, ids.data, wf_value_count(&ids), env->workers);
-}
-
-typedef struct {
-    const wf_embedding_table *table;
-    size_t offset;
-    const float *values;
-    size_t step; // from one row's values to the next; 0 repeats one row
-} plane_copy;
-
-static void copy_to_rows(void *context, size_t begin, size_t end) {
-    const plane_copy *copy = context;
-    for (size_t r = begin; r < end; r++)
-        memcpy(wf_table_row(&copy->table->rows, r) + copy->offset, copy->values + r * copy->step,
-               copy->table->dim * sizeof(float));
-}
-
-static wf_error *fill_plane(const wf_embedding_table *table, const wf_node *node, size_t plane,
-                            const wf_environment *env, const wf_tensor_file *saved) {
-    const wf_table *rows = &table->rows;
-    wf_shape shape = plane_shape(table);
-    plane_copy copy = {table, plane * table->dim, NULL, table->dim};
-    WF_TRY(wf_parameter_saved_plane(node, plane, &shape, saved, &copy.values));
-    if (!copy.values && plane == 0) { // Only an indexed table starts with rows.
-        wf_matrix weights = {wf_table_row(rows, 0), rows->size, table->dim, rows->stride};
-        wf_init_fill(table->init, table->random_key, env, &weights);
-        return NULL;
+static wf_error *add_planes(wf_rows *rows, const wf_node *node) {
+    const wf_parameter *parameter = node->attrs;
+    for (size_t i = 0; i < wf_parameter_plane_count(node); i++) {
+        wf_plane plane = {.name = wf_parameter_plane_name(node, i),
+                          .width = i > 0 && parameter->slots[i - 1].per_row ? 1 : rows->dim,
+                          .initial = wf_parameter_plane_init(node, i)->number};
+        WF_TRY(wf_rows_add_plane(rows, NULL, plane, NULL));
     }
-    if (!copy.values)
-        copy = (plane_copy){table, copy.offset, table->blank + copy.offset, 0};
-    wf_parallel_for(env->workers, rows->size, wf_grain(table->dim), copy_to_rows, &copy);
     return NULL;
 }
 
@@ -83,91 +66,166 @@ static wf_error *create_table(void *state, const wf_node *node, const wf_environ
                               const wf_tensor_file *saved) {
     wf_embedding_table *table = state;
     const table_attrs *attrs = node->attrs;
-    *table = (wf_embedding_table){.dim = (size_t)attrs->dim,
-                                  .name = node->name,
-                                  .init = &attrs->parameter.init,
-                                  .random_key = wf_node_random_key(node, env->seed)};
-    size_t planes = wf_parameter_plane_count(node);
-    WF_TRY(wf_table_init(&table->rows, planes * table->dim, (size_t)attrs->rows));
-    WF_TRY(make_blank(table, node));
-    if (saved)
-        WF_TRY(restore_ids(table, attrs, env, saved));
-    for (size_t plane = 0; plane < planes; plane++)
-        WF_TRY(fill_plane(table, node, plane, env, saved));
-    return NULL;
+    // By `div`, shards are consecutive runs of ids, which is how they lie anyway.
+    table->rows = (wf_rows){
+        .name = node->name,
+        .dim = (size_t)attrs->dim,
+        .key = wf_table_key(wf_node_port(node, 0)),
+        .fixed_rows = (size_t)attrs->rows,
+        .interleave = attrs->rows && attrs->partition == BY_MOD ? (size_t)attrs->shards : 0,
+        .init = &attrs->parameter.init,
+        .random_key = wf_node_random_key(node, env->seed)};
+    table->unseen_are_zeros = attrs->unseen == UNSEEN_ZEROS || !wf_rules_admit_all(&attrs->rules);
+    WF_TRY(add_planes(&table->rows, node));
+    WF_TRY(wf_policy_open(&table->policy, &attrs->rules, &table->rows, env, saved));
+    if (wf_rules_admit_all(&attrs->rules))
+        return NULL;
+    return wf_arena_alloc(&table->rows.memory, &table->spare_rows, WF_PARTITIONS,
+                          table->rows.stride * sizeof(float));
 }
 
 static void destroy_table(void *state) {
     wf_embedding_table *table = state;
-    wf_table_free(&table->rows);
-    wf_free(table->blank);
-}
-
-static wf_error *write_plane(wf_tensor_sink *sink, const void *state, size_t plane) {
-    const wf_embedding_table *table = state;
-    for (size_t r = 0; r < table->rows.size; r++) {
-        const float *values = wf_table_row(&table->rows, r) + plane * table->dim;
-        WF_TRY(wf_parameter_check_saved(table->name, values, plane == 0 ? table->dim : 0));
-        WF_TRY(wf_tensor_sink_write(sink, values, table->dim * sizeof *values));
-    }
-    return NULL;
-}
-
-static wf_error *write_ids(wf_tensor_sink *sink, const void *state, size_t count) {
-    const wf_embedding_table *table = state;
-    uint64_t *ids = NULL;
-    WF_TRY(wf_pages_alloc(&ids, count, sizeof *ids));
-    wf_table_list_ids(&table->rows, ids);
-    wf_error *error = wf_tensor_sink_write(sink, ids, count * sizeof *ids);
-    wf_pages_free(ids, count * sizeof *ids);
-    return error;
+    wf_policy_free(&table->policy);
+    wf_rows_free(&table->rows);
 }
 
 static wf_error *save_table(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    (void)node;
     const wf_embedding_table *table = state;
-    const table_attrs *attrs = node->attrs;
-    wf_type plane_type = wf_dense_type(WF_FLOAT32, plane_shape(table));
-    wf_type ids_type = wf_dense_type(WF_ID, WF_SHAPE((int64_t)table->rows.size));
-    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++)
-        WF_TRY(wf_tensor_writer_add(writer, wf_parameter_plane_name(node, plane), &plane_type,
-                                    write_plane, table, plane));
-    if (table->rows.indexed)
-        return NULL;
-    return wf_tensor_writer_add(writer, attrs->ids_name, &ids_type, write_ids, table,
-                                table->rows.size);
+    WF_TRY(wf_rows_save(&table->rows, writer));
+    return wf_policy_save(&table->policy, writer);
+}
+
+void wf_table_output(wf_run *run, size_t dim) {
+    wf_embedding_table *table = run->state;
+    run->outputs[0].type.shape = WF_SHAPE((int64_t)table->rows.table.size, (int64_t)dim);
+    run->outputs[0].data = table;
 }
 
 static wf_error *run_table(wf_run *run) {
-    run->outputs[0].type.shape = plane_shape(run->state);
-    run->outputs[0].data = run->state;
+    wf_table_output(run, ((const wf_embedding_table *)run->state)->rows.dim);
     return NULL;
 }
+
+static const wf_field table_fields[] = {
+    WF_FIELD(table_attrs, dim, COUNT, "The length of a row.", .required = true),
+    WF_FIELD(table_attrs, rows, COUNT,
+             "Makes the table an array, for the ids from 0 to one below this."),
+    WF_FIELD(table_attrs, key, CHOICE, "A hash table's ids.", .fallback = "\"id\"",
+             .choices = WF_NAMES("id", "id128")),
+    WF_FIELD_AS("init", table_attrs, parameter.init_json, JSON,
+                WF_INIT_DOC " The default is `normal` with a `stddev` of 0.01."),
+    WF_FIELD_AS("trainable", table_attrs, parameter.trainable, BOOL,
+                "Whether optimizers update it.", .fallback = "true"),
+    WF_FIELD(table_attrs, unseen, CHOICE,
+             "What an id without a row reads as in runs that do not train the table: the row it "
+             "would start with, or zeros.",
+             .fallback = "\"init\"", .choices = WF_NAMES("init", "zeros")),
+    WF_FIELD(table_attrs, shards, COUNT,
+             "How many runs of memory an array's rows lie in. It changes no result.",
+             .fallback = "1"),
+    WF_FIELD(table_attrs, partition, CHOICE,
+             "How ids are dealt to the shards: in turn, or in consecutive runs.",
+             .fallback = "\"mod\"", .choices = WF_NAMES("mod", "div")),
+    WF_FIELD_AS("admit_probability", table_attrs, rules.admit_probability, NON_NEGATIVE,
+                "The chance that a step gives an absent id a row.", .fallback = "1"),
+    WF_FIELD_AS("admit_count", table_attrs, rules.admit_count, COUNT,
+                "An id gets a row once this many steps have seen it; at most 255.",
+                .fallback = "1"),
+    WF_FIELD_AS("admit_bytes", table_attrs, rules.admit_bytes, COUNT,
+                "The size of the filter that counts them.", .fallback = "16777216"),
+    WF_FIELD_AS("expire_steps", table_attrs, rules.expire_steps, COUNT,
+                "Removes rows that none of the last so many steps has updated."),
+    WF_FIELD_AS("expire_every", table_attrs, rules.expire_every, COUNT,
+                "The steps between those removals; by default, an eighth of `expire_steps`."),
+    WF_FIELD_AS(
+        "expire_periods", table_attrs, rules.expire_periods, COUNT,
+        "Removes rows once more than this many periods have ended since their last update."),
+    WF_FIELD_AS("period_steps", table_attrs, rules.period_steps, COUNT,
+                "Ends a period after every so many steps, as `shrink` does."),
+    WF_FIELD_AS(
+        "max_bytes", table_attrs, rules.max_bytes, COUNT,
+        "Keeps the table within this much memory, by evicting the rows updated longest ago."),
+    {0},
+};
 
 const wf_op wf_embedding_table_op = {
     .name = "embedding_table",
     .family = "State",
-    .doc = "A row of floats for each id. Without `rows` it is a hash table in which every 64-bit "
-           "id gets a "
-           "row of its own when it is first trained; until then the id reads as the row it would "
-           "start "
-           "with. Nodes that name one table share it.",
-    .attrs =
-        (const wf_field[]){
-            WF_FIELD(table_attrs, dim, COUNT, "The length of a row.", .required = true),
-            WF_FIELD(table_attrs, rows, COUNT,
-                     "Makes the table an array, for the ids from 0 to one below this."),
-            WF_FIELD_AS("init", table_attrs, parameter.init_json, JSON,
-                        WF_INIT_DOC " The default is `normal` with a `stddev` of 0.01."),
-            WF_FIELD_AS("trainable", table_attrs, parameter.trainable, BOOL,
-                        "Whether optimizers update it.", .fallback = "true"),
-            {0},
-        },
+    .doc = "A row of floats for each id. Without `rows` it is a hash table, in which every id gets "
+           "a row of its own "
+           "when it is first trained. Nodes that name one table share it.",
+    .attrs = table_fields,
     .attrs_size = sizeof(table_attrs),
     .infer = infer_table,
     .run = run_table,
-    .state = &(const wf_state_def){sizeof(wf_embedding_table), create_table, destroy_table,
-                                   save_table, NULL},
+    .state = &(const wf_state_def){.size = sizeof(wf_embedding_table),
+                                   .create = create_table,
+                                   .destroy = destroy_table,
+                                   .save = save_table},
 };
+
+// ---- Upkeep
+
+wf_error *wf_table_reserve_upkeep(wf_embedding_table *table, size_t more) {
+    WF_TRY(wf_policy_reserve(&table->policy, more));
+    return table->clicks ? wf_click_reserve_shrink(table, more) : NULL;
+}
+
+void wf_table_end_period(wf_embedding_table *table, wf_workers *workers) {
+    uint32_t *doomed = wf_policy_end_period(&table->policy);
+    if (table->clicks)
+        wf_click_shrink(table, doomed, workers);
+    else
+        wf_table_remove(&table->rows.table, doomed, workers);
+}
+
+void wf_table_end_step(wf_embedding_table *table, wf_workers *workers) {
+    if (wf_policy_end_step(&table->policy, workers))
+        wf_table_end_period(table, workers);
+}
+
+static wf_error *infer_shrink(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    const wf_node *table = node->inputs[0].node;
+    if (table->op == &wf_embedding_table_op &&
+        !((const table_attrs *)table->attrs)->rules.expire_periods)
+        return wf_fail(WF_BAD_GRAPH,
+                       "\"%s\" has no \"expire_periods\", so there is nothing to shrink",
+                       table->name);
+    node->outputs[0].type.kind = WF_UPDATE;
+    return NULL;
+}
+
+static wf_error *run_shrink(wf_run *run) {
+    (void)run;
+    return NULL;
+}
+
+static wf_error *reserve_shrink(wf_run *run) {
+    return wf_table_reserve_upkeep(run->inputs[0]->data, 0);
+}
+
+static void commit_shrink(wf_run *run) {
+    wf_table_end_period(run->inputs[0]->data, run->env->workers);
+}
+
+static const wf_op shrink_op = {
+    .name = "shrink",
+    .family = "State",
+    .doc = "Ends one of a table's periods, such as a day, when it is fetched: removes the rows "
+           "past `expire_periods` "
+           "and, in a click table, decays the counts and removes rows of low score.",
+    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}),
+    .flags = WF_OP_UPDATES,
+    .infer = infer_shrink,
+    .run = run_shrink,
+    .reserve = reserve_shrink,
+    .commit = commit_shrink,
+};
+
+// ---- table_size
 
 static wf_error *infer_size(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -191,4 +249,5 @@ static const wf_op table_size_op = {
     .run = run_size,
 };
 
-const wf_op *const wf_table_ops[] = {&wf_embedding_table_op, &table_size_op, NULL};
+const wf_op *const wf_table_ops[] = {&wf_embedding_table_op, &wf_click_table_op, &shrink_op,
+                                     &table_size_op, NULL};

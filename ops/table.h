@@ -1,24 +1,37 @@
-// Embedding tables, for the ops that read and train them.
+// Tables of rows, for the ops that read and train them.
 #ifndef WF_OPS_TABLE_H
 #define WF_OPS_TABLE_H
 
-#include "backends/cpu/table.h"
 #include "ops/parameter.h"
+#include "ops/table_policy.h"
 
 extern const wf_op wf_embedding_table_op;
 
-// What a WF_TABLE value's `data` points to. A row holds each plane's `dim` floats in turn.
+// What a WF_TABLE value's `data` points to.
 typedef struct {
-    wf_table rows;
-    size_t dim;
-    const char *name;
-    const wf_init *init;
-    uint64_t random_key;
-    float *blank; // a new row, except for its weights if those are random
+    wf_rows rows; // a row's planes are those of the parameter, then the policy's
+    wf_table_policy policy;
+    bool unseen_are_zeros;
+    float *spare_rows;            // one for each partition, to take the gradients of refused ids
+    struct wf_click_rows *clicks; // NULL unless it is a click table (ops/click_table.h)
 } wf_embedding_table;
 
 static inline int64_t wf_table_dim(wf_port table) {
     return wf_port_type(table)->shape.dims[1];
 }
+
+// WF_ID or WF_ID128.
+wf_dtype wf_table_key(wf_port table);
+
+// Fails unless `ids` can be looked up in `table`.
+wf_error *wf_table_check_key(wf_port table, wf_dtype ids);
+
+// Makes the run's output 0 the table, whose lookups give `dim` floats.
+void wf_table_output(wf_run *run, size_t dim);
+
+// A commit that adds at most `more` rows reserves this way, and calls one of the two after it.
+wf_error *wf_table_reserve_upkeep(wf_embedding_table *table, size_t more);
+void wf_table_end_step(wf_embedding_table *table, wf_workers *workers);
+void wf_table_end_period(wf_embedding_table *table, wf_workers *workers);
 
 #endif

@@ -10,12 +10,12 @@ static wf_error *reserve_rows(wf_run *run) {
     wf_embedding_table *table = run->inputs[PARAMETER]->data;
     size_t count = wf_value_count(run->inputs[IDS]);
     WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(float *)));
-    WF_TRY(wf_buffer_reserve(&run->scratch->extra, count, sizeof(uint64_t)));
-    if (table->rows.indexed)
+    if (table->rows.table.indexed)
         return NULL;
     wf_error *error =
-        wf_table_reserve(&table->rows, run->inputs[MISSING_COUNTS]->data, run->env->workers);
-    return wf_error_wrap(error, "table \"%s\"", table->name);
+        wf_table_reserve(&table->rows.table, run->inputs[MISSING_COUNTS]->data, run->env->workers);
+    return wf_error_wrap(error ? error : wf_table_reserve_upkeep(table, count), "table \"%s\"",
+                         table->rows.name);
 }
 
 typedef struct {
@@ -27,37 +27,45 @@ typedef struct {
 } table_job;
 
 static void create_missing_rows(const table_job *job, size_t partition) {
-    wf_embedding_table *table = job->table;
-    const uint64_t *ids = job->run->inputs[IDS]->data;
     const int32_t *missing =
         (const int32_t *)job->run->inputs[MISSING]->data + job->starts[partition];
-    uint64_t *new_ids = (uint64_t *)job->run->scratch->extra.data + job->starts[partition];
-    size_t first = job->first_new_row[partition];
-    size_t count = job->first_new_row[partition + 1] - first;
-    size_t dim = table->dim;
-    for (size_t i = 0; i < count; i++) {
-        float *row = wf_table_row(&table->rows, first + i);
-        memcpy(row, job->rows[missing[i]], dim * sizeof *row);
-        memcpy(row + dim, table->blank + dim, (table->rows.stride - dim) * sizeof *row);
-        job->rows[missing[i]] = row;
-        new_ids[i] = ids[missing[i]];
+    for (size_t n = job->first_new_row[partition]; n < job->first_new_row[partition + 1];
+         n++, missing++)
+        job->rows[*missing] = wf_rows_create(&job->table->rows, job->run->inputs[IDS]->data,
+                                             (size_t)*missing, n, job->rows[*missing]);
+}
+
+// Their gradients go to a spare row, which is cheaper than leaving them out.
+static void turn_away_refused(const table_job *job, size_t partition) {
+    wf_embedding_table *table = job->table;
+    float *spare = table->spare_rows + partition * table->rows.stride;
+    memcpy(spare, table->rows.blank, table->rows.stride * sizeof *spare);
+    for (int32_t u = job->starts[partition]; u < job->starts[partition + 1]; u++) {
+        if (job->rows[u] != table->rows.zeros)
+            continue;
+        wf_policy_refuse(&table->policy,
+                         wf_rows_id(&table->rows, job->run->inputs[IDS]->data, (size_t)u));
+        job->rows[u] = spare;
     }
-    wf_table_insert(&table->rows, new_ids, count, first);
 }
 
 static void update_partitions(void *context, size_t begin, size_t end) {
     const table_job *job = context;
     const wf_run *run = job->run;
-    size_t state_plane = *(const size_t *)run->node->attrs;
-    size_t dim = job->table->dim;
+    const wf_rows *rows = &job->table->rows;
+    size_t state_offset = rows->planes[*(const size_t *)run->node->attrs].offset;
     size_t first = (size_t)job->starts[begin];
     size_t count = (size_t)job->starts[end] - first;
     memcpy(job->rows + first, (float **)run->inputs[ROWS]->data + first, count * sizeof(float *));
-    for (size_t partition = begin; partition < end; partition++)
+    for (size_t partition = begin; partition < end; partition++) {
         create_missing_rows(job, partition);
-    run->env->cpu->update_rows(run->inputs[SETTINGS]->data, job->rows + first, state_plane * dim,
-                               (const float *)run->inputs[GRADIENT]->data + first * dim, count,
-                               dim);
+        if (job->table->spare_rows)
+            turn_away_refused(job, partition);
+    }
+    run->env->cpu->update_rows(run->inputs[SETTINGS]->data, job->rows + first, state_offset,
+                               (const float *)run->inputs[GRADIENT]->data + first * rows->dim,
+                               count, rows->dim);
+    wf_policy_stamp(&job->table->policy, job->rows + first, count);
 }
 
 // New rows are numbered by partition and then by first appearance, whichever thread makes them.
@@ -65,12 +73,13 @@ static void commit_table(wf_run *run) {
     const int32_t *missing_counts = run->inputs[MISSING_COUNTS]->data;
     table_job job = {
         run, run->inputs[PARAMETER]->data, run->inputs[STARTS]->data, run->scratch->data.data, {0}};
-    job.first_new_row[0] = job.table->rows.size;
+    job.first_new_row[0] = job.table->rows.table.size;
     for (size_t p = 0; p < WF_PARTITIONS; p++)
         job.first_new_row[p + 1] = job.first_new_row[p] + (size_t)missing_counts[p];
     size_t grain = wf_partition_grain(wf_value_count(run->inputs[IDS]));
     wf_parallel_for(run->env->workers, WF_PARTITIONS, grain, update_partitions, &job);
-    job.table->rows.size = job.first_new_row[WF_PARTITIONS];
+    job.table->rows.table.size = job.first_new_row[WF_PARTITIONS];
+    wf_table_end_step(job.table, run->env->workers);
 }
 
 static const wf_op table_update_op = {

@@ -32,6 +32,24 @@ size_t wf_distinct_find(const uint64_t *ids, size_t count, int32_t *slots, uint6
     return (size_t)next - 1;
 }
 
+size_t wf_distinct_find_wide(const wf_id128 *ids, size_t count, int32_t *slots, wf_id128 *found,
+                             int32_t *index) {
+    size_t last = wf_distinct_slot_count(count) - 1;
+    memset(slots, 0, (last + 1) * sizeof *slots);
+    int32_t distinct = 0;
+    for (size_t e = 0; e < count; e++) {
+        size_t slot = wf_mix64(wf_id128_fold(ids[e])) & last;
+        while (slots[slot] && memcmp(&found[slots[slot] - 1], &ids[e], sizeof *ids) != 0)
+            slot = (slot + 1) & last;
+        if (!slots[slot]) {
+            found[distinct++] = ids[e];
+            slots[slot] = distinct;
+        }
+        index[e] = slots[slot] - 1;
+    }
+    return (size_t)distinct;
+}
+
 // Turns counts[i + 1] into the start of item i. Taking places with counts[i + 1]++ then leaves
 // counts[i] at the start of item i, for every i up to and including `items`.
 static void counts_to_starts(int32_t *counts, size_t items) {

@@ -12,6 +12,10 @@ size_t wf_distinct_slot_count(size_t count);
 size_t wf_distinct_find(const uint64_t *ids, size_t count, int32_t *slots, uint64_t *found,
                         int32_t *index);
 
+// The same for 128-bit ids, which are listed from found[0].
+size_t wf_distinct_find_wide(const wf_id128 *ids, size_t count, int32_t *slots, wf_id128 *found,
+                             int32_t *index);
+
 // Sorts ids by partition, stably, into `grouped`, where partition p starts at starts[p].
 // Sets moved[u] to the new place of ids[u].
 void wf_distinct_group(const uint64_t *ids, size_t count, uint64_t *grouped,

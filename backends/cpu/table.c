@@ -1,6 +1,7 @@
 #include "backends/cpu/table.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     SLOTS = 5,
@@ -37,13 +38,22 @@ static void touch_pages(void *slab, size_t begin, size_t end) {
     ((char *)slab)[begin] = 0;
 }
 
+// How much of the newest slab is sure to be used before long.
+static size_t bytes_to_touch(const wf_table *table) {
+    size_t first_row = (table->slab_count - 1) << table->slab_bits;
+    if (!table->expected_rows)
+        return table->slab_bytes;
+    size_t rows = table->expected_rows - WF_MIN(first_row, table->expected_rows);
+    return WF_MIN(rows * table->stride * sizeof(float), table->slab_bytes);
+}
+
 static wf_error *add_slab(wf_table *table, wf_workers *workers) {
     WF_TRY(WF_GROW(&table->slabs, &table->slab_capacity, table->slab_count + 1));
     WF_TRY(wf_pages_alloc(&table->slabs[table->slab_count], table->slab_bytes, 1));
     float *slab = table->slabs[table->slab_count++];
     // New rows are neighbours, so left to themselves all threads would wait for one page at a time.
     if (table->slab_count > 1)
-        wf_parallel_for(workers, table->slab_bytes, WF_HUGE_PAGE, touch_pages, slab);
+        wf_parallel_for(workers, bytes_to_touch(table), WF_HUGE_PAGE, touch_pages, slab);
     else if (!table->indexed)
         wf_pages_start_small(slab, table->slab_bytes);
     return NULL;
@@ -121,6 +131,33 @@ void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, flo
     }
 }
 
+static float *find_wide(const wf_table *table, wf_id128 id, size_t id_at) {
+    uint64_t folded = wf_id128_fold(id);
+    uint64_t hash = wf_mix64(folded);
+    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
+    for (size_t step = 0; step < partition->bucket_count; step++) {
+        const bucket *b = &partition->buckets[(hash + step) & (partition->bucket_count - 1)];
+        for (unsigned slots = match(b, folded); slots; slots &= slots - 1) {
+            float *row = wf_table_row(table, b->rows[__builtin_ctz(slots)]);
+            if (memcmp((const char *)(row + id_at), &id, sizeof id) == 0)
+                return row;
+        }
+        if (!(b->passed & filter_bit(hash)))
+            break;
+    }
+    return NULL;
+}
+
+void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count, size_t id_at,
+                        float **rows) {
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(
+                home_bucket(table, wf_mix64(wf_id128_fold(ids[i + PREFETCH_DISTANCE]))));
+        rows[i] = find_wide(table, ids[i], id_at);
+    }
+}
+
 static inline void place(const wf_partition *partition, uint64_t id, uint32_t row) {
     uint64_t hash = wf_mix64(id);
     size_t last = partition->bucket_count - 1;
@@ -133,13 +170,10 @@ static inline void place(const wf_partition *partition, uint64_t id, uint32_t ro
     b->rows[b->count++] = row;
 }
 
-void wf_table_insert(wf_table *table, const uint64_t *ids, size_t count, size_t first_row) {
-    if (count == 0)
-        return;
-    wf_partition *partition = &table->partitions[wf_id_partition(ids[0])];
-    for (size_t i = 0; i < count; i++)
-        place(partition, ids[i], (uint32_t)(first_row + i));
-    partition->size += count;
+void wf_table_insert(wf_table *table, uint64_t id, size_t row) {
+    wf_partition *partition = &table->partitions[wf_id_partition(id)];
+    place(partition, id, (uint32_t)row);
+    partition->size++;
 }
 
 static bool has_room(const wf_partition *partition, size_t more) {
@@ -201,7 +235,7 @@ wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS],
     return reserve_index(table, more, workers);
 }
 
-wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count,
+wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, bool folded,
                            wf_workers *workers) {
     int32_t more[WF_PARTITIONS] = {0};
     WF_TRY(check_row_count(count));
@@ -212,9 +246,9 @@ wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count,
     for (; table->size < count; table->size++) {
         if (table->size + PREFETCH_DISTANCE < count)
             __builtin_prefetch(home_bucket(table, wf_mix64(ids[table->size + PREFETCH_DISTANCE])));
-        if (find(table, ids[table->size]))
+        if (!folded && find(table, ids[table->size]))
             return wf_fail(WF_BAD_MODEL, "id %" PRIu64 " has two rows", ids[table->size]);
-        wf_table_insert(table, &ids[table->size], 1, table->size);
+        wf_table_insert(table, ids[table->size], table->size);
     }
     return NULL;
 }
@@ -224,4 +258,78 @@ void wf_table_list_ids(const wf_table *table, uint64_t *ids) {
         for (const bucket *b = p->buckets; b < p->buckets + p->bucket_count; b++)
             for (size_t slot = 0; slot < b->count; slot++)
                 ids[b->rows[slot]] = b->ids[slot];
+}
+
+size_t wf_table_bytes(const wf_table *table) {
+    size_t bytes = table->size * table->stride * sizeof(float);
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        bytes += table->partitions[p].bucket_count * sizeof(bucket);
+    return bytes;
+}
+
+// ---- Removing
+
+#define REMOVED UINT32_MAX
+
+// Turns `rows` from whether each is doomed into its new number, and returns how many are left.
+static size_t close_gaps(const wf_table *table, uint32_t *rows) {
+    size_t end = table->size;
+    for (size_t r = 0; r < end; r++) {
+        if (!rows[r]) {
+            rows[r] = (uint32_t)r;
+            continue;
+        }
+        rows[r] = REMOVED;
+        while (--end > r && rows[end])
+            rows[end] = REMOVED;
+        if (end > r) {
+            memcpy(wf_table_row(table, r), wf_table_row(table, end), table->stride * sizeof(float));
+            rows[end] = (uint32_t)r;
+        }
+    }
+    return end;
+}
+
+static void renumber_bucket(bucket *b, const uint32_t *new_rows) {
+    uint16_t kept = 0;
+    for (size_t slot = 0; slot < b->count; slot++) {
+        b->ids[kept] = b->ids[slot];
+        b->rows[kept] = new_rows[b->rows[slot]];
+        kept += b->rows[kept] != REMOVED;
+    }
+    for (size_t slot = kept; slot < SLOTS; slot++)
+        b->rows[slot] = 0;
+    b->count = kept;
+    b->passed = 0;
+}
+
+typedef struct {
+    wf_table *table;
+    const uint32_t *new_rows;
+} removal;
+
+// Placing the survivors again draws them back toward their own buckets and rebuilds the filters, so
+// that searches stay short however many ids come and go.
+static void renumber_partitions(void *context, size_t begin, size_t end) {
+    const removal *job = context;
+    for (wf_partition *p = job->table->partitions + begin; begin < end; begin++, p++) {
+        p->size = 0;
+        for (size_t i = 0; i < p->bucket_count; i++) {
+            renumber_bucket(&p->buckets[i], job->new_rows);
+            p->size += p->buckets[i].count;
+        }
+        for (size_t i = 0; i < p->bucket_count; i++) {
+            bucket old = p->buckets[i];
+            p->buckets[i].count = 0;
+            for (size_t slot = 0; slot < old.count; slot++)
+                place(p, old.ids[slot], old.rows[slot]);
+        }
+    }
+}
+
+void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers) {
+    size_t left = close_gaps(table, doomed);
+    if (left < table->size)
+        wf_parallel_for(workers, WF_PARTITIONS, 1, renumber_partitions, &(removal){table, doomed});
+    table->size = left;
 }

@@ -8,7 +8,7 @@ static void add_id(wf_table *table, uint64_t id) {
     int32_t more[WF_PARTITIONS] = {0};
     more[wf_id_partition(id)] = 1;
     CHECK_OK(wf_table_reserve(table, more, NULL));
-    wf_table_insert(table, &id, 1, table->size++);
+    wf_table_insert(table, id, table->size++);
 }
 
 static float *row_of(const wf_table *table, uint64_t id) {
@@ -22,7 +22,7 @@ static uint64_t nth_id(uint64_t n) {
     return n % 3 == 0 ? n : n % 3 == 1 ? 0 - n : n << 40;
 }
 
-TEST(a_growing_table_keeps_every_id_at_a_row_that_never_moves) {
+TEST(a_growing_table_keeps_every_id_at_its_row) {
     enum { COUNT = 30000, WIDE_ROW = 300 }; // so that the rows fill more than one slab
     static float *rows[COUNT];
     static uint64_t listed[COUNT];
@@ -53,7 +53,7 @@ TEST(ids_that_all_want_one_bucket_still_get_their_own_rows) {
             ids[n++] = candidate;
     wf_table table;
     CHECK_OK(wf_table_init(&table, 1, 0));
-    CHECK_OK(wf_table_restore(&table, ids, COUNT, NULL));
+    CHECK_OK(wf_table_restore(&table, ids, COUNT, false, NULL));
     for (size_t n = 0; n < COUNT; n++)
         CHECK(row_of(&table, ids[n]) == wf_table_row(&table, n));
     CHECK(!row_of(&table, ids[COUNT]));
@@ -63,7 +63,8 @@ TEST(ids_that_all_want_one_bucket_still_get_their_own_rows) {
 TEST(restoring_refuses_an_id_with_two_rows) {
     wf_table table;
     CHECK_OK(wf_table_init(&table, 1, 0));
-    CHECK_FAILS(wf_table_restore(&table, (uint64_t[]){5, 0, 5}, 3, NULL), "id 5 has two rows");
+    CHECK_FAILS(wf_table_restore(&table, (uint64_t[]){5, 0, 5}, 3, false, NULL),
+                "id 5 has two rows");
     wf_table_free(&table);
 }
 

@@ -221,6 +221,15 @@ const op_case op_cases[] = {
      .nodes = NODE("bags", "sparse_constant", "", ", 'values': [[[1, 1], []], [[4], [0, 2, 1]]], "
                    "'weights': [[[0.5, 2], []], [[-1], [1, 3, 0.25]]]")
               Y("embedding", "'t', 'bags'", "")},
+    {.inputs = {{"x", "B,?2,3", SIGNED}},
+     .nodes = NODE("counts", "slice", "'x'", ", 'axis': 2, 'start': 0, 'stop': 2")
+              NODE("held", "stop_gradient", "'counts'", "") NODE("seen", "square", "'held'", "")
+              NODE("row", "concat", "'seen', 'x'", "") NODE("kept", "cvm", "'row'", "")
+              NODE("cut", "cvm", "'kept'", ", 'keep': false") Y("mul", "'cut', 'x'", "")},
+    {.inputs = {{"x", "B,5", SIGNED}, {"i", "B", INDICES}, {"label", "B", BINARY}},
+     .nodes = NODE("t", "click_table", "", ", 'dim': 2") NODE("e", "embedding", "'t', 'i'", "")
+              NODE("end", "shrink", "'t'", "") NODE("learn", "click_adagrad", "'y', 'label'", "")
+              Y("add", "'e', 'x'", "")},
     {.inputs = {{"t", "5,3", TABLE}, {"i", "B,?3", INDICES}},
      .nodes = Y("embedding", "'t', 'i'", "")},
     {.inputs = {{"t", "5,1", TABLE}, {"i", "B,?3", INDICES}},

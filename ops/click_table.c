@@ -1,0 +1,200 @@
+#include "ops/click_table.h"
+
+#include <string.h>
+
+typedef struct {
+    wf_embedding_table table; // first, so that the state is a table's
+    wf_click_rows clicks;
+} click_table;
+
+static wf_error *infer_click_table(wf_node *node, wf_arena *arena) {
+    wf_click_attrs *attrs = node->attrs;
+    wf_shape vectors = WF_SHAPE(WF_RUNTIME_DIM, attrs->dim);
+    attrs->rules.admit_probability = 1;
+    WF_TRY(wf_rules_check(&attrs->rules));
+    if (attrs->decay > 1)
+        return wf_fail(WF_BAD_GRAPH, "\"decay\" cannot be above 1");
+    attrs->init = (wf_init){WF_INIT_RANDOM, .distribution = {WF_UNIFORM, -1e-4F, 2e-4F}};
+    if (attrs->init_json)
+        WF_TRY(wf_error_wrap(wf_init_read(attrs->init_json, &vectors, arena, &attrs->init),
+                             "\"init\""));
+    node->outputs[0].type =
+        (wf_type){WF_TABLE, WF_FLOAT32, WF_SHAPE(WF_RUNTIME_DIM, WF_CLICK_HEAD + attrs->dim)};
+    return NULL;
+}
+
+static wf_error *add_planes(wf_rows *rows) {
+    WF_TRY(wf_rows_add_plane(
+        rows, NULL, (wf_plane){rows->name, .width = rows->dim, .initial = rows->init->number},
+        NULL));
+    return wf_rows_add_plane(rows, "squares", (wf_plane){.width = 1}, NULL);
+}
+
+static wf_error *create_click_table(void *state, const wf_node *node, const wf_environment *env,
+                                    const wf_tensor_file *saved) {
+    static const wf_init zero = {.kind = WF_INIT_FILL};
+    click_table *self = state;
+    const wf_click_attrs *attrs = node->attrs;
+    wf_rows *vectors = &self->clicks.vectors;
+    self->table.clicks = &self->clicks;
+    self->clicks.attrs = attrs;
+    self->table.rows =
+        (wf_rows){.name = node->name, .dim = WF_CLICK_HEAD, .key = WF_ID, .init = &zero};
+    *vectors = (wf_rows){.dim = (size_t)attrs->dim,
+                         .key = WF_ID,
+                         .init = &attrs->init,
+                         .random_key = wf_node_random_key(node, env->seed)};
+    WF_TRY(wf_arena_format(&vectors->memory, &vectors->name, "%s:vectors", node->name));
+    WF_TRY(add_planes(&self->table.rows));
+    WF_TRY(add_planes(vectors));
+    WF_TRY(wf_policy_open(&self->table.policy, &attrs->rules, &self->table.rows, env, saved));
+    return wf_rows_open(vectors, env, saved);
+}
+
+static void destroy_click_table(void *state) {
+    click_table *self = state;
+    wf_embedding_table_op.state->destroy(&self->table);
+    wf_rows_free(&self->clicks.vectors);
+    wf_buffer_free(&self->clicks.vector_ids);
+}
+
+static wf_error *save_click_table(const void *state, const wf_node *node,
+                                  wf_tensor_writer *writer) {
+    const click_table *self = state;
+    WF_TRY(wf_embedding_table_op.state->save(&self->table, node, writer));
+    return wf_rows_save(&self->clicks.vectors, writer);
+}
+
+static wf_error *run_click_table(wf_run *run) {
+    wf_table_output(run, (size_t)wf_table_dim(wf_node_port(run->node, 0)));
+    return NULL;
+}
+
+static const wf_field click_fields[] = {
+    WF_FIELD(wf_click_attrs, dim, COUNT, "The length of the vector.", .required = true),
+    WF_FIELD_AS(
+        "init", wf_click_attrs, init_json, JSON,
+        "How a vector starts, as in `embedding_table`. The default is uniform within ±0.0001."),
+    WF_FIELD(wf_click_attrs, nonclick_worth, NON_NEGATIVE,
+             "What a show without a click adds to an id's score.", .fallback = "0.1"),
+    WF_FIELD(wf_click_attrs, click_worth, NON_NEGATIVE, "What a click adds to it.",
+             .fallback = "1"),
+    WF_FIELD(wf_click_attrs, vector_score, NON_NEGATIVE,
+             "The score at which an id gets its vector.", .fallback = "10"),
+    WF_FIELD(wf_click_attrs, decay, NON_NEGATIVE,
+             "What the end of a period multiplies shows and clicks by.", .fallback = "0.98"),
+    WF_FIELD(wf_click_attrs, min_score, NON_NEGATIVE, "It then removes the ids with a lower score.",
+             .fallback = "0.8"),
+    WF_FIELD_AS("expire_periods", wf_click_attrs, rules.expire_periods, COUNT,
+                "And those unseen for more periods than this.", .fallback = "30"),
+    WF_FIELD_AS("period_steps", wf_click_attrs, rules.period_steps, COUNT,
+                "Ends a period after every so many steps, as `shrink` does."),
+    {0},
+};
+
+const wf_op wf_click_table_op = {
+    .name = "click_table",
+    .family = "State",
+    .doc = "A hash table whose rows read as [shows, clicks, weight, vector...], and which "
+           "`click_adagrad` trains. "
+           "An id's vector is zeros, and takes no memory, until its score earns it one. An absent "
+           "id reads as zeros.",
+    .attrs = click_fields,
+    .attrs_size = sizeof(wf_click_attrs),
+    .infer = infer_click_table,
+    .run = run_click_table,
+    .state = &(const wf_state_def){.size = sizeof(click_table),
+                                   .create = create_click_table,
+                                   .destroy = destroy_click_table,
+                                   .save = save_click_table},
+};
+
+// ---- Reading
+
+static void read_columns(const wf_rows *rows, const uint64_t *ids, size_t count, float **found,
+                         float *out, size_t stride) {
+    wf_rows_find(rows, ids, 0, count, found);
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * stride, found[i] ? found[i] : rows->zeros, rows->dim * sizeof *out);
+}
+
+void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t count,
+                   float **found, float *out) {
+    const wf_rows *vectors = &table->clicks->vectors;
+    read_columns(&table->rows, ids, count, found, out, WF_CLICK_HEAD + vectors->dim);
+    read_columns(vectors, ids, count, found, out + WF_CLICK_HEAD, WF_CLICK_HEAD + vectors->dim);
+}
+
+enum { TABLE, IDS };
+
+static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_POINTER, *wf_input_shape(node, IDS));
+    return wf_table_check_key(node->inputs[TABLE], wf_input_type(node, IDS)->dtype);
+}
+
+static void assemble_rows(void *context, size_t begin, size_t end) {
+    const wf_run *run = context;
+    size_t dim = (size_t)wf_run_shape(run, TABLE)->dims[1];
+    float **rows = run->outputs[0].data;
+    float *values = run->storage[0]->extra.data;
+    wf_click_read(run->inputs[TABLE]->data, (const uint64_t *)run->inputs[IDS]->data + begin,
+                  end - begin, rows + begin, values + begin * dim);
+    for (size_t u = begin; u < end; u++)
+        rows[u] = values + u * dim;
+}
+
+static wf_error *run_locate(wf_run *run) {
+    enum { TILE_IDS = 512 };
+    size_t count = wf_value_count(run->inputs[IDS]);
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, IDS)));
+    WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, count,
+                             (size_t)wf_run_shape(run, TABLE)->dims[1] * sizeof(float)));
+    wf_parallel_for(run->env->workers, count, TILE_IDS, assemble_rows, run);
+    return NULL;
+}
+
+static const wf_op locate_op = {
+    .name = "locate_clicks",
+    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE}),
+    .infer = infer_locate,
+    .run = run_locate,
+};
+
+const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, wf_port ids) {
+    return wf_emit(builder, &locate_op, NULL, WF_PORTS(table, ids)).node;
+}
+
+// ---- Shrinking
+
+wf_error *wf_click_reserve_shrink(wf_embedding_table *table, size_t more) {
+    wf_click_rows *clicks = table->clicks;
+    size_t vectors = clicks->vectors.table.size + more;
+    WF_TRY(wf_buffer_extend(&table->policy.doomed, vectors, sizeof(uint32_t)));
+    return wf_buffer_reserve(&clicks->vector_ids, vectors, sizeof(uint64_t));
+}
+
+static void remove_orphaned_vectors(wf_embedding_table *table, uint32_t *doomed,
+                                    wf_workers *workers) {
+    wf_table *vectors = &table->clicks->vectors.table;
+    uint64_t *ids = table->clicks->vector_ids.data;
+    wf_table_list_ids(vectors, ids);
+    for (size_t r = 0; r < vectors->size; r++) {
+        float *head = NULL;
+        wf_table_find(&table->rows.table, &ids[r], 1, &head);
+        doomed[r] = head == NULL;
+    }
+    wf_table_remove(vectors, doomed, workers);
+}
+
+void wf_click_shrink(wf_embedding_table *table, uint32_t *doomed, wf_workers *workers) {
+    const wf_click_attrs *attrs = table->clicks->attrs;
+    for (size_t r = 0; r < table->rows.table.size; r++) {
+        float *head = wf_rows_at(&table->rows, r);
+        head[WF_SHOWS] *= attrs->decay;
+        head[WF_CLICKS] *= attrs->decay;
+        doomed[r] |= wf_click_score(attrs, head[WF_SHOWS], head[WF_CLICKS]) < attrs->min_score;
+    }
+    wf_table_remove(&table->rows.table, doomed, workers);
+    remove_orphaned_vectors(table, doomed, workers);
+}

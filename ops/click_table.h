@@ -1,0 +1,46 @@
+// Click tables: each id has its shows, its clicks and one weight, and earns a vector by them.
+//
+// The table's own rows hold the first three. Vectors are rows of a second hash table, so an id that
+// has not earned one takes no memory for it.
+#ifndef WF_OPS_CLICK_TABLE_H
+#define WF_OPS_CLICK_TABLE_H
+
+#include "graph/builder.h"
+#include "ops/table.h"
+
+extern const wf_op wf_click_table_op;
+
+// The columns of a row as it is read. Its vector follows.
+enum { WF_SHOWS, WF_CLICKS, WF_CLICK_WEIGHT, WF_CLICK_HEAD };
+
+typedef struct {
+    int64_t dim;
+    float nonclick_worth, click_worth, vector_score, decay, min_score;
+    const wf_json *init_json;
+    wf_init init;
+    wf_table_rules rules;
+} wf_click_attrs;
+
+// In both kinds of row, the optimizer's sum of squares follows the values.
+typedef struct wf_click_rows {
+    const wf_click_attrs *attrs;
+    wf_rows vectors;
+    wf_buffer vector_ids; // for shrinking
+} wf_click_rows;
+
+static inline float wf_click_score(const wf_click_attrs *attrs, float shows, float clicks) {
+    return attrs->nonclick_worth * (shows - clicks) + attrs->click_worth * clicks;
+}
+
+// Sets out [count, 3 + dim] to what the ids read as. `found` is room for `count` pointers.
+void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t count,
+                   float **found, float *out);
+
+// As wf_emit_locate, but it has only the output WF_LOCATE_ROWS.
+const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, wf_port ids);
+
+wf_error *wf_click_reserve_shrink(wf_embedding_table *table, size_t more);
+// Decays the counts, and removes the rows of low score along with those already `doomed`.
+void wf_click_shrink(wf_embedding_table *table, uint32_t *doomed, wf_workers *workers);
+
+#endif

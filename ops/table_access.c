@@ -1,0 +1,115 @@
+#include "ops/table_access.h"
+
+#include <string.h>
+
+#include "ops/click_table.h"
+
+wf_table_facts wf_table_describe(const void *table) {
+    const wf_embedding_table *self = table;
+    const wf_rows *rows = &self->rows;
+    size_t bytes =
+        wf_table_bytes(&rows->table) + WF_PARTITIONS * self->policy.sightings.partition_bytes;
+    wf_table_facts facts = {rows->table.size, rows->dim, bytes, rows->table.indexed, rows->key};
+    if (self->clicks) {
+        facts.dim += self->clicks->vectors.dim;
+        facts.bytes += wf_table_bytes(&self->clicks->vectors.table);
+    }
+    return facts;
+}
+
+wf_error *wf_table_all_ids(const void *table, wf_value *ids, wf_storage *storage) {
+    const wf_rows *rows = &((const wf_embedding_table *)table)->rows;
+    *ids = (wf_value){.type.dtype = rows->key};
+    WF_TRY(wf_value_alloc_dense(ids, storage, &WF_SHAPE((int64_t)rows->table.size)));
+    for (size_t r = 0; r < rows->table.size; r++) {
+        if (rows->key == WF_ID128)
+            memcpy((wf_id128 *)ids->data + r, wf_rows_at(rows, r) + rows->id_at, sizeof(wf_id128));
+        else
+            ((uint64_t *)ids->data)[r] = r;
+    }
+    if (rows->key == WF_ID && !rows->table.indexed)
+        wf_table_list_ids(&rows->table, ids->data);
+    return NULL;
+}
+
+// The ids as the table's keys, and their rows or NULL.
+typedef struct {
+    wf_arena memory;
+    size_t count;
+    uint64_t *ids;
+    float **found;
+} search;
+
+static wf_error *look_up(const wf_rows *rows, const wf_value *ids, search *s) {
+    bool wide = ids->type.dtype == WF_ID128;
+    if (wide != (rows->key == WF_ID128) || ids->type.dtype == WF_FLOAT32 ||
+        ids->type.dtype == WF_STRING)
+        return wf_fail(WF_INVALID_ARGUMENT, "the ids are %s, but the \"key\" of \"%s\" is %s",
+                       wf_dtype_name(ids->type.dtype), rows->name, wf_dtype_name(rows->key));
+    s->count = wf_value_count(ids);
+    WF_TRY(wf_arena_alloc(&s->memory, &s->ids, s->count, wf_dtype_size(rows->key)));
+    WF_TRY(WF_ARENA_NEW(&s->memory, &s->found, s->count));
+    if (wide)
+        memcpy(s->ids, ids->data, s->count * sizeof(wf_id128));
+    else
+        wf_copy_ids(ids, s->ids);
+    if (!rows->table.indexed)
+        wf_rows_find(rows, s->ids, 0, s->count, s->found);
+    for (size_t i = 0; rows->table.indexed && i < s->count; i++)
+        s->found[i] = s->ids[i] < rows->table.size ? wf_rows_at(rows, s->ids[i]) : NULL;
+    return NULL;
+}
+
+static wf_error *read_rows(const wf_embedding_table *table, const wf_value *ids, search *s,
+                           float *out, bool *found) {
+    const wf_rows *rows = &table->rows;
+    WF_TRY(look_up(rows, ids, s));
+    for (size_t i = 0; i < s->count; i++)
+        found[i] = s->found[i] != NULL;
+    if (table->clicks)
+        wf_click_read(table, s->ids, s->count, s->found, out);
+    for (size_t i = 0; !table->clicks && i < s->count; i++)
+        memcpy(out + i * rows->dim, found[i] ? s->found[i] : rows->zeros, rows->dim * sizeof *out);
+    return NULL;
+}
+
+wf_error *wf_table_read(const void *table, const wf_value *ids, float *rows, bool *found) {
+    search s = {0};
+    wf_error *error = read_rows(table, ids, &s, rows, found);
+    wf_arena_free(&s.memory);
+    return error;
+}
+
+static wf_error *make_room(wf_rows *rows, const search *s) {
+    if (!rows->table.indexed)
+        return wf_rows_reserve_missing(rows, s->ids, s->count, s->found, NULL);
+    for (size_t i = 0; i < s->count; i++)
+        if (!s->found[i])
+            return wf_rows_refuse_id(rows, s->ids[i]);
+    return NULL;
+}
+
+static wf_error *write_rows(wf_embedding_table *table, const wf_value *ids, search *s,
+                            const float *values) {
+    wf_rows *rows = &table->rows;
+    if (table->clicks)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "\"%s\" is a click table, whose rows only training can set", rows->name);
+    WF_TRY(look_up(rows, ids, s));
+    WF_TRY(make_room(rows, s));
+    for (size_t i = 0; i < s->count; i++, values += rows->dim) {
+        if (s->found[i])
+            memcpy(s->found[i], values, rows->dim * sizeof *values);
+        else
+            s->found[i] = wf_rows_create(rows, s->ids, i, rows->table.size++, values);
+    }
+    wf_policy_stamp(&table->policy, s->found, s->count);
+    return NULL;
+}
+
+wf_error *wf_table_write(void *table, const wf_value *ids, const float *rows) {
+    search s = {0};
+    wf_error *error = write_rows(table, ids, &s, rows);
+    wf_arena_free(&s.memory);
+    return error;
+}

@@ -1,0 +1,29 @@
+// Reading and writing a table's rows from outside a run.
+//
+// `table` is the session's state of a node whose output is a WF_TABLE. `ids` is a dense vector of
+// id, integers or id128.
+#ifndef WF_OPS_TABLE_ACCESS_H
+#define WF_OPS_TABLE_ACCESS_H
+
+#include "base/value.h"
+
+typedef struct {
+    size_t rows, dim;
+    size_t bytes; // in memory, with the optimizers' state and the index
+    bool indexed;
+    wf_dtype key;
+} wf_table_facts;
+
+wf_table_facts wf_table_describe(const void *table);
+
+// In the order in which the rows are saved.
+wf_error *wf_table_all_ids(const void *table, wf_value *ids, wf_storage *storage);
+
+// Fills rows [ids, dim], with zeros where found[i] is false.
+wf_error *wf_table_read(const void *table, const wf_value *ids, float *rows, bool *found);
+
+// Sets the rows of distinct ids, creating absent ones with fresh optimizer state: all of them, or
+// none. Call it through wf_session_change. A cap is enforced at the next step.
+wf_error *wf_table_write(void *table, const wf_value *ids, const float *rows);
+
+#endif

@@ -204,7 +204,7 @@ static void time_sparse_step(size_t dim) {
     uint64_t *keys = new_array(NEW_ROWS, sizeof *keys);
     for (size_t i = 0; i < NEW_ROWS; i++)
         keys[i] = wf_mix64(i);
-    const wf_update adagrad = {WF_ADAGRAD, 1e-3F, 0, 1e-10F};
+    const wf_update adagrad = {.rule = WF_ADAGRAD, .rate = 1e-3F, .epsilon = 1e-10F};
     const wf_distribution normal = {WF_NORMAL, 0, 0.01F};
     REPORT("sum_bags, lookup", dim, look_up(&steps[run % STEPS], dim, y));
     REPORT("sum_bags, gradient", dim, sum_gradients(&steps[run % STEPS], dim, x, g));

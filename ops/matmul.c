@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ops/dense_rules.h"
+#include "ops/parameter.h"
 #include "ops/reduce.h"
 #include "ops/registry.h"
 #include "ops/unary.h"
@@ -286,6 +287,7 @@ typedef struct {
     wf_unary activation;
     bool bias;
     const wf_json *init, *bias_init;
+    bool trainable;
 } dense_attrs;
 
 static const wf_field dense_fields[] = {
@@ -295,6 +297,8 @@ static const wf_field dense_fields[] = {
     WF_FIELD(dense_attrs, bias, BOOL, "Whether to add a bias.", .fallback = "true"),
     WF_FIELD(dense_attrs, init, JSON, "The kernel's initializer. By default, `glorot_uniform`."),
     WF_FIELD(dense_attrs, bias_init, JSON, "The bias's initializer. By default, 0."),
+    WF_FIELD(dense_attrs, trainable, BOOL, "Whether optimizers update the kernel and the bias.",
+             .fallback = "true"),
     {0},
 };
 
@@ -306,10 +310,12 @@ static wf_error *add_dense_parts(wf_graph *graph, wf_node *node) {
         return wf_fail(WF_BAD_GRAPH, "\"bias_init\" is given, but \"bias\" is false");
     WF_TRY(wf_variable_add_part(graph, node, "kernel", &WF_SHAPE(width, attrs->units), attrs->init,
                                 WF_START_GLOROT_UNIFORM));
-    if (!attrs->bias)
-        return NULL;
-    return wf_variable_add_part(graph, node, "bias", &WF_SHAPE(attrs->units), attrs->bias_init,
-                                WF_START_AT_ZERO);
+    if (attrs->bias)
+        WF_TRY(wf_variable_add_part(graph, node, "bias", &WF_SHAPE(attrs->units), attrs->bias_init,
+                                    WF_START_AT_ZERO));
+    for (size_t part = 1; part < node->input_count; part++)
+        wf_node_parameter(node->inputs[part].node)->trainable = attrs->trainable;
+    return NULL;
 }
 
 static wf_error *infer_dense(wf_node *node, wf_arena *arena) {

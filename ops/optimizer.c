@@ -1,195 +1,205 @@
-// Optimizers: choosing what to train, and turning a loss into updates.
+#include "ops/optimizer.h"
+
+#include <math.h>
+#include <string.h>
+
 #include "graph/graph.h"
 #include "ops/gradient.h"
 #include "ops/parameter.h"
-#include "ops/registry.h"
+#include "ops/table.h"
 #include "ops/update.h"
 
 enum { LOSS, UPSTREAM };
 
-typedef struct {
-    const wf_node *parameter;
-    size_t state_plane;
-} target;
+// ---- Loading
 
-typedef struct {
-    wf_update update;
-    float initial_accumulator;
-    wf_strings variables;
-    target *targets;
-    size_t target_count;
-} optimizer_attrs;
-
-static wf_error *infer_optimizer(wf_node *node, wf_arena *arena) {
-    (void)arena;
+wf_error *wf_optimizer_infer(wf_node *node, wf_arena *arena) {
+    wf_optimizer_attrs *attrs = node->attrs;
     node->outputs[0].type.kind = WF_UPDATE;
+    if (attrs->clipping.norm > 0 && attrs->clipping.global_norm > 0)
+        return wf_fail(WF_BAD_GRAPH, "give \"clip_norm\" or \"clip_global_norm\", not both");
+    if (attrs->schedule_json)
+        WF_TRY(wf_error_wrap(wf_schedule_read(attrs->schedule_json, arena, &attrs->schedule),
+                             "\"schedule\""));
+    // With the op in the name, a node that becomes another optimizer counts afresh.
+    WF_TRY(wf_arena_format(arena, &attrs->steps_name, "%s:%s_steps", node->name, node->op->name));
     if (node->input_count > UPSTREAM)
         return wf_check_upstream(wf_input_shape(node, LOSS), wf_input_shape(node, UPSTREAM));
     return NULL;
 }
 
-// Whether `name` fits `pattern`, in which * stands for any text.
-static bool matches(const char *pattern, const char *name) {
-    const char *after_star = NULL;
-    const char *retry = NULL;
-    while (*name) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = name;
-        } else if (*pattern == *name) {
-            pattern++;
-            name++;
-        } else if (after_star) {
-            pattern = after_star;
-            name = ++retry;
-        } else {
-            return false;
-        }
+// Rules share a name only if they could go on from each other's state.
+static const char *const slot_names[WF_UPDATE_RULE_COUNT][WF_MOST_STATE_PLANES] = {
+    [WF_MOMENTUM] = {"velocity"},
+    [WF_NESTEROV] = {"velocity"},
+    [WF_ADAGRAD] = {"accumulator"},
+    [WF_ROWWISE_ADAGRAD] = {"row_accumulator"},
+    [WF_RMSPROP] = {"mean_square"},
+    [WF_RMSPROP_MOMENTUM] = {"mean_square", "last_step"},
+    [WF_ADAM] = {"first_moment", "second_moment"},
+    [WF_FTRL] = {"squares", "linear"},
+};
+
+static wf_error *add_slots(wf_graph *graph, const wf_node *node, wf_target *target) {
+    const wf_optimizer_attrs *attrs = node->attrs;
+    wf_update_rule rule = attrs->update.rule;
+    for (size_t i = 0; i < wf_update_state_planes(rule); i++) {
+        size_t plane = 0;
+        WF_TRY(wf_parameter_add_slot(target->parameter, &graph->arena, node, slot_names[rule][i],
+                                     i == 0 ? attrs->initial_accumulator : 0,
+                                     rule == WF_ROWWISE_ADAGRAD, &plane));
+        target->state_plane = plane - i;
     }
-    while (*pattern == '*')
-        pattern++;
-    return !*pattern;
-}
-
-static wf_error *check_pattern(const wf_graph *graph, const char *pattern) {
-    wf_suggestion suggestion = {.typed = pattern};
-    for (size_t i = 0; i < graph->node_count; i++) {
-        if (!wf_node_parameter(graph->nodes[i]))
-            continue;
-        if (matches(pattern, graph->nodes[i]->name))
-            return NULL;
-        wf_suggestion_offer(&suggestion, graph->nodes[i]->name);
-    }
-    return wf_fail(WF_BAD_GRAPH, "\"variables\": %s matches no variable or table%s",
-                   wf_quote(pattern).text, wf_suggestion_text(&suggestion).text);
-}
-
-static bool is_selected(const wf_node *node, const wf_strings *patterns) {
-    const wf_parameter *parameter = wf_node_parameter(node);
-    if (!parameter || !parameter->trainable)
-        return false;
-    for (size_t i = 0; i < patterns->count; i++)
-        if (matches(patterns->items[i], node->name))
-            return true;
-    return patterns->items == NULL;
-}
-
-// Lists the selected parameters that a gradient from the loss can reach.
-static void find_targets(const wf_graph *graph, const wf_node *optimizer, bool *reached,
-                         target *targets) {
-    optimizer_attrs *attrs = optimizer->attrs;
-    reached[optimizer->inputs[LOSS].node->index] = true;
-    for (size_t index = optimizer->index; index-- > 0;) {
-        const wf_node *node = graph->nodes[index];
-        if (!reached[index] || (node->op->flags & WF_OP_STOPS_GRADIENT))
-            continue;
-        for (size_t i = 0; i < node->input_count; i++)
-            reached[node->inputs[i].node->index] |= wf_port_takes_gradient(node->inputs[i]);
-        if (is_selected(node, &attrs->variables))
-            targets[attrs->target_count++].parameter = node;
-    }
-}
-
-static wf_error *choose_targets(wf_graph *graph, wf_node *node) {
-    optimizer_attrs *attrs = node->attrs;
-    for (size_t i = 0; i < attrs->variables.count; i++)
-        WF_TRY(check_pattern(graph, attrs->variables.items[i]));
-    size_t most = 0;
-    for (size_t i = 0; i < node->index; i++)
-        most += is_selected(graph->nodes[i], &attrs->variables);
-    bool *reached = NULL;
-    WF_TRY(WF_ARENA_NEW(&graph->arena, &attrs->targets, most));
-    WF_TRY(WF_NEW(&reached, node->index));
-    find_targets(graph, node, reached, attrs->targets);
-    wf_free(reached);
-    if (attrs->target_count == 0)
-        return wf_fail(WF_BAD_GRAPH, "\"%s\" depends on no trainable variable or table%s",
-                       node->inputs[LOSS].node->name,
-                       attrs->variables.items ? " in \"variables\"" : "");
     return NULL;
 }
 
-static void lower_optimizer(wf_builder *builder, const wf_node *node, const wf_port *inputs,
-                            wf_port *outputs) {
-    const optimizer_attrs *attrs = node->attrs;
-    wf_port *by = wf_builder_alloc(builder, attrs->target_count, sizeof *by);
-    wf_update_attrs *updates = wf_builder_alloc(builder, attrs->target_count, sizeof *updates);
-    wf_port *gradients = wf_builder_alloc(builder, attrs->target_count, sizeof *gradients);
-    wf_port *parts = wf_builder_alloc(builder, attrs->target_count + 1, sizeof *parts);
-    if (!by || !updates || !gradients || !parts)
+wf_error *wf_optimizer_link(wf_graph *graph, wf_node *node, wf_update_rule rule) {
+    wf_optimizer_attrs *attrs = node->attrs;
+    attrs->update.rule = rule;
+    WF_TRY(wf_targets_choose(&attrs->targets, graph, node->inputs[LOSS].node));
+    for (size_t i = 0; i < attrs->targets.count; i++)
+        WF_TRY(add_slots(graph, node, &attrs->targets.items[i]));
+    return NULL;
+}
+
+// ---- The count of steps
+
+static const wf_type steps_type = {.kind = WF_DENSE, .dtype = WF_INT64};
+
+static wf_error *create_steps(void *state, const wf_node *node, const wf_environment *env,
+                              const wf_tensor_file *saved) {
+    (void)env;
+    const wf_optimizer_attrs *attrs = node->attrs;
+    if (!saved || !wf_tensor_file_has(saved, attrs->steps_name))
+        return NULL;
+    wf_value value;
+    WF_TRY(wf_tensor_file_get(saved, attrs->steps_name, &steps_type, &value));
+    int64_t steps = *(const int64_t *)value.data;
+    if (steps < 0 || steps > INT64_MAX / 2)
+        return wf_fail(WF_BAD_MODEL, "its saved count of steps is out of range");
+    *(int64_t *)state = steps;
+    return NULL;
+}
+
+static wf_error *save_steps(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    const wf_optimizer_attrs *attrs = node->attrs;
+    return wf_tensor_writer_add(writer, attrs->steps_name, &steps_type, NULL, state, 0);
+}
+
+const wf_state_def wf_optimizer_state = {
+    .size = sizeof(int64_t), .create = create_steps, .save = save_steps};
+
+// ---- One step's settings
+
+static wf_update settings_after(const wf_optimizer_attrs *attrs, int64_t steps) {
+    // FTRL divides by the rate, so it rests once a schedule has brought that this low.
+    static const double least_ftrl_rate = 1e-20;
+    wf_update update = attrs->update;
+    double rate = update.rate * wf_schedule_factor(&attrs->schedule, steps);
+    if (update.rule == WF_FTRL && rate < least_ftrl_rate)
+        return (wf_update){.rule = WF_SGD};
+    if (update.rule == WF_ADAM) {
+        double t = (double)(steps + 1);
+        update.shrink = (float)(rate * attrs->weight_decay);
+        rate *= sqrt(1 - pow(update.rho, t)) / (1 - pow(update.momentum, t));
+    }
+    update.rate = (float)rate;
+    return update;
+}
+
+static wf_error *infer_settings(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_INT32, WF_SHAPE(sizeof(wf_update) / sizeof(int32_t)));
+    return NULL;
+}
+
+static wf_error *run_settings(wf_run *run) {
+    wf_update update = settings_after(run->node->origin->attrs, *(const int64_t *)run->state);
+    WF_TRY(wf_run_alloc(run, 0, &run->node->outputs[0].type.shape));
+    memcpy(run->outputs[0].data, &update, sizeof update);
+    return NULL;
+}
+
+static void count_step(wf_run *run) {
+    ++*(int64_t *)run->state;
+}
+
+// Only updates read it, so it commits only in runs that hold the model for writing.
+static const wf_op settings_op = {
+    .name = "update_settings",
+    .infer = infer_settings,
+    .run = run_settings,
+    .commit = count_step,
+};
+
+// ---- Lowering
+
+// The targets that one run trains. Each array has room for all of the optimizer's.
+typedef struct {
+    wf_port *parameters, *gradients;
+    size_t *state_planes;
+    const wf_node **distinct; // for a table: the ids of its gradient's rows
+    size_t count;
+} trained_list;
+
+static void list_parameters(wf_builder *builder, const wf_targets *targets, trained_list *list) {
+    for (const wf_target *t = targets->items; t < targets->items + targets->count; t++) {
+        wf_port parameter = wf_builder_lowered(builder, wf_node_port(t->parameter, 0));
+        if (!parameter.node || !parameter.node->op->state) // A feed cut it off, or replaced it.
+            continue;
+        list->parameters[list->count] = parameter;
+        list->state_planes[list->count++] = t->state_plane;
+    }
+}
+
+// Drops the parameters that no gradient reaches, and makes each table's gradient into rows.
+static void settle_gradients(wf_builder *builder, trained_list *list) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        wf_port parameter = list->parameters[i];
+        wf_table_gradient gradient = {.rows = list->gradients[i]};
+        if (!gradient.rows.node)
+            continue;
+        if (wf_port_type(parameter)->kind == WF_TABLE)
+            gradient = wf_emit_table_gradient(builder, list->gradients[i], wf_table_dim(parameter),
+                                              WF_BY_PARTITION);
+        list->parameters[kept] = parameter;
+        list->gradients[kept] = gradient.rows;
+        list->distinct[kept] = gradient.distinct;
+        list->state_planes[kept++] = list->state_planes[i];
+    }
+    list->count = kept;
+}
+
+static wf_port emit_update(wf_builder *builder, const trained_list *list, size_t i,
+                           wf_port settings) {
+    if (!list->distinct[i])
+        return wf_emit_variable_update(builder, list->parameters[i], list->gradients[i], settings,
+                                       list->state_planes[i]);
+    wf_table_gradient gradient = {.distinct = list->distinct[i], .rows = list->gradients[i]};
+    return wf_emit_table_update(builder, list->parameters[i], gradient, settings,
+                                list->state_planes[i]);
+}
+
+void wf_optimizer_lower(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                        wf_port *outputs) {
+    const wf_optimizer_attrs *attrs = node->attrs;
+    size_t most = attrs->targets.count;
+    trained_list list = {.parameters = wf_builder_alloc(builder, most, sizeof(wf_port)),
+                         .gradients = wf_builder_alloc(builder, most, sizeof(wf_port)),
+                         .state_planes = wf_builder_alloc(builder, most, sizeof(size_t)),
+                         .distinct = wf_builder_alloc(builder, most, sizeof(wf_node *))};
+    wf_port *parts = wf_builder_alloc(builder, most + 1, sizeof *parts);
+    if (!list.parameters || !list.gradients || !list.state_planes || !list.distinct || !parts)
         return;
-    size_t count = 0;
-    for (const target *t = attrs->targets; t < attrs->targets + attrs->target_count; t++) {
-        by[count] = wf_builder_lowered(builder, wf_node_port(t->parameter, 0));
-        updates[count] = (wf_update_attrs){attrs->update, t->state_plane};
-        count +=
-            by[count].node && by[count].node->op->state; // A feed may replace it or cut it off.
-    }
-    size_t part_count = 0;
-    parts[part_count++] = wf_emit_loss_check(builder, inputs[LOSS]);
+    list_parameters(builder, &attrs->targets, &list);
+    parts[0] = wf_emit_loss_check(builder, inputs[LOSS]);
     wf_port upstream = node->input_count > UPSTREAM ? inputs[UPSTREAM] : WF_NO_PORT;
-    wf_emit_gradients(builder, inputs[LOSS], upstream, by, count, gradients);
-    for (size_t i = 0; i < count; i++)
-        if (gradients[i].node)
-            parts[part_count++] = wf_emit_update(builder, &updates[i], by[i], gradients[i]);
-    outputs[0] = wf_emit_update_group(builder, parts, part_count);
+    wf_emit_gradients(builder, inputs[LOSS], upstream, list.parameters, list.count, list.gradients);
+    settle_gradients(builder, &list);
+    wf_emit_clipping(builder, &attrs->clipping, list.gradients, list.count);
+    wf_port settings = wf_emit_own(builder, &settings_op, NULL, NULL, 0);
+    for (size_t i = 0; i < list.count; i++)
+        parts[i + 1] = emit_update(builder, &list, i, settings);
+    outputs[0] = wf_emit_update_group(builder, parts, list.count + 1);
 }
-
-#define OPTIMIZER_FIELDS                                                                           \
-    WF_FIELD_AS("learning_rate", optimizer_attrs, update.rate, NON_NEGATIVE, "η.",                 \
-                .required = true),                                                                 \
-        WF_FIELD(                                                                                  \
-            optimizer_attrs, variables, STRINGS,                                                   \
-            "The variables and tables to train, where `*` matches any text. The default is every " \
-            "trainable one that the loss depends on."),                                            \
-        WF_FIELD_AS("l2", optimizer_attrs, update.l2, NON_NEGATIVE,                                \
-                    "Adds l2·w to g, for a table only in the rows that the batch touches.",        \
-                    .fallback = "0")
-
-#define OPTIMIZER                                                                                  \
-    .family = "Training",                                                                          \
-    .inputs =                                                                                      \
-        WF_INPUTS({"loss", WF_TAKES_FLOAT, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_OPTIONAL}),    \
-    .attrs_size = sizeof(optimizer_attrs), .infer = infer_optimizer, .lower = lower_optimizer
-
-static wf_error *link_sgd(wf_graph *graph, wf_node *node) {
-    optimizer_attrs *attrs = node->attrs;
-    attrs->update.rule = WF_SGD;
-    return choose_targets(graph, node);
-}
-
-static const wf_op sgd_op = {
-    .name = "sgd",
-    .doc = "Takes a step of gradient descent when it is fetched: w -= ηg.",
-    .attrs = (const wf_field[]){OPTIMIZER_FIELDS, {0}},
-    .link = link_sgd,
-    OPTIMIZER,
-};
-
-static wf_error *link_adagrad(wf_graph *graph, wf_node *node) {
-    optimizer_attrs *attrs = node->attrs;
-    attrs->update.rule = WF_ADAGRAD;
-    WF_TRY(choose_targets(graph, node));
-    for (target *t = attrs->targets; t < attrs->targets + attrs->target_count; t++)
-        WF_TRY(wf_parameter_add_slot(t->parameter, &graph->arena, node, "accumulator",
-                                     attrs->initial_accumulator, false, &t->state_plane));
-    return NULL;
-}
-
-static const wf_op adagrad_op = {
-    .name = "adagrad",
-    .doc = "Takes a step of Adagrad when it is fetched: a += g²; w -= ηg / (√a + ε).",
-    .attrs =
-        (const wf_field[]){
-            OPTIMIZER_FIELDS,
-            WF_FIELD(optimizer_attrs, initial_accumulator, NON_NEGATIVE, "Where a starts.",
-                     .fallback = "0"),
-            WF_FIELD_AS("epsilon", optimizer_attrs, update.epsilon, NON_NEGATIVE, "ε.",
-                        .fallback = "1e-10"),
-            {0},
-        },
-    .link = link_adagrad,
-    OPTIMIZER,
-};
-
-const wf_op *const wf_optimizer_ops[] = {&sgd_op, &adagrad_op, NULL};

@@ -1,14 +1,12 @@
 #include "ops/update.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
-#include "ops/table.h"
-#include "ops/table_gradient.h"
 #include "ops/variable.h"
+#include "runtime/run.h"
 #include "runtime/snapshot.h"
 
-enum { PARAMETER, GRADIENT };
+enum { PARAMETER, GRADIENT, SETTINGS };
 
 wf_error *wf_infer_update(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -69,11 +67,11 @@ wf_port wf_emit_loss_check(wf_builder *builder, wf_port loss) {
 
 static void update_elements(void *context, size_t begin, size_t end) {
     const wf_run *run = context;
-    const wf_update_attrs *attrs = run->node->attrs;
+    size_t state_plane = *(const size_t *)run->node->attrs;
     float *weights = (float *)run->inputs[PARAMETER]->data + begin;
     size_t stride = wf_variable_plane_stride(wf_value_count(run->inputs[PARAMETER]));
-    run->env->cpu->update(&attrs->update, weights, weights + attrs->state_plane * stride,
-                          (const float *)run->inputs[GRADIENT]->data + begin, end - begin);
+    run->env->cpu->update(run->inputs[SETTINGS]->data, weights, weights + state_plane * stride,
+                          stride, (const float *)run->inputs[GRADIENT]->data + begin, end - begin);
 }
 
 static void commit_variable(wf_run *run) {
@@ -83,8 +81,9 @@ static void commit_variable(wf_run *run) {
 
 static const wf_op variable_update_op = {
     .name = "update_variable",
-    .inputs = WF_INPUTS({"variable", WF_TAKES_FLOAT, WF_ONE}, {"gradient", WF_TAKES_FLOAT, WF_ONE}),
-    .attrs_size = sizeof(wf_update_attrs),
+    .inputs = WF_INPUTS({"variable", WF_TAKES_FLOAT, WF_ONE}, {"gradient", WF_TAKES_FLOAT, WF_ONE},
+                        {"settings", WF_TAKES_INTEGER, WF_ONE}),
+    .attrs_size = sizeof(size_t),
     .flags = WF_OP_UPDATES,
     .infer = wf_infer_update,
     .cost = wf_update_cost,
@@ -92,34 +91,11 @@ static const wf_op variable_update_op = {
     .commit = commit_variable,
 };
 
-// ---- Settings
-
-static wf_error *infer_settings(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = wf_dense_type(WF_INT32, WF_SHAPE(sizeof(wf_update) / sizeof(int32_t)));
-    return NULL;
-}
-
-static wf_error *run_settings(wf_run *run) {
-    WF_TRY(wf_run_alloc(run, 0, &run->node->outputs[0].type.shape));
-    memcpy(run->outputs[0].data, run->node->attrs, sizeof(wf_update));
-    return NULL;
-}
-
-static const wf_op settings_op = {.name = "update_settings",
-                                  .attrs_size = sizeof(wf_update),
-                                  .infer = infer_settings,
-                                  .run = run_settings};
-
-wf_port wf_emit_update(wf_builder *builder, const wf_update_attrs *attrs, wf_port parameter,
-                       wf_port gradient) {
-    if (wf_port_type(parameter)->kind == WF_TABLE)
-        return wf_emit_table_update(
-            builder, parameter,
-            wf_emit_table_gradient(builder, gradient, wf_table_dim(parameter), WF_BY_PARTITION),
-            wf_emit(builder, &settings_op, &attrs->update, NULL, 0), attrs->state_plane);
+wf_port wf_emit_variable_update(wf_builder *builder, wf_port variable, wf_port gradient,
+                                wf_port settings, size_t state_plane) {
     gradient = wf_snapshot(builder, gradient);
-    return wf_emit(builder, &variable_update_op, attrs, WF_PORTS(parameter, gradient));
+    return wf_emit(builder, &variable_update_op, &state_plane,
+                   WF_PORTS(variable, gradient, settings));
 }
 
 // ---- Groups

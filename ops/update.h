@@ -5,16 +5,12 @@
 #include "backends/cpu/kernels.h"
 #include "ops/table_gradient.h"
 
-typedef struct {
-    wf_update update;
-    size_t state_plane; // see ops/parameter.h; 0 if the rule keeps no state
-} wf_update_attrs;
+// `settings` is a tensor whose bytes are this step's wf_update. `state_plane` is the first of the
+// rule's (see ops/parameter.h), or 0 if it keeps none.
+wf_port wf_emit_variable_update(wf_builder *builder, wf_port variable, wf_port gradient,
+                                wf_port settings, size_t state_plane);
 
-// `parameter` is a variable or a table, and `gradient` is as wf_emit_gradients gave it.
-wf_port wf_emit_update(wf_builder *builder, const wf_update_attrs *attrs, wf_port parameter,
-                       wf_port gradient);
-
-// `settings` is a tensor whose bytes are this step's wf_update. `gradient` is ordered by partition.
+// The same for a table, whose `gradient` is ordered by partition.
 wf_port wf_emit_table_update(wf_builder *builder, wf_port table, wf_table_gradient gradient,
                              wf_port settings, size_t state_plane);
 

@@ -60,13 +60,36 @@ typedef struct {
     float *out;             // [bags, dim]
 } wf_bag_sum;
 
-typedef enum { WF_SGD, WF_ADAGRAD } wf_update_rule;
+// What a step does to a weight w and its state, after g += l2 * w (but for ftrl). A division of 0
+// gives 0 whatever the divisor.
+typedef enum {
+    WF_SGD,              // w -= rate g
+    WF_MOMENTUM,         // u = momentum u + g; w -= rate u
+    WF_NESTEROV,         // likewise, but w -= rate (g + momentum u)
+    WF_ADAGRAD,          // a += g²; w -= rate g / (√a + epsilon)
+    WF_ROWWISE_ADAGRAD,  // likewise, with one a for a row, which gains the mean of g²
+    WF_RMSPROP,          // a = rho a + (1 - rho) g²; w -= rate g / √(a + epsilon)
+    WF_RMSPROP_MOMENTUM, // likewise, but u = momentum u + that step; w -= u
+    WF_ADAM,             // m, v average g, g²; w -= shrink w + rate m / (√v + epsilon)
+    WF_FTRL,             // n += g², z, and w as the proximal solution
+    WF_UPDATE_RULE_COUNT,
+} wf_update_rule;
 
-// One optimizer step, after g += l2 * w.
-// sgd: w -= rate * g. adagrad: state += g²; w -= rate * g / (√state + epsilon), or by 0 if g is 0.
+enum { WF_MOST_STATE_PLANES = 2 };
+
+// How many planes of state a rule keeps, in the order in which they are named above.
+static inline size_t wf_update_state_planes(wf_update_rule rule) {
+    if (rule == WF_RMSPROP_MOMENTUM || rule == WF_ADAM || rule == WF_FTRL)
+        return 2;
+    return rule == WF_SGD ? 0 : 1;
+}
+
 typedef struct {
     wf_update_rule rule;
     float rate, l2, epsilon;
+    float momentum, rho; // how much of the past is kept, of steps and of squares: Adam's betas
+    float shrink;        // Adam's
+    float l1, beta;      // ftrl's
 } wf_update;
 
 typedef enum { WF_UNIFORM, WF_NORMAL, WF_TRUNCATED_NORMAL } wf_distribution_kind;
@@ -113,10 +136,12 @@ typedef struct {
 
     void (*sum_bags)(const wf_bag_sum *sum, size_t first_bag, size_t end_bag);
 
-    // `state` is unused by rules that have none.
-    void (*update)(const wf_update *update, float *w, float *state, const float *g, size_t n);
-    // The same for distinct rows, whose state lies `state_offset` floats after their weights.
-    // g is [count, dim].
+    // The planes of `state`, if the rule has any, start `stride` floats apart. To a row-wise rule
+    // each weight is a row.
+    void (*update)(const wf_update *update, float *w, float *state, size_t stride, const float *g,
+                   size_t n);
+    // The same for rows, whose planes of state start `state_offset` floats after their weights, and
+    // `dim` apart. g is [count, dim]. A row that is listed twice ends up with unspecified values.
     void (*update_rows)(const wf_update *update, float *const *rows, size_t state_offset,
                         const float *g, size_t count, size_t dim);
 

@@ -223,21 +223,76 @@ static void sum_bags(const wf_bag_sum *sum, size_t first_bag, size_t end_bag) {
     }
 }
 
-static void update(const wf_update *update, float *w, float *state, const float *g, size_t n) {
-    for (size_t i = 0; i < n; i++) {
-        float step = g[i] + update->l2 * w[i];
-        if (update->rule == WF_ADAGRAD && step != 0) {
-            state[i] += step * step;
-            step /= sqrtf(state[i]) + update->epsilon;
-        }
-        w[i] -= update->rate * step;
+static float quotient(float dividend, float divisor) {
+    return dividend == 0 ? 0 : dividend / divisor;
+}
+
+static float blend(float kept, float past, float present) {
+    return kept * past + (1 - kept) * present;
+}
+
+static float ftrl_weight(const wf_update *u, float w, float *n, float *z, float g) {
+    float root = sqrtf(*n + g * g);
+    *z += g - w * (root - sqrtf(*n)) / u->rate;
+    *n += g * g;
+    float divisor = (root + u->beta) / u->rate + 2 * u->l2;
+    return fabsf(*z) <= u->l1 || divisor == 0 ? 0 : (copysignf(u->l1, *z) - *z) / divisor;
+}
+
+static float updated_weight(const wf_update *u, float w, float *state, size_t stride, float g) {
+    if (u->rule == WF_FTRL)
+        return ftrl_weight(u, w, state, state + stride, g);
+    g += u->l2 * w;
+    switch (u->rule) {
+    case WF_MOMENTUM:
+    case WF_NESTEROV:
+        *state = u->momentum * *state + g;
+        return w - u->rate * (u->rule == WF_NESTEROV ? g + u->momentum * *state : *state);
+    case WF_ADAGRAD:
+    case WF_ROWWISE_ADAGRAD:
+        *state += g * g;
+        return w - u->rate * quotient(g, sqrtf(*state) + u->epsilon);
+    case WF_RMSPROP:
+    case WF_RMSPROP_MOMENTUM:
+        *state = blend(u->rho, *state, g * g);
+        g = u->rate * quotient(g, sqrtf(*state + u->epsilon));
+        if (u->rule == WF_RMSPROP)
+            return w - g;
+        state[stride] = u->momentum * state[stride] + g;
+        return w - state[stride];
+    case WF_ADAM:
+        *state = blend(u->momentum, *state, g);
+        state[stride] = blend(u->rho, state[stride], g * g);
+        return w - u->shrink * w - u->rate * quotient(*state, sqrtf(state[stride]) + u->epsilon);
+    default:
+        return w - u->rate * g;
     }
 }
 
-static void update_rows(const wf_update *rule, float *const *rows, size_t state_offset,
-                        const float *g, size_t count, size_t dim) {
-    for (size_t r = 0; r < count && dim; r++)
-        update(rule, rows[r], rows[r] + state_offset, g + r * dim, dim);
+static void update(const wf_update *u, float *w, float *state, size_t stride, const float *g,
+                   size_t n) {
+    for (size_t i = 0; i < n; i++)
+        w[i] = updated_weight(u, w[i], u->rule == WF_SGD ? w : state + i, stride, g[i]);
+}
+
+static void update_whole_row(const wf_update *u, float *w, float *state, const float *g,
+                             size_t dim) {
+    float squares = 0;
+    for (size_t i = 0; i < dim; i++)
+        squares += (g[i] + u->l2 * w[i]) * (g[i] + u->l2 * w[i]);
+    *state += squares / (float)dim;
+    for (size_t i = 0; i < dim; i++)
+        w[i] -= u->rate * quotient(g[i] + u->l2 * w[i], sqrtf(*state) + u->epsilon);
+}
+
+static void update_rows(const wf_update *u, float *const *rows, size_t state_offset, const float *g,
+                        size_t count, size_t dim) {
+    for (size_t r = 0; r < count && dim; r++) {
+        if (u->rule == WF_ROWWISE_ADAGRAD)
+            update_whole_row(u, rows[r], rows[r] + state_offset, g + r * dim, dim);
+        else
+            update(u, rows[r], rows[r] + state_offset, dim, g + r * dim, dim);
+    }
 }
 
 // The z for which `share` of a standard normal lies between -z and z, by Newton's method.

@@ -51,7 +51,7 @@ TEST(a_plan_prunes_folds_and_runs_ahead_what_it_can) {
     CHECK(count_steps(plan, "distinct", WF_STAGE_COUNT) == 1 &&
           count_steps(plan, "distinct", WF_STAGE_AHEAD) == 1);
     CHECK(count_steps(plan, "locate", WF_STAGE_RUN) == 2);
-    CHECK(plan->updates && plan->commits.count == 2);
+    CHECK(plan->updates && plan->commits.count == 3);
     wf_plan_free(plan);
     wf_graph_release(graph);
 }

@@ -163,29 +163,36 @@ static void run_sum_bags(trial *t) {
 }
 
 static wf_update update_of(const trial *t) {
-    return (wf_update){t->variant & 1 ? WF_ADAGRAD : WF_SGD, 0.3F, t->variant & 2 ? 0.1F : 0,
-                       1e-3F};
+    return (wf_update){.rule = t->variant / 2,
+                       .rate = 0.3F,
+                       .l2 = t->variant % 2 ? 0.1F : 0,
+                       .epsilon = 1e-3F,
+                       .momentum = 0.8F,
+                       .rho = 0.7F,
+                       .shrink = 0.01F,
+                       .l1 = 0.2F,
+                       .beta = 0.5F};
 }
 
 static void run_update(trial *t) {
     wf_update update = update_of(t);
-    float *w = output(t, array_random(2 * t->count, 0, 1), 2 * t->count);
+    float *w = output(t, array_random(3 * t->count, 0, 1), 3 * t->count);
     float *g = array_random(t->count, -1, 1);
     EACH_PIECE (t)
         t->kernels->update(&update, w + at, update.rule == WF_SGD ? NULL : w + t->count + at,
-                           g + at, n);
+                           t->count, g + at, n);
 }
 
 // A row is its weights, a float that must not change, and its state. In pieces of one row, this
 // calls update instead, which must give the same bits.
 static void run_update_rows(trial *t) {
     wf_update update = update_of(t);
-    size_t dim = t->dim, size = t->count * (2 * dim + 1);
-    float **rows = row_pointers(output(t, array_random(size, 0, 1), size), t->count, 2 * dim + 1);
+    size_t dim = t->dim, size = t->count * (3 * dim + 1);
+    float **rows = row_pointers(output(t, array_random(size, 0, 1), size), t->count, 3 * dim + 1);
     float *g = array_random(t->count * dim, -1, 1);
     EACH_PIECE (t) {
-        if (n == 1 && t->piece == 1)
-            t->kernels->update(&update, rows[at], rows[at] + dim + 1, g + at * dim, dim);
+        if (n == 1 && t->piece == 1 && update.rule != WF_ROWWISE_ADAGRAD)
+            t->kernels->update(&update, rows[at], rows[at] + dim + 1, dim, g + at * dim, dim);
         else
             t->kernels->update_rows(&update, rows + at, dim + 1, g + at * dim, n, dim);
     }
@@ -224,8 +231,8 @@ static const kernel_case cases[] = {
     {"dot_interaction", run_dot_interaction, FIELDS, 1, 1e-6F},
     {"dot_interaction_gradient", run_dot_interaction_gradient, FIELDS, 1, 1e-6F},
     {"sum_bags", run_sum_bags, DIM, 4 * BAG_PATTERNS, 3e-5F},
-    {"update", run_update, COUNT, 4, 3e-7F},
-    {"update_rows", run_update_rows, DIM, 4, 3e-7F},
+    {"update", run_update, COUNT, 2 * WF_UPDATE_RULE_COUNT, 1e-6F},
+    {"update_rows", run_update_rows, DIM, 2 * WF_UPDATE_RULE_COUNT, 1e-6F},
     {"random_rows", run_random_rows, DIM, WF_TRUNCATED_NORMAL + 1, 2e-6F},
 };
 

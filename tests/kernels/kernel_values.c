@@ -126,7 +126,7 @@ TEST(adagrad_leaves_a_weight_alone_without_a_gradient) {
     const float g[] = {0, -3, NAN};
     EACH_TABLE (k) {
         float w[] = {1, 1, 1}, state[] = {0, 16, 0};
-        k->update(&update, w, state, g, 3);
+        k->update(&update, w, state, 0, g, 3);
         CHECK(w[0] == 1 && state[0] == 0 && state[1] == 25 && isnan(w[2]));
         CHECK_NEAR(w[1], 1.3, 1e-6);
     }

@@ -38,6 +38,22 @@ static double adagrad_step(double g) {
     return 0.5 * g / (sqrt(2 + g * g) + 0.25);
 }
 
+static double nesterov_step(double g) {
+    return 0.5 * (g + 0.9 * g);
+}
+
+static double rmsprop_step(double g) {
+    return 0.5 * g / sqrt(0.1 * g * g + 0.25);
+}
+
+static double adam_step(double g) {
+    return 0.5 * sqrt(0.25) * g / (sqrt(0.25 * g * g) + 0.25);
+}
+
+static double ftrl_step(double g) {
+    return copysign(0.5, g);
+}
+
 const op_case op_cases[] = {
     // ---- Elementwise
     {ON_A_B("B,?7", "B,?7", SIGNED, "add", "")},
@@ -298,6 +314,15 @@ const op_case op_cases[] = {
 
     // ---- Optimizers
     {TRAINED, .optimizer = "'sgd', 'learning_rate': 0.5", .step = sgd_step},
+    {TRAINED, .optimizer = "'momentum', 'learning_rate': 0.5, 'nesterov': true", .step = nesterov_step},
+    {TRAINED, .optimizer = "'rmsprop', 'learning_rate': 0.5, 'epsilon': 0.25", .step = rmsprop_step},
+    {TRAINED, .optimizer = "'adam', 'learning_rate': 0.5, 'beta2': 0.75, 'epsilon': 0.25", .step = adam_step},
+    {TRAINED, .optimizer = "'adamw', 'learning_rate': 0.5, 'beta2': 0.75, 'epsilon': 0.25, "
+                           "'weight_decay': 0", .step = adam_step},
+    {.inputs = {{"v", "19", VARIABLE}}, .nodes = Y("neg", "'v'", ""),
+     .optimizer = "'ftrl', 'learning_rate': 0.5, 'initial_accumulator': 0", .step = ftrl_step},
+    // Beside such an accumulator a row's squares vanish, and the step is the gradient.
+    {TRAINED, .optimizer = "'rowwise_adagrad', 'learning_rate': 1e4, 'initial_accumulator': 1e8"},
     {TRAINED, .optimizer = "'adagrad', 'learning_rate': 0.5, 'initial_accumulator': 2, "
                            "'epsilon': 0.25", .step = adagrad_step},
     {.nodes = NULL},

@@ -7,22 +7,152 @@ enum {
     GATHER_ROWS = 64,
 };
 
-WF_INLINE void update_vector(wf_update update, float *w, float *state, const float *g, size_t at,
-                             size_t lanes) {
-    wf_vec weight = wf_vec_load(w + at, lanes);
-    wf_vec step = wf_vec_fma(wf_vec_splat(update.l2), weight, wf_vec_load(g + at, lanes));
-    if (update.rule == WF_ADAGRAD) {
-        wf_vec squares = wf_vec_fma(step, step, wf_vec_load(state + at, lanes));
-        wf_vec_store(state + at, squares, lanes);
-        step = wf_vec_select(step == 0, step, step / (wf_vec_sqrt(squares) + update.epsilon));
+// Runs `statement` with the constant `rule`, so that each rule gets loops of its own.
+#define RULE_CASE(constant, statement)                                                             \
+    case constant: {                                                                               \
+        const wf_update_rule rule = constant;                                                      \
+        statement;                                                                                 \
+        break;                                                                                     \
     }
-    wf_vec_store(w + at, wf_vec_fma(wf_vec_splat(-update.rate), step, weight), lanes);
+#define WITH_CONSTANT_RULE(variable, statement)                                                    \
+    switch (variable) {                                                                            \
+        RULE_CASE(WF_SGD, statement)                                                               \
+        RULE_CASE(WF_MOMENTUM, statement)                                                          \
+        RULE_CASE(WF_NESTEROV, statement)                                                          \
+        RULE_CASE(WF_ADAGRAD, statement)                                                           \
+        RULE_CASE(WF_ROWWISE_ADAGRAD, statement)                                                   \
+        RULE_CASE(WF_RMSPROP, statement)                                                           \
+        RULE_CASE(WF_RMSPROP_MOMENTUM, statement)                                                  \
+        RULE_CASE(WF_ADAM, statement)                                                              \
+        RULE_CASE(WF_FTRL, statement)                                                              \
+    case WF_UPDATE_RULE_COUNT:                                                                     \
+        break;                                                                                     \
+    }
+
+// ---- One vector of weights
+
+// a * x + y
+WF_INLINE wf_vec scale_add(float a, wf_vec x, wf_vec y) {
+    return wf_vec_fma(wf_vec_splat(a), x, y);
 }
 
-void WF_SIMD(update)(const wf_update *update, float *w, float *state, const float *g, size_t n) {
-    const wf_update settings = *update;
-    WF_EACH_VECTOR(n, update_vector(settings, w, state, g, at, lanes));
+WF_INLINE wf_vec quotient(wf_vec dividend, wf_vec divisor) {
+    return wf_vec_select(dividend == 0, dividend, dividend / divisor);
 }
+
+WF_INLINE wf_vec blend(float kept, wf_vec past, wf_vec present) {
+    return scale_add(kept, past, (1 - kept) * present);
+}
+
+WF_INLINE wf_vec ftrl_weight(const wf_update *u, wf_vec w, wf_vec *n, wf_vec *z, wf_vec g) {
+    float inverse_rate = 1 / u->rate;
+    wf_vec old_root = wf_vec_sqrt(*n);
+    *n += g * g;
+    wf_vec root = wf_vec_sqrt(*n);
+    *z += scale_add(inverse_rate, w * (old_root - root), g);
+    wf_vec divisor = scale_add(inverse_rate, root + u->beta, wf_vec_splat(2 * u->l2));
+    wf_vec solution = (wf_vec_with_sign(wf_vec_splat(u->l1), *z) - *z) / divisor;
+    return wf_vec_select((wf_vec_abs(*z) <= u->l1) | (divisor == 0), wf_vec_zero(), solution);
+}
+
+WF_INLINE wf_vec updated_weight(wf_update_rule rule, const wf_update *u, wf_vec w, wf_vec *state,
+                                wf_vec g) {
+    if (rule == WF_FTRL)
+        return ftrl_weight(u, w, &state[0], &state[1], g);
+    g = scale_add(u->l2, w, g);
+    switch (rule) {
+    case WF_MOMENTUM:
+    case WF_NESTEROV:
+        state[0] = scale_add(u->momentum, state[0], g);
+        g = rule == WF_NESTEROV ? scale_add(u->momentum, state[0], g) : state[0];
+        break;
+    case WF_ADAGRAD:
+    case WF_ROWWISE_ADAGRAD:
+        state[0] = wf_vec_fma(g, g, state[0]);
+        g = quotient(g, wf_vec_sqrt(state[0]) + u->epsilon);
+        break;
+    case WF_RMSPROP:
+    case WF_RMSPROP_MOMENTUM:
+        state[0] = blend(u->rho, state[0], g * g);
+        g = quotient(g, wf_vec_sqrt(state[0] + u->epsilon));
+        if (rule == WF_RMSPROP)
+            break;
+        state[1] = scale_add(u->momentum, state[1], u->rate * g);
+        return w - state[1];
+    case WF_ADAM:
+        state[0] = blend(u->momentum, state[0], g);
+        state[1] = blend(u->rho, state[1], g * g);
+        g = quotient(state[0], wf_vec_sqrt(state[1]) + u->epsilon);
+        w = scale_add(-u->shrink, w, w);
+        break;
+    default:
+        break;
+    }
+    return scale_add(-u->rate, g, w);
+}
+
+// Weights in a row, with their planes of state and their gradient.
+typedef struct {
+    float *w, *state;
+    size_t stride;
+    const float *g;
+} span;
+
+WF_INLINE void update_vector(wf_update_rule rule, const wf_update *u, span s, size_t at,
+                             size_t lanes) {
+    size_t planes = wf_update_state_planes(rule);
+    wf_vec state[WF_MOST_STATE_PLANES] = {
+        planes > 0 ? wf_vec_load(s.state + at, lanes) : wf_vec_zero(),
+        planes > 1 ? wf_vec_load(s.state + s.stride + at, lanes) : wf_vec_zero(),
+    };
+    wf_vec w =
+        updated_weight(rule, u, wf_vec_load(s.w + at, lanes), state, wf_vec_load(s.g + at, lanes));
+    if (planes > 0)
+        wf_vec_store(s.state + at, state[0], lanes);
+    if (planes > 1)
+        wf_vec_store(s.state + s.stride + at, state[1], lanes);
+    wf_vec_store(s.w + at, w, lanes);
+}
+
+WF_INLINE void update_span(wf_update_rule rule, const wf_update *u, span s, size_t n) {
+    WF_EACH_VECTOR(n, update_vector(rule, u, s, at, lanes));
+}
+
+void WF_SIMD(update)(const wf_update *update, float *w, float *state, size_t stride, const float *g,
+                     size_t n) {
+    const wf_update settings = *update; // A copy cannot alias the weights.
+    WITH_CONSTANT_RULE(settings.rule, update_span(rule, &settings, (span){w, state, stride, g}, n))
+}
+
+// ---- Rows
+
+WF_INLINE wf_vec penalized(const wf_update *u, span s, size_t at, size_t lanes) {
+    return scale_add(u->l2, wf_vec_load(s.w + at, lanes), wf_vec_load(s.g + at, lanes));
+}
+
+WF_INLINE void update_whole_row(const wf_update *u, span s, size_t dim) {
+    wf_vec squares = wf_vec_zero();
+    WF_EACH_VECTOR(dim, {
+        wf_vec g = penalized(u, s, at, lanes);
+        squares = wf_vec_fma(g, g, squares);
+    });
+    WF_UNROLL
+    for (int round = 0; round < __builtin_ctz(WF_LANES); round++)
+        squares = wf_vec_evens(squares, squares) + wf_vec_odds(squares, squares);
+    *s.state += squares[0] / (float)dim;
+    wf_vec divisor = wf_vec_sqrt(wf_vec_splat(*s.state)) + u->epsilon;
+    WF_EACH_VECTOR(dim, {
+        wf_vec step = quotient(penalized(u, s, at, lanes), divisor);
+        wf_vec_store(s.w + at, scale_add(-u->rate, step, wf_vec_load(s.w + at, lanes)), lanes);
+    });
+}
+
+typedef struct {
+    float *const *rows;
+    size_t state_offset;
+    const float *g;
+    size_t count, dim;
+} row_list;
 
 WF_INLINE void prefetch_for_write(const float *x, size_t count) {
     for (size_t i = 0; i < count; i += WF_LINE_FLOATS)
@@ -30,41 +160,51 @@ WF_INLINE void prefetch_for_write(const float *x, size_t count) {
 }
 
 // Rows of one weight are gathered, so that the division and the root work on full vectors.
-static void update_single_weights(const wf_update *update, float *const *rows, size_t state_offset,
-                                  const float *g, size_t count) {
-    float w[GATHER_ROWS], state[GATHER_ROWS];
-    for (size_t first = 0; first < count; first += GATHER_ROWS) {
-        size_t n = WF_MIN(count - first, GATHER_ROWS);
+WF_INLINE void update_single_weights(wf_update_rule rule, const wf_update *u, row_list list) {
+    size_t planes = wf_update_state_planes(rule);
+    float w[GATHER_ROWS], state[WF_MOST_STATE_PLANES * GATHER_ROWS];
+    for (size_t first = 0; first < list.count; first += GATHER_ROWS) {
+        float *const *rows = list.rows + first;
+        size_t n = WF_MIN(list.count - first, GATHER_ROWS);
         for (size_t i = 0; i < n; i++) {
-            if (first + i + GATHER_ROWS < count)
-                __builtin_prefetch(rows[first + i + GATHER_ROWS], 1);
-            w[i] = rows[first + i][0];
-            state[i] = rows[first + i][state_offset];
+            if (first + i + GATHER_ROWS < list.count)
+                __builtin_prefetch(rows[i + GATHER_ROWS], 1);
+            w[i] = rows[i][0];
+            for (size_t p = 0; p < planes; p++)
+                state[p * GATHER_ROWS + i] = rows[i][list.state_offset + p];
         }
-        WF_SIMD(update)(update, w, state, g + first, n);
-        // Without state the offset is 0, and the weight must be stored last.
+        WF_SIMD(update)(u, w, state, GATHER_ROWS, list.g + first, n);
         for (size_t i = 0; i < n; i++) {
-            rows[first + i][state_offset] = state[i];
-            rows[first + i][0] = w[i];
+            rows[i][0] = w[i];
+            for (size_t p = 0; p < planes; p++)
+                rows[i][list.state_offset + p] = state[p * GATHER_ROWS + i];
         }
+    }
+}
+
+WF_INLINE void update_wide_rows(wf_update_rule rule, const wf_update *u, row_list list) {
+    size_t dim = list.dim;
+    size_t state_floats = rule == WF_ROWWISE_ADAGRAD ? 1 : wf_update_state_planes(rule) * dim;
+    for (size_t r = 0; r < list.count; r++) {
+        if (r + PREFETCH_ROWS < list.count) {
+            prefetch_for_write(list.rows[r + PREFETCH_ROWS], dim);
+            prefetch_for_write(list.rows[r + PREFETCH_ROWS] + list.state_offset, state_floats);
+        }
+        span row = {list.rows[r], list.rows[r] + list.state_offset, dim, list.g + r * dim};
+        if (rule == WF_ROWWISE_ADAGRAD)
+            update_whole_row(u, row, dim);
+        else
+            update_span(rule, u, row, dim);
     }
 }
 
 void WF_SIMD(update_rows)(const wf_update *update, float *const *rows, size_t state_offset,
                           const float *g, size_t count, size_t dim) {
     const wf_update settings = *update;
-    if (settings.rule == WF_SGD)
-        state_offset = 0;
+    row_list list = {rows, state_offset, g, count, dim};
     if (dim == 1) {
-        update_single_weights(update, rows, state_offset, g, count);
-        return;
-    }
-    for (size_t r = 0; r < count; r++) {
-        if (r + PREFETCH_ROWS < count) {
-            prefetch_for_write(rows[r + PREFETCH_ROWS], dim);
-            prefetch_for_write(rows[r + PREFETCH_ROWS] + state_offset, dim);
-        }
-        float *w = rows[r];
-        WF_EACH_VECTOR(dim, update_vector(settings, w, w + state_offset, g + r * dim, at, lanes));
+        WITH_CONSTANT_RULE(settings.rule, update_single_weights(rule, update, list))
+    } else if (dim > 1) {
+        WITH_CONSTANT_RULE(settings.rule, update_wide_rows(rule, &settings, list))
     }
 }

@@ -1,0 +1,128 @@
+#include "ops/optimizer_clip.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "runtime/run.h"
+
+// ---- How many times the inputs' joint norm exceeds a limit, or 1
+
+enum { TILE = 1 << 14, LANES = 8 };
+
+typedef struct {
+    const float *x;
+    size_t count;
+    double *sums; // for each tile
+} squares_job;
+
+// In doubles, since the gradients that most need clipping have squares that overflow a float.
+static double sum_squares(const float *x, size_t count) {
+    double sums[LANES] = {0};
+    size_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+        for (size_t i = 0; i < LANES; i++)
+            sums[i] += (double)x[at + i] * x[at + i];
+    double sum = 0;
+    for (; at < count; at++)
+        sum += (double)x[at] * x[at];
+    for (size_t i = 0; i < LANES; i++)
+        sum += sums[i];
+    return sum;
+}
+
+static void square_tiles(void *context, size_t begin, size_t end) {
+    const squares_job *job = context;
+    for (size_t tile = begin; tile < end; tile++)
+        job->sums[tile] = sum_squares(job->x + tile * TILE, WF_MIN(job->count - tile * TILE, TILE));
+}
+
+static wf_error *add_squares(wf_run *run, const wf_value *x, double *total) {
+    size_t tiles = (wf_value_count(x) + TILE - 1) / TILE;
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, tiles, sizeof(double)));
+    squares_job job = {x->data, wf_value_count(x), run->scratch->data.data};
+    wf_parallel_for(run->env->workers, tiles, wf_grain(TILE), square_tiles, &job);
+    for (size_t tile = 0; tile < tiles; tile++)
+        *total += job.sums[tile];
+    return NULL;
+}
+
+static wf_error *infer_excess(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_FLOAT32, WF_SCALAR);
+    return NULL;
+}
+
+static wf_error *run_excess(wf_run *run) {
+    double squares = 0;
+    for (size_t i = 0; i < run->node->input_count; i++)
+        WF_TRY(add_squares(run, run->inputs[i], &squares));
+    WF_TRY(wf_run_alloc(run, 0, &WF_SCALAR));
+    double excess = sqrt(squares) / *(const float *)run->node->attrs;
+    *(float *)run->outputs[0].data = isfinite(excess) ? (float)fmin(fmax(excess, 1), FLT_MAX) : 1;
+    return NULL;
+}
+
+static const wf_op excess_op = {
+    .name = "norm_excess",
+    .inputs = WF_INPUTS({"gradients", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
+    .attrs_size = sizeof(float),
+    .infer = infer_excess,
+    .run = run_excess,
+};
+
+// ---- Dividing by that, and limiting each element
+
+enum { GRADIENT, EXCESS };
+
+static wf_error *infer_clip(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *wf_input_type(node, GRADIENT);
+    return NULL;
+}
+
+static void clip_elements(void *context, size_t begin, size_t end) {
+    const wf_run *run = context;
+    const float *x = (const float *)run->inputs[GRADIENT]->data + begin;
+    float *y = (float *)run->outputs[0].data + begin;
+    if (run->node->input_count > EXCESS) {
+        run->env->cpu->binary(WF_DIV, x, 1, run->inputs[EXCESS]->data, 0, y, end - begin);
+        x = y;
+    }
+    float limit = *(const float *)run->node->attrs;
+    if (limit == 0)
+        return;
+    for (size_t i = 0; i < end - begin; i++) {
+        float below = x[i] < limit ? x[i] : limit;
+        y[i] = (below > -limit ? below : -limit) + x[i] * 0; // NaN unless x is finite
+    }
+}
+
+static wf_error *run_clip(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, GRADIENT)));
+    wf_parallel_for(run->env->workers, wf_value_count(&run->outputs[0]), wf_grain(1), clip_elements,
+                    run);
+    return NULL;
+}
+
+static const wf_op clip_op = {
+    .name = "clip_gradient",
+    .inputs =
+        WF_INPUTS({"gradient", WF_TAKES_FLOAT, WF_ONE}, {"excess", WF_TAKES_FLOAT, WF_OPTIONAL}),
+    .attrs_size = sizeof(float),
+    .infer = infer_clip,
+    .run = run_clip,
+};
+
+void wf_emit_clipping(wf_builder *builder, const wf_clipping *limits, wf_port *gradients,
+                      size_t count) {
+    wf_port excess = WF_NO_PORT;
+    if (limits->global_norm > 0 && count > 0)
+        excess = wf_emit(builder, &excess_op, &limits->global_norm, gradients, count);
+    for (size_t i = 0; i < count; i++) {
+        if (limits->norm > 0)
+            excess = wf_emit(builder, &excess_op, &limits->norm, &gradients[i], 1);
+        wf_port inputs[] = {gradients[i], excess};
+        if (excess.node || limits->value > 0)
+            gradients[i] = wf_emit(builder, &clip_op, &limits->value, inputs, excess.node ? 2 : 1);
+    }
+}

@@ -1,0 +1,22 @@
+// Choosing the variables and tables that an optimizer trains.
+#ifndef WF_OPS_OPTIMIZER_TARGETS_H
+#define WF_OPS_OPTIMIZER_TARGETS_H
+
+#include "graph/op.h"
+
+typedef struct {
+    const wf_node *parameter;
+    size_t state_plane; // the first of the optimizer's (see ops/parameter.h), or 0 if it keeps none
+} wf_target;
+
+typedef struct {
+    wf_strings variables, frozen; // patterns; without `variables`, everything is meant
+    wf_target *items;
+    size_t count;
+} wf_targets;
+
+// Lists the trainable parameters that the patterns select and that `loss` depends on. There must be
+// one at least.
+wf_error *wf_targets_choose(wf_targets *targets, wf_graph *graph, const wf_node *loss);
+
+#endif

@@ -191,25 +191,31 @@ static const wf_op padded_op = {
 
 // ---- sequence_embedding and pad_sparse
 
-static const wf_layout sequence_layouts[] = {WF_LAYOUT_BAGS, WF_LAYOUT_LENGTHS, WF_LAYOUT_PRESENCE};
-static const wf_layout padded_layouts[] = {WF_LAYOUT_IDS, WF_LAYOUT_WEIGHTS};
+typedef struct {
+    size_t count;
+    wf_layout items[3];
+} layout_list;
+
+static const layout_list sequence_layouts = {
+    3, {WF_LAYOUT_BAGS, WF_LAYOUT_LENGTHS, WF_LAYOUT_PRESENCE}};
+static const layout_list padded_layouts = {2, {WF_LAYOUT_IDS, WF_LAYOUT_WEIGHTS}};
 
 // Gives each output one of the layouts of an input.
-static wf_error *infer_layouts(wf_node *node, size_t input, const wf_layout *layouts) {
+static wf_error *infer_layouts(wf_node *node, size_t input, layout_list layouts) {
     const lookup_attrs *attrs = node->attrs;
     WF_TRY(check_sparse(node, input));
-    for (size_t i = 0; i < node->output_count; i++)
-        WF_TRY(wf_layout_type(wf_input_type(node, input), layouts[i], attrs->max_length,
+    for (size_t i = 0; i < layouts.count; i++)
+        WF_TRY(wf_layout_type(wf_input_type(node, input), layouts.items[i], attrs->max_length,
                               &node->outputs[i].type));
     return NULL;
 }
 
 static void emit_layouts(wf_builder *builder, const wf_node *node, wf_port bags,
-                         const wf_layout *layouts, wf_port *outputs) {
+                         layout_list layouts, wf_port *outputs) {
     const lookup_attrs *attrs = node->attrs;
     bags = wf_emit_filter(builder, bags, &attrs->filter);
-    for (size_t i = 0; i < node->output_count; i++)
-        outputs[i] = wf_emit_layout(builder, bags, layouts[i], attrs->max_length);
+    for (size_t i = 0; i < layouts.count; i++)
+        outputs[i] = wf_emit_layout(builder, bags, layouts.items[i], attrs->max_length);
 }
 
 static wf_error *infer_sequence(wf_node *node, wf_arena *arena) {

@@ -63,8 +63,10 @@ static status list_fetches(request *self, const weft_graph *graph, const char *a
         size_t count = 1;
         if (name[0] == '@')
             TRY(checked(weft_graph_collection(graph, name + 1, &outputs, &count)));
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
+            TRY(checked(weft_graph_type(graph, outputs[i], &(weft_type){0})));
             TRY(add_fetch(self, outputs[i]));
+        }
     }
     return STATUS_DONE;
 }
@@ -72,7 +74,6 @@ static status list_fetches(request *self, const weft_graph *graph, const char *a
 static status prepare(script *self, size_t index) {
     const char *const *arguments = self->job->given->operands.items + 1;
     request *own = &self->requests[index];
-    TRY(list_fetches(own, self->job->graph, arguments[index]));
     for (size_t i = 0; i < index; i++)
         if (strcmp(arguments[i], arguments[index]) == 0) {
             own->call = self->requests[i].call;
@@ -100,6 +101,8 @@ static status run_requests(script *self) {
     for (uint64_t round = 0; round < rounds; round++)
         for (size_t i = 0; i < self->request_count; i++) {
             bool ended = false;
+            if (round == 0)
+                TRY(prepare(self, i));
             TRY(checked(weft_call_run(self->requests[i].call, self->feeds, &ended)));
             if (ended)
                 return STATUS_DONE;
@@ -119,7 +122,8 @@ static status play(script *self) {
     for (size_t i = 0; i < self->feed_count; i++)
         TRY(read_feed(self, i));
     for (size_t i = 0; i < self->request_count; i++)
-        TRY(prepare(self, i));
+        TRY(list_fetches(&self->requests[i], self->job->graph,
+                         self->job->given->operands.items[i + 1]));
     TRY(run_requests(self));
     const char *destination = self->job->given->out;
     return destination ? checked(weft_session_save(self->job->session, destination)) : STATUS_DONE;

@@ -39,8 +39,7 @@ static wf_error *check_square(const wf_shape *scores) {
     if (scores->dims[0] == scores->dims[1])
         return NULL;
     return wf_fail(WF_BAD_DATA,
-                   "each query needs its item, but the batch has %" PRId64 " and %" PRId64
-                   " of them",
+                   "each query needs its item, but the queries number %" PRId64 " and the items %" PRId64,
                    scores->dims[0], scores->dims[1]);
 }
 

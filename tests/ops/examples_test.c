@@ -40,6 +40,28 @@ static const example results[] = {
     {FLOATS("x", "[[], []]") Y("reduce_mean", "'x'", ", 'axis': 1"), "[0.0, 0.0]"},
     {FLOATS("x", "[[], []]") Y("reduce_max", "'x'", ", 'axis': 1"), "[null, null]"},
     {FLOATS("x", "[1e30, 1e30, -1e30]") Y("softmax", "'x'", ""), "[0.5, 0.5, 0.0]"},
+    // The logarithms are NaN and -infinity at the masked places.
+    {FLOATS("p", "[[2, -1, 2], [0, -1, 5]]") FLOATS("m", "[[1, 0, -3], [0, 0, 0]]")
+     NODE("x", "log", "'p'", "") Y("masked_softmax", "'x', 'm'", ""),
+     "[[0.5, 0.0, 0.5], [0.0, 0.0, 0.0]]"},
+    {FLOATS("x", "[-3e38, 3e38]") FLOATS("m", "[1, 0]") Y("masked_softmax", "'x', 'm'", ""),
+     "[1.0, 0.0]"},
+    {FLOATS("x", "[1, 2]") FLOATS("m", "0") BY_X("masked_softmax", "'x', 'm'", ""), "[0.0, 0.0]"},
+    {FLOATS("q", "[[1, 2]]") FLOATS("m", "[[]]")
+     NODE("k", "constant", "", ", 'value': [], 'shape': [1, 0, 2]")
+     Y("target_attention", "'q', 'k', 'm'", ", 'units': 3"), "[[0.0, 0.0]]"},
+    {FLOATS("x", "[[[1, 2]]]") FLOATS("m", "[[0]]") Y("self_attention", "'x', 'm'", ""),
+     "[[[0.0, 0.0]]]"},
+    {FLOATS("x", "[[1e30, -1e30], [0, 1000]]") TYPED("c", "id", "[0, 0]")
+     Y("sparse_softmax_cross_entropy", "'x', 'c'", ", 'reduction': 'none'"), "[0.0, 1000.0]"},
+    // Where all the items are one, no answer is wrong.
+    {FLOATS("x", "[[1], [2]]") TYPED("i", "int32", "[[4], [4]]")
+     BY_X("in_batch_softmax", "'x', 'x', 'i'", ""), "[[0.0], [0.0]]"},
+    {FLOATS("x", "[[1], [1000], [500]]") TYPED("i", "id128", "[[1, 2], [1, 2], [1, 3]]")
+     Y("in_batch_softmax", "'x', 'x', 'i'", ", 'reduction': 'none'"), "[499.0, 0.0, 250000.0]"},
+    {FLOATS("x", "[[1], [1000], [500]]")
+     NODE("i", "sparse_constant", "", ", 'values': [[9], [9], [3]]")
+     Y("in_batch_softmax", "'x', 'x', 'i'", ", 'reduction': 'none'"), "[499.0, 0.0, 250000.0]"},
 
     {TYPED("a", "string", "[['a', ''], ['bc', 'd']]") TYPED("i", "int32", "[2, 0]")
      NODE("c", "concat", "'a', 'a'", "") NODE("s", "slice", "'c'", ", 'axis': 1, 'start': 1")
@@ -93,6 +115,25 @@ static const example refused_at_load[] = {
     {INPUT("x", "[2, -1]") Y("dense", "'x'", ", 'units': 1"), "must be known at load"},
     {INPUT("x", "[2]") Y("dense", "'x'", ", 'units': 1, 'bias': false, 'bias_init': 1"),
      "bias_init"},
+    {INPUT("x", "[2]") Y("mlp", "'x'", ", 'units': []"), "at least one layer"},
+    {INPUT("x", "[2]") Y("mlp", "'x'", ", 'units': [4, -1]"), "each layer needs at least 1"},
+    {INPUT("x", "[2]") Y("mlp", "'x'", ", 'units': [9223372036854775807]"), "past the limit"},
+    {INPUT("x", "[2]") Y("mlp", "'x'", ", 'units': [2, 2], 'dropout': 1"), "\"dropout\""},
+    {INPUT("x", "[2]") Y("mlp", "'x'", ", 'units': 2, 'dropout': 0.5"), "there is only one"},
+    {INPUT("x", "[2]") NODE("h", "mlp", "'x'", ", 'units': 2") Y("relu", "'h/1/bias'", ""),
+     "no node is called \"h/1/bias\""},
+    {INPUT("x", "[2]") Y("cross_layer", "'x'", ", 'layers': 65"), "at most 64"},
+    {INPUT("a", "[2]") INPUT("b", "[1]") Y("cross_layer", "'a', 'b'", ""), "the same shape"},
+    {INPUT("x", "[-1, 2]") INPUT("m", "[-1]") Y("masked_softmax", "'x', 'm'", ""), "mix samples"},
+    {INPUT("x", "[2, 2]") Y("target_attention", "'x', 'x', 'x'", ", 'units': 1"), "[B, T, D]"},
+    {INPUT("q", "[2, 2]") INPUT("k", "[2, 2, 3]")
+     Y("target_attention", "'q', 'k', 'q'", ", 'units': 1"), "the query is [2, 2], but must be [2, 3]"},
+    {INPUT("x", "[1, 2, 3]") Y("self_attention", "'x', 'x'", ""), "must be [1, 2] for sequences"},
+    {INPUT("x", "[1, 2, 3]") Y("self_attention", "'x'", ", 'heads': 2"), "2 heads cannot share"},
+    {INPUT("x", "[1, 2]") TYPED("c", "int32", "[[0, 1]]")
+     Y("sparse_softmax_cross_entropy", "'x', 'c'", ""), "one class for each row"},
+    {INPUT("x", "[2]") Y("in_batch_softmax", "'x', 'x'", ""), "both must be [B, D]"},
+    {INPUT("x", "[2, 2]") Y("in_batch_softmax", "'x', 'x'", ", 'temperature': 0"), "above 0"},
     {INPUT("x", "[2, 2]") Y("fm", "'x'", ""), "[batch, fields, dim]"},
     {INPUT("x", "[1, 1099511627776, 1]") Y("dot_interaction", "'x'", ""), "2^20 fields"},
     {INPUT("a", "[-1, 1]") INPUT("b", "[-1]") Y("log_loss", "'a', 'b'", ""), "the same shape"},
@@ -114,6 +155,20 @@ static const example refused_in_a_run[] = {
     {A_B NODE("m", "matmul", "'a', 'b'", "") Y("relu", "'m'", ""), "node \"m\""},
     {A_B Y("mean_squared_error", "'a', 'b'", ""),
      "the prediction is [2, 1] but the label is [3, 1]"},
+    {A_B Y("masked_softmax", "'a', 'b'", ""), "the mask is [3, 1]"},
+    {A_B NODE("k", "reshape", "'a'", ", 'shape': [-1, 1, 1]") Y("self_attention", "'k', 'b'", ""),
+     "the mask is [3, 1], but must be [2, 1]"},
+    {A_B NODE("k", "reshape", "'a'", ", 'shape': [-1, 1, 1]") FLOATS("q", "[[1]]")
+     Y("target_attention", "'q', 'k', 'a'", ", 'units': 1"), "the query is [1, 1], but must be [2, 1]"},
+    {A_B NODE("c", "cast", "'a'", ", 'dtype': 'int32'")
+     Y("sparse_softmax_cross_entropy", "'a', 'c'", ""), "label 2 (element 1 of the batch)"},
+    {A_B NODE("c", "cast", "'b'", ", 'dtype': 'int64'")
+     Y("sparse_softmax_cross_entropy", "'b', 'c'", ""), "label -1 (element 1 of the batch)"},
+    {A_B Y("in_batch_softmax", "'a', 'b'", ""), "the queries number 2 and the items 3"},
+    {A_B NODE("i", "cast", "'b'", ", 'dtype': 'id'") Y("in_batch_softmax", "'a', 'a', 'i'", ""),
+     "the item ids are [3, 1]"},
+    {A_B NODE("i", "sparse_constant", "", ", 'values': [[1], [2, 3]]")
+     Y("in_batch_softmax", "'a', 'a', 'i'", ""), "item 1 of the batch has 2 ids"},
     {A_B Y("mean_squared_error", "'a', 'a', 'b'", ""), "the weight is [3, 1]"},
     {A_B Y("auc", "'a', 'b'", ""), "the score is [2, 1] but the label is [3, 1]"},
     {A_B Y("sigmoid_cross_entropy", "'b', 'b'", ""), "label -1.0 (element 1"},

@@ -15,7 +15,7 @@ typedef enum {
 } wf_activation;
 
 // The choices of a field that holds one.
-#define WF_ACTIVATION_NAMES WF_NAMES("none", "relu", "sigmoid", "tanh", "prelu", "dice")
+#define WF_ACTIVATION_NAMES "none", "relu", "sigmoid", "tanh", "prelu", "dice"
 
 // For wf_op.add_parts: adds the variables of an activation whose input's last axis is `width` long.
 // They are OWNER/PREFIXalpha for prelu, and that, OWNER/PREFIXmean and OWNER/PREFIXvariance for

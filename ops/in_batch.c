@@ -39,7 +39,8 @@ static wf_error *check_square(const wf_shape *scores) {
     if (scores->dims[0] == scores->dims[1])
         return NULL;
     return wf_fail(WF_BAD_DATA,
-                   "each query needs its item, but the queries number %" PRId64 " and the items %" PRId64,
+                   "each query needs its item, but the queries number %" PRId64
+                   " and the items %" PRId64,
                    scores->dims[0], scores->dims[1]);
 }
 

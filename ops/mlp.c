@@ -8,7 +8,6 @@
 #include "ops/dense_rules.h"
 #include "ops/matmul.h"
 #include "ops/registry.h"
-#include "ops/unary.h"
 #include "ops/variable.h"
 
 // ---- Layers
@@ -45,8 +44,6 @@ wf_error *wf_layer_add_parts(wf_graph *graph, wf_node *owner, const char *layer,
 
 wf_error *wf_mlp_add_parts(wf_graph *graph, wf_node *owner, int64_t inputs, const wf_shape *units,
                            wf_activation activation, wf_activation last_activation) {
-    (void)activation;
-    (void)last_activation;
     if (units->rank == 0)
         return wf_fail(WF_BAD_GRAPH, "\"units\" is empty, but there must be at least one layer");
     for (int i = 0; i < units->rank; i++) {
@@ -55,21 +52,29 @@ wf_error *wf_mlp_add_parts(wf_graph *graph, wf_node *owner, int64_t inputs, cons
                            wf_shape_text(units).text);
         WF_TRY(wf_layer_add_parts(graph, owner, wf_layer_name(i).text, inputs, units->dims[i]));
         inputs = units->dims[i];
+        const char *prefix = NULL;
+        WF_TRY(wf_arena_format(&graph->arena, &prefix, "%d/", i));
+        WF_TRY(wf_activation_add_parts(graph, owner, prefix,
+                                       i + 1 < units->rank ? activation : last_activation, inputs));
     }
     return NULL;
 }
 
 wf_port wf_layer_emit_activation(wf_builder *builder, wf_port x, wf_activation activation,
                                  const wf_port **parts) {
-    (void)parts;
-    return wf_emit_unary(builder, activation, x);
+    wf_port y = wf_emit_activation(builder, activation, x, *parts);
+    *parts += wf_activation_part_count(activation);
+    return y;
 }
 
 wf_port wf_layer_emit(wf_builder *builder, wf_port x, wf_activation activation,
                       const wf_port **parts) {
     wf_port kernel = *(*parts)++;
     wf_port bias = *(*parts)++;
-    return wf_emit_dense(builder, x, kernel, bias, activation);
+    if (wf_activation_part_count(activation) == 0)
+        return wf_emit_dense(builder, x, kernel, bias, (wf_unary)activation);
+    wf_port sum = wf_emit_dense(builder, x, kernel, bias, WF_IDENTITY);
+    return wf_layer_emit_activation(builder, sum, activation, parts);
 }
 
 // ---- mlp
@@ -78,6 +83,7 @@ typedef struct {
     wf_shape units;
     wf_activation activation;
     unsigned last_choice; // 0 for the same, or else a wf_activation plus 1
+    float dropout;
 } mlp_attrs;
 
 static const wf_field mlp_fields[] = {
@@ -88,6 +94,8 @@ static const wf_field mlp_fields[] = {
     WF_FIELD_AS("last_activation", mlp_attrs, last_choice, CHOICE,
                 "What the last layer has in its place: `none`, for logits.", .fallback = "\"same\"",
                 .choices = WF_NAMES("same", WF_ACTIVATION_NAMES)),
+    WF_FIELD(mlp_attrs, dropout, FLOAT, "The rate of a `dropout` between each layer and the next.",
+             .fallback = "0"),
     {0},
 };
 
@@ -97,6 +105,11 @@ static wf_activation last_activation(const mlp_attrs *attrs) {
 
 static wf_error *add_mlp_parts(wf_graph *graph, wf_node *node) {
     const mlp_attrs *attrs = node->attrs;
+    WF_TRY(wf_dropout_check_rate("dropout", attrs->dropout));
+    if (attrs->dropout > 0 && attrs->units.rank == 1)
+        return wf_fail(
+            WF_BAD_GRAPH,
+            "\"dropout\" acts between layers, but there is only one; use a dropout node");
     int64_t width = 0;
     WF_TRY(wf_layer_width("x", wf_input_shape(node, 0), &width));
     return wf_mlp_add_parts(graph, node, width, &attrs->units, attrs->activation,
@@ -119,6 +132,7 @@ static void lower_mlp(wf_builder *builder, const wf_node *node, const wf_port *i
     wf_port x = inputs[0];
     for (int i = 0; i < attrs->units.rank - 1; i++) {
         x = wf_layer_emit(builder, x, attrs->activation, &parts);
+        x = wf_emit_dropout(builder, x, attrs->dropout, (size_t)i);
     }
     outputs[0] = wf_layer_emit(builder, x, last_activation(attrs), &parts);
 }
@@ -128,7 +142,8 @@ static const wf_op mlp_op = {
     .family = "Layers",
     .doc =
         "`dense` layers on the last axis, one after another. Layer i, from 0, owns the variables "
-        "`NAME/i/kernel` and `NAME/i/bias`.",
+        "`NAME/i/kernel` and `NAME/i/bias`, and those of a `prelu` or `dice`, such as "
+        "`NAME/i/alpha`.",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
     .attrs = mlp_fields,
     .attrs_size = sizeof(mlp_attrs),

@@ -2,15 +2,10 @@
 #ifndef WF_OPS_MLP_H
 #define WF_OPS_MLP_H
 
-#include "backends/cpu/kernels.h"
-#include "graph/op.h"
-
-typedef wf_unary wf_activation;
-#define WF_ACTIVATION_NONE WF_IDENTITY
-#define WF_ACTIVATION_NAMES "none", "relu", "sigmoid", "tanh"
+#include "ops/activation.h"
 
 // The wf_op.parts of wf_mlp_add_parts.
-#define WF_MLP_PARTS "#/kernel", "#/bias"
+#define WF_MLP_PARTS "#/kernel", "#/bias", "#/alpha", "#/mean", "#/variance"
 
 // Adds OWNER/layer/name, a kernel [inputs, units].
 wf_error *wf_layer_add_kernel(wf_graph *graph, wf_node *owner, const char *layer, const char *name,

@@ -87,8 +87,10 @@ TEST(a_part_may_be_named_before_its_owner) {
 }
 
 TEST(a_numbered_part_may_be_named_before_its_owner) {
-    test_model model = test_model_open(NODE("y", "exp", "'a/b/1/bias'", "") INPUT("x", "[-1, 3]")
-        "{'name': 'a/b', 'op': 'mlp', 'inputs': ['x'], 'units': [4, 2]}", (test_machine){0});
+    test_model model = test_model_open(
+        NODE("y", "exp", "'a/b/1/bias'", "")
+            INPUT("x", "[-1, 3]") "{'name': 'a/b', 'op': 'mlp', 'inputs': ['x'], 'units': [4, 2]}",
+        (test_machine){0});
     CHECK_FETCH(&model, "y", "[1.0, 1.0]");
     test_model_close(&model);
 }

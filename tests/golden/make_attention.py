@@ -72,7 +72,9 @@ class Case:
             expected[f"by/{name}"] = rounded(gradient.tolist())
         if self.trains:  # Dice uses the batch's statistics in a run that updates anything.
             self.nodes.append({"name": "other", "op": "variable"})
-            self.nodes.append({"name": "train", "op": "sgd", "inputs": ["other"], "learning_rate": 1, "variables": ["other"]})
+            self.nodes.append(
+                {"name": "train", "op": "sgd", "inputs": ["other"], "learning_rate": 1, "variables": ["other"]}
+            )
             expected["train"] = None
         return {
             "name": self.name,

@@ -115,6 +115,7 @@ static wf_error *read_body(wf_loader *loader, wf_declaration *declaration) {
 static void start(const wf_loader *loader, wf_use *scope, const wf_json *json,
                   wf_declaration *declaration) {
     *declaration = (wf_declaration){.node = {.origin = &declaration->node,
+                                             .name = "",
                                              .file = loader->graph->file,
                                              .line = wf_json_line(json),
                                              .within = scope ? scope->within : "",
@@ -177,6 +178,8 @@ static wf_error *check_body(wf_loader *loader, wf_declaration *declaration) {
                                  wf_json_get(declaration->json, "device")))
         WF_TRY(read_device(declaration));
     WF_TRY(read_inputs(loader, declaration));
+    if (!wf_block_of(loader, declaration->written))
+        WF_TRY(wf_node_check_input_count(&declaration->node));
     WF_TRY(wf_share_read(loader, declaration, &shared));
     return wf_scope_bind_inputs(loader, declaration);
 }

@@ -95,18 +95,28 @@ WF_FAILS static wf_error *wrong_input_count(const wf_node *node) {
     return error;
 }
 
-wf_error *wf_node_check_inputs(const wf_node *node) {
-    size_t input = 0;
+static bool repeats(const wf_input_def *def) {
+    return def->arity == WF_ONE_OR_MORE || def->arity == WF_ANY_NUMBER;
+}
+
+wf_error *wf_node_check_input_count(const wf_node *node) {
+    size_t least = 0;
+    size_t most = 0;
     for (const wf_input_def *def = node->op->inputs; def && def->name; def++) {
-        bool required = def->arity == WF_ONE || def->arity == WF_ONE_OR_MORE;
-        bool repeats = def->arity == WF_ONE_OR_MORE || def->arity == WF_ANY_NUMBER;
-        if (required && input == node->input_count)
-            return wrong_input_count(node);
-        size_t end = repeats ? node->input_count : WF_MIN(input + 1, node->input_count);
-        for (; input < end; input++)
-            WF_TRY(check_input_type(node, input, def));
+        least += def->arity == WF_ONE || def->arity == WF_ONE_OR_MORE;
+        most += repeats(def) ? node->input_count : 1;
     }
-    return input == node->input_count ? NULL : wrong_input_count(node);
+    return node->input_count >= least && node->input_count <= most ? NULL : wrong_input_count(node);
+}
+
+wf_error *wf_node_check_inputs(const wf_node *node) {
+    WF_TRY(wf_node_check_input_count(node));
+    const wf_input_def *def = node->op->inputs;
+    for (size_t input = 0; input < node->input_count; input++) {
+        WF_TRY(check_input_type(node, input, def));
+        def += !repeats(def);
+    }
+    return NULL;
 }
 
 wf_error *wf_node_infer(wf_node *node, wf_arena *arena) {

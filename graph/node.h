@@ -77,6 +77,8 @@ wf_error *wf_node_blame_run(const wf_node *node, wf_error *error);
 
 // Checks the inputs' number and types against the op's declaration.
 wf_error *wf_node_check_inputs(const wf_node *node);
+// Checks only their number, and so needs none to be connected.
+wf_error *wf_node_check_input_count(const wf_node *node);
 
 // Makes the outputs and infers their types.
 wf_error *wf_node_infer(wf_node *node, wf_arena *arena);

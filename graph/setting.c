@@ -9,15 +9,23 @@
 
 static wf_error *find_node(const wf_graph *graph, const char *name, const wf_json **found) {
     wf_suggestion suggestion = {.typed = name};
+    const char *above = NULL;
     WF_JSON_EACH (node, wf_json_get(graph->document, "nodes")) {
         const char *candidate = wf_json_string(wf_json_get(node, "name"));
         if (candidate && strcmp(candidate, name) == 0) {
             *found = node;
             return NULL;
         }
-        if (candidate)
-            wf_suggestion_offer(&suggestion, candidate);
+        if (!candidate)
+            continue;
+        wf_suggestion_offer(&suggestion, candidate);
+        if (strncmp(candidate, name, strlen(candidate)) == 0 && name[strlen(candidate)] == '/')
+            above = candidate;
     }
+    if (above)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "%s is not in the file's \"nodes\"; set an attribute or parameter of %s",
+                       wf_quote(name).text, wf_quote(above).text);
     return wf_fail(WF_INVALID_ARGUMENT, "no node is called %s%s", wf_quote(name).text,
                    wf_suggestion_text(&suggestion).text);
 }

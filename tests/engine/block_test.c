@@ -205,6 +205,12 @@ TEST(a_setting_sets_a_parameter_and_blocks_are_written_unexpanded) {
     weft_graph_free(graph);
 }
 
+TEST(a_setting_cannot_reach_inside_a_use) {
+    weft_graph *graph = NULL;
+    CHECK_FAILS(parse(GRAPH(LAYER, X Y("layer", "'x'", "")), "y/y.units=3", &graph),
+                "set an attribute or parameter of \"y\"");
+}
+
 TEST(a_setting_outdates_the_state_that_a_parameter_defines) {
     static const struct {
         const char *setting;
@@ -273,6 +279,7 @@ TEST(a_block_that_nothing_uses_is_checked) {
         {GRAPH(BLOCK("b", "'n': 1", Y("dense", "'x'", ", 'units': '$n', 'bias': 3")), ""),
          "expected true or false"},
         {GRAPH(BLOCK("b", "'n': 1", Y("dense", "'x'", ", 'units': '$m'")), ""), "got \"$m\""},
+        {GRAPH(BLOCK("b", "", Y("relu", "", "")), ""), "has 0 inputs, but the op takes x"},
         {GRAPH(BLOCK("b", "", Y("relu", "'z'", "")), ""), "no node or input is called \"z\""},
         {GRAPH(BLOCK("b", "", ""), ""), "block \"b\": output 1: no node or input is called \"y\""},
         {GRAPH(LAYER "," BLOCK("b", "", Y("layer", "", "")), ""), "the block takes x"},
@@ -371,7 +378,20 @@ static weft_error *parse_nested(int depth, int uses, int copies) {
     return error;
 }
 
+static void check_too_many(const char *start, const char *after_name, const char *end) {
+    wf_text text = {0};
+    wf_text_format(&text, "{'weft': 1, 'nodes': [], 'blocks': {'b': {'nodes': [], %s", start);
+    for (int i = 0; i <= 1024; i++)
+        wf_text_format(&text, "%s'n%d'%s", i ? ", " : "", i, after_name);
+    wf_text_format(&text, "%s}}}", end);
+    check_refused(text.bytes, "more than the limit of 1024");
+    wf_text_free(&text);
+}
+
 TEST(expansion_has_limits) {
+    check_too_many("'outputs': [", "", "]");
+    check_too_many("'outputs': ['y'], 'inputs': [", "", "]");
+    check_too_many("'outputs': ['y'], 'parameters': {", ": 0", "}");
     CHECK_OK(parse_nested(16, 1, 0));
     CHECK_FAILS(parse_nested(17, 1, 0), "deeper than the limit of 16");
     CHECK_FAILS(parse_nested(16, 30, 0), "more than the limit of 100000 nodes");

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "api/internal.h"
+#include "api/validation.h"
 #include "runtime/model.h"
 
 typedef struct {
@@ -15,7 +16,10 @@ typedef struct {
     double *values;
     weft_report *report;
     int64_t earlier_steps; // before the interruption that the context resumes
+    wf_validation validation;
     double started, reported;
+    double validating; // the seconds of this epoch's validation, which its report leaves out
+    double measuring;  // the seconds that the last report's metrics took
     bool stopped;
 } loop;
 
@@ -115,6 +119,8 @@ static void add_batch(loop *l, const wf_position *position) {
             l->sums[i] += weight * mean(wf_call_result(&l->call, i));
     l->weight += weight;
     weft_report *report = l->report;
+    report->valid = NULL;
+    l->validating = 0;
     report->steps++;
     report->rows += (int64_t)l->call.rows;
     report->progress = position->progress;
@@ -124,22 +130,45 @@ static void add_batch(loop *l, const wf_position *position) {
 }
 
 static void send_report(loop *l, weft_moment moment) {
+    double began = now();
     for (size_t i = 0; i < l->report->metric_count; i++) {
         const wf_node *node = l->metrics[i].node;
         double average = l->weight > 0 ? l->sums[i] / l->weight : NAN;
         l->values[i] =
             node->op->metric ? node->op->metric(l->call.context->locals[node->index]) : average;
     }
+    l->measuring = now() - began;
     l->report->moment = moment;
-    l->report->seconds = now() - l->started;
+    l->report->seconds = now() - l->started - l->validating;
+    l->report->bad_rows = l->call.context->bad_rows;
     if (l->options.on_report && !l->options.on_report(l->report, l->options.user))
         l->stopped = true;
     l->reported = now();
 }
 
+// A metric that keeps its rows takes ever longer to read, and must not crowd out the work.
+static bool report_is_due(const loop *l) {
+    enum { WORK_PER_MEASURING = 10 };
+    return l->options.on_report && l->options.report_seconds > 0 &&
+           now() - l->reported >=
+               fmax(l->options.report_seconds, WORK_PER_MEASURING * l->measuring);
+}
+
+static wf_error *validate(loop *l) {
+    if (!l->options.valid || l->report->steps == 0 || l->report->valid)
+        return NULL;
+    double began = now();
+    WF_TRY(wf_validation_run(&l->validation, l->report));
+    l->validating = now() - began;
+    return NULL;
+}
+
 static wf_error *enter_epoch(loop *l, int64_t epoch) {
     if (l->report->steps > 0 && epoch != l->report->epoch) {
-        send_report(l, WEFT_EPOCH_END);
+        WF_TRY(validate(l));
+        l->stopped = l->report->stopped_early = wf_validation_is_out_of_patience(&l->validation);
+        if (!l->stopped)
+            send_report(l, WEFT_EPOCH_END);
         if (l->stopped)
             return NULL;
         WF_TRY(restart_metrics(l));
@@ -184,8 +213,7 @@ static wf_error *take_step(loop *l) {
     }
     add_batch(l, &position);
     WF_TRY(save_if_due(l));
-    if (l->options.on_report && l->options.report_seconds > 0 &&
-        now() - l->reported >= l->options.report_seconds)
+    if (report_is_due(l))
         send_report(l, WEFT_UNDER_WAY);
     return NULL;
 }
@@ -197,6 +225,9 @@ static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_o
         return wf_fail(WF_INVALID_ARGUMENT, "a number of steps cannot be negative");
     if (l->options.checkpoint_steps && !l->options.checkpoint_path)
         return wf_fail(WF_INVALID_ARGUMENT, "`checkpoint_steps` needs a `checkpoint_path`");
+    if (!training && l->options.valid)
+        return wf_fail(WF_INVALID_ARGUMENT, "`valid` is for training");
+    WF_TRY(wf_validation_init(&l->validation, context, &l->options, l->memory));
     WF_TRY(prepare(l, context, training));
     WF_TRY(restart_metrics(l));
     WF_TRY(count_earlier_steps(l));
@@ -204,6 +235,7 @@ static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_o
     while (!l->stopped &&
            (l->options.steps == 0 || l->report->steps < l->options.steps - l->earlier_steps))
         WF_TRY(take_step(l));
+    WF_TRY(validate(l));
     send_report(l, WEFT_FINISHED);
     return NULL;
 }

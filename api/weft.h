@@ -535,6 +535,13 @@ typedef struct weft_report {
     size_t metric_count;
     const char *const *metric_names;
     const double *metric_values;
+    int64_t bad_rows; /**< skipped in this epoch so far */
+    /** At an epoch's end, the evaluation of `valid` in the loop's options. Otherwise NULL. */
+    const struct weft_report *valid;
+    /** Under `early_stop`: the best epoch so far and its evaluation. Otherwise 0 and NULL. */
+    int64_t best_epoch;
+    const struct weft_report *best_valid;
+    bool stopped_early; /**< `patience` ran out while there was more to train on */
 } weft_report;
 
 typedef struct weft_loop_options {
@@ -552,6 +559,20 @@ typedef struct weft_loop_options {
     /** For training: saves the session there, each time that its step is a multiple of this. */
     const char *checkpoint_path;
     int64_t checkpoint_steps;
+    /** For training: data that is evaluated at each epoch's end, all of it once and in order. */
+    const weft_context_options *valid;
+    /**
+     * Stops training when this member of `metrics` has not improved on `valid` for `patience`
+     * epochs in a row. A loss or a metric op knows which way is better, and "max:NAME" or
+     * "min:NAME" says so for any member. It cannot go with checkpoints or a context that resumes.
+     */
+    const char *early_stop;
+    int64_t patience; /**< 0 for 2 */
+    /**
+     * Under `early_stop`, saves the session there after each epoch that is the best so far. The
+     * session itself is left as the last epoch made it.
+     */
+    const char *best_path;
 } weft_loop_options;
 
 /**

@@ -37,7 +37,7 @@ static status evaluate(job *self) {
     TRY(job_end_loop(self, error, &self->given->data, report));
     if (self->given->json) {
         output_text(self->out, "{");
-        job_write_metrics(self, self->context, report);
+        job_write_metrics(self, self->out, report);
         output_text(self->out, "}\n");
     } else {
         write_table(self->out, report);

@@ -14,8 +14,7 @@ static void print_notice(const char *message, void *user) {
     message_print("%s", self->notices++ < MOST_NOTICES ? message : "further notices are not shown");
 }
 
-weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
-                               weft_context **context) {
+weft_context_options job_reading(job *self, const word_list *files, weft_context_options reading) {
     reading.size = sizeof reading;
     reading.files = files->items;
     reading.file_count = files->count;
@@ -23,6 +22,12 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
     reading.user = self;
     reading.pipe_command = self->given->pipe;
     reading.max_bad_rows = (int64_t)self->given->max_bad_rows;
+    return reading;
+}
+
+weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
+                               weft_context **context) {
+    reading = job_reading(self, files, reading);
     return weft_context_create(self->session, &reading, context);
 }
 
@@ -68,7 +73,7 @@ status job_perform(const options *given, output *out, weft_context_options readi
     if (outcome == STATUS_DONE)
         outcome = work(&self);
     if (outcome == STATUS_DONE)
-        job_count_bad_rows(self.context, "the data");
+        job_count_bad_rows(weft_context_bad_rows(self.context), "the data");
     weft_context_free(self.context);
     weft_session_free(self.session);
     return outcome;
@@ -117,18 +122,27 @@ status job_end_loop(job *self, weft_error *error, const word_list *files,
                    strcmp(files->items[0], "-") == 0 ? "standard input" : files->items[0]);
 }
 
-void job_count_bad_rows(const weft_context *context, const char *data) {
-    int64_t count = context ? weft_context_bad_rows(context) : 0;
+void job_count_bad_rows(int64_t count, const char *data) {
     if (count > 0)
         message_print("skipped %" PRId64 " bad row%s of %s", count, count == 1 ? "" : "s", data);
 }
 
-void job_write_metrics(job *self, const weft_context *context, const weft_report *report) {
-    output_format(self->out, "\"rows\": %" PRId64, report->rows);
+void job_write_metrics(const job *self, output *out, const weft_report *report) {
+    output_format(out, "\"rows\": %" PRId64, report->rows);
     if (self->given->max_bad_rows)
-        output_format(self->out, ", \"bad_rows\": %" PRId64, weft_context_bad_rows(context));
+        output_format(out, ", \"bad_rows\": %" PRId64, report->bad_rows);
     for (size_t i = 0; i < report->metric_count; i++) {
-        output_json_key(self->out, false, report->metric_names[i]);
-        output_json_number(self->out, report->metric_values[i]);
+        output_json_key(out, false, report->metric_names[i]);
+        output_json_number(out, report->metric_values[i]);
     }
+}
+
+void job_write_evaluation(const job *self, output *out, const char *key,
+                          const weft_report *report) {
+    if (!report)
+        return;
+    output_json_key(out, false, key);
+    output_text(out, "{");
+    job_write_metrics(self, out, report);
+    output_text(out, "}");
 }

@@ -27,7 +27,9 @@ status job_perform(const options *given, output *out, weft_context_options readi
 // Loads only the graph of the first operand.
 status job_load_graph(const options *given, weft_graph **graph);
 
-// Makes a context over `files`, which the caller frees.
+// Completes `reading` for a context over `files`.
+weft_context_options job_reading(job *self, const word_list *files, weft_context_options reading);
+// Makes such a context, which the caller frees.
 weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
                                weft_context **context);
 
@@ -43,10 +45,12 @@ bool job_can_read_again(const word_list *files);
 status job_end_loop(job *self, weft_error *error, const word_list *files,
                     const weft_report *report);
 
-// Says how many rows of `context`'s last pass were skipped, if any were.
-void job_count_bad_rows(const weft_context *context, const char *data);
+// Says how many rows of the last pass over `data` were skipped, if any were.
+void job_count_bad_rows(int64_t count, const char *data);
 
-// Writes `"rows": n, "loss": ...`, the members of a JSON object, for a loop over `context`.
-void job_write_metrics(job *self, const weft_context *context, const weft_report *report);
+// Writes `"rows": n, "loss": ...`, the members of a JSON object.
+void job_write_metrics(const job *self, output *out, const weft_report *report);
+// Writes `, "key": {"rows": n, "loss": ...}`, unless `report` is NULL.
+void job_write_evaluation(const job *self, output *out, const char *key, const weft_report *report);
 
 #endif

@@ -7,7 +7,7 @@
 
 typedef enum {
     FLAG_DATA = 1 << 0,
-    FLAG_VALID = 1 << 1,
+    FLAG_VALID = 1 << 1, // and the others that watch a training
     FLAG_OUT = 1 << 2,
     FLAG_NO_SAVE = 1 << 3,
     FLAG_EPOCHS = 1 << 4,
@@ -38,6 +38,8 @@ status word_list_append(word_list *list, const char *word);
 typedef struct {
     word_list operands, data, valid, feeds, settings, plugins, skipped;
     const char *out, *device, *pipe, *label, *model;
+    const char *early_stop, *metrics;
+    uint64_t patience;
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, json, help;
     const char *warm_start;

@@ -10,12 +10,13 @@
 #include <unistd.h>
 
 void output_flush(output *out) {
+    int file = out->path ? out->file : STDOUT_FILENO;
     for (size_t done = 0; done < out->size && !out->failure;) {
-        ssize_t count = write(STDOUT_FILENO, out->buffer + done, out->size - done);
+        ssize_t count = write(file, out->buffer + done, out->size - done);
         if (count >= 0)
             done += (size_t)count;
         else if (errno == EAGAIN) // The parent may have left a shared pipe non-blocking.
-            (void)poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+            (void)poll(&(struct pollfd){.fd = file, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
             out->failure = errno;
     }
@@ -89,6 +90,7 @@ bool output_is_damaged(const output *out) {
 status output_finish(output *out) {
     output_flush(out);
     if (output_is_damaged(out))
-        return FAILURE("cannot write to standard output: %s", strerror(out->failure));
+        return FAILURE("cannot write to %s: %s", out->path ? out->path : "standard output",
+                       strerror(out->failure));
     return STATUS_DONE;
 }

@@ -1,12 +1,14 @@
-// Buffered standard output. Writing does nothing after a failure, which output_finish reports.
+// Buffered output. Writing does nothing after a failure, which output_finish reports.
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
 #include "cli/message.h"
 #include "weft.h"
 
-// A zeroed struct is ready.
+// A zeroed struct is ready, and writes to standard output.
 typedef struct {
+    const char *path; // if not NULL, it writes to `file` instead
+    int file;
     int failure; // an errno, or 0
     size_t size;
     char buffer[64 << 10];

@@ -153,14 +153,14 @@ void progress_update(progress *self, const weft_report *report) {
         (void)fprintf(stderr, "%s\n", describe(self, report, SIZE_MAX, 0).text);
 }
 
-void progress_end_epoch(progress *self, const weft_report *report, const weft_report *valid) {
+void progress_end_epoch(progress *self, const weft_report *report) {
     line text = line_start(SIZE_MAX);
     add_epoch(&text, report, self->epochs);
     add_count(&text, report);
     add_rate(&text, report);
     add_metrics(&text, report, "");
-    if (valid)
-        add_metrics(&text, valid, "valid ");
+    if (report->valid)
+        add_metrics(&text, report->valid, "valid ");
     progress_clear(self);
     (void)fprintf(stderr, "%s\n", text.text);
 }

@@ -16,8 +16,8 @@ progress progress_start(int64_t epochs);
 
 // Shows a loop that is under way, at most once in `report_seconds`.
 void progress_update(progress *self, const weft_report *report);
-// Prints a lasting line for an epoch that has ended. `valid` may be NULL.
-void progress_end_epoch(progress *self, const weft_report *report, const weft_report *valid);
+// Prints a lasting line for an epoch that has ended.
+void progress_end_epoch(progress *self, const weft_report *report);
 // Erases the live line, so that something else can be printed.
 void progress_clear(progress *self);
 

@@ -2,41 +2,25 @@
 #include <stdio.h>
 
 #include "cli/job.h"
+#include "cli/metrics_log.h"
 #include "cli/verbs.h"
 
 typedef struct {
     job *job;
-    weft_context *valid_context;
-    const weft_report *valid; // the latest, which belongs to valid_context
-    status validated;
+    metrics_log log;
 } training;
-
-// Each pass has a new context, so that it starts at the first row with its metrics at zero.
-static status validate(training *self, const weft_loop_options *loop) {
-    const word_list *files = &self->job->given->valid;
-    weft_context_free(self->valid_context);
-    self->valid_context = NULL;
-    weft_error *error = job_create_context(
-        self->job, files, (weft_context_options){.in_order = true}, &self->valid_context);
-    if (!error)
-        error = weft_evaluate(self->valid_context, loop, &self->valid);
-    return job_end_loop(self->job, error, files, self->valid);
-}
 
 static bool on_report(const weft_report *report, void *user) {
     training *self = user;
     const options *given = self->job->given;
+    metrics_log_write(&self->log, report);
     // Under --steps alone, a small file may repeat thousands of times, which is no news.
     bool counts_epochs = given->epochs || given->valid.count > 0;
-    if (report->moment == WEFT_UNDER_WAY || (report->moment == WEFT_EPOCH_END && !counts_epochs)) {
+    if (report->moment == WEFT_UNDER_WAY || (report->moment == WEFT_EPOCH_END && !counts_epochs))
         progress_update(&self->job->progress, report);
-    } else if (report->steps > 0) {
-        if (given->valid.count > 0)
-            self->validated = validate(self, NULL);
-        if (self->validated == STATUS_DONE)
-            progress_end_epoch(&self->job->progress, report, self->valid);
-    }
-    return self->validated == STATUS_DONE;
+    else if (report->steps > 0)
+        progress_end_epoch(&self->job->progress, report);
+    return true;
 }
 
 // Finds now what would otherwise fail only after a whole epoch. It needs a session of its own,
@@ -50,71 +34,115 @@ static status try_validation(job *trial) {
     if (!job_can_read_again(files))
         return STATUS_DONE;
     trial->quiet = true;
-    training self = {.job = trial};
-    status outcome =
-        validate(&self, &(weft_loop_options){.size = sizeof(weft_loop_options), .steps = 1});
-    weft_context_free(self.valid_context);
+    weft_context *context = NULL;
+    TRY(checked(
+        job_create_context(trial, files, (weft_context_options){.in_order = true}, &context)));
+    const weft_report *report = NULL;
+    weft_loop_options loop = {.size = sizeof loop, .steps = 1};
+    weft_error *error = weft_evaluate(context, &loop, &report);
+    status outcome = job_end_loop(trial, error, files, report);
+    weft_context_free(context);
     return outcome;
 }
 
-static void write_summary(const training *self, const weft_report *report) {
-    output *out = self->job->out;
+static void write_summary(const job *work, const weft_report *report) {
+    output *out = work->out;
     output_text(out, "{");
-    job_write_metrics(self->job, self->job->context, report);
+    job_write_metrics(work, out, report);
     output_format(out,
                   ", \"epochs\": %" PRId64 ", \"steps\": %" PRId64 ", \"seconds\": ", report->epoch,
                   report->steps);
     output_json_number(out, report->seconds);
-    if (self->valid) {
-        output_text(out, ", \"valid\": {");
-        job_write_metrics(self->job, self->valid_context, self->valid);
-        output_text(out, "}");
-    }
+    job_write_evaluation(work, out, "valid", report->valid);
+    if (report->best_valid)
+        output_format(out, ", \"stopped_early\": %s, \"best_epoch\": %" PRId64,
+                      report->stopped_early ? "true" : "false", report->best_epoch);
+    job_write_evaluation(work, out, "best_valid", report->best_valid);
     output_text(out, "}\n");
 }
 
-static status train_and_save(training *self) {
+static void print_outcome(const options *given, const weft_report *report) {
+    if (report->stopped_early)
+        (void)fprintf(stderr,
+                      "stopped early: no epoch after %" PRId64 " improved on its valid %s\n",
+                      report->best_epoch, given->early_stop);
+    (void)fprintf(stderr, "trained for %" PRId64 " step%s in %.2f s; ", report->steps,
+                  report->steps == 1 ? "" : "s", report->seconds);
+    if (report->best_valid)
+        (void)fprintf(stderr, "epoch %" PRId64 " was the best, and is ", report->best_epoch);
+    (void)fprintf(stderr, "%s%s\n", given->out ? "saved as " : "not saved",
+                  given->out ? given->out : "");
+    if (report->valid)
+        job_count_bad_rows(report->valid->bad_rows, "the validation data");
+}
+
+static weft_error *run_loop(training *self, const weft_report **report) {
     job *work = self->job;
     const options *given = work->given;
+    weft_context_options valid = job_reading(work, &given->valid, (weft_context_options){0});
     weft_loop_options loop = {.size = sizeof loop,
                               .steps = (int64_t)given->steps,
                               .on_report = on_report,
                               .report_seconds = work->progress.report_seconds,
                               .user = self,
                               .checkpoint_path = given->checkpoint_every ? given->out : NULL,
-                              .checkpoint_steps = (int64_t)given->checkpoint_every};
+                              .checkpoint_steps = (int64_t)given->checkpoint_every,
+                              .valid = given->valid.count > 0 ? &valid : NULL,
+                              .early_stop = given->early_stop,
+                              .patience = (int64_t)given->patience,
+                              .best_path = given->early_stop ? given->out : NULL};
+    if (given->metrics && loop.report_seconds > METRICS_LOG_SECONDS)
+        loop.report_seconds = METRICS_LOG_SECONDS;
+    return weft_train(work->context, &loop, report);
+}
+
+static status train_and_save(training *self) {
+    job *work = self->job;
+    const options *given = work->given;
+    if (given->metrics && given->out) // The log may have been put in the model's folder.
+        TRY(checked(weft_model_check_destination(given->out)));
     int64_t first_step = weft_session_step(work->session);
     if (given->resume)
         (void)fprintf(stderr, "resuming %s after step %" PRId64 "\n", given->out, first_step);
     const weft_report *report = NULL;
-    weft_error *error = weft_train(work->context, &loop, &report);
+    weft_error *error = run_loop(self, &report);
     if (!error && given->resume && weft_session_step(work->session) == first_step) {
         (void)fprintf(stderr, "the run is already finished; %s is unchanged\n", given->out);
-        if (given->json)
-            write_summary(self, report);
-        return STATUS_DONE;
+    } else {
+        TRY(job_end_loop(work, error, &given->data, report));
+        if (given->out && !given->early_stop)
+            TRY(checked(weft_session_save(work->session, given->out)));
+        print_outcome(given, report);
     }
-    TRY(job_end_loop(work, error, &given->data, report));
-    TRY(self->validated);
-    if (given->out)
-        TRY(checked(weft_session_save(work->session, given->out)));
-    (void)fprintf(stderr, "trained for %" PRId64 " step%s in %.2f s; %s%s\n", report->steps,
-                  report->steps == 1 ? "" : "s", report->seconds,
-                  given->out ? "saved as " : "not saved", given->out ? given->out : "");
-    job_count_bad_rows(self->valid_context, "the validation data");
     if (given->json)
-        write_summary(self, report);
+        write_summary(work, report);
     return STATUS_DONE;
 }
 
 static status train(job *work) {
     training self = {.job = work};
+    TRY(metrics_log_open(&self.log, work));
     status outcome = train_and_save(&self);
-    weft_context_free(self.valid_context);
-    return outcome;
+    status logged = metrics_log_close(&self.log);
+    return outcome == STATUS_DONE ? logged : outcome;
+}
+
+static status check_early_stop(const options *given) {
+    if (!given->early_stop)
+        return given->patience ? MISUSE("--patience needs --early-stop METRIC") : STATUS_DONE;
+    if (given->valid.count == 0)
+        return MISUSE("--early-stop needs --valid FILE..., on which it judges each epoch");
+    if (given->checkpoint_every || given->resume)
+        return MISUSE(
+            "--early-stop cannot go with %s: --out holds the best epoch, not the latest step",
+            given->resume ? "--resume" : "--checkpoint-every");
+    if (!given->epochs && !given->steps)
+        return MISUSE("--early-stop needs --epochs N, the most that it may train");
+    return STATUS_DONE;
 }
 
 static status perform(const options *given, output *out) {
+    TRY(check_early_stop(given));
     if (given->out && given->no_save)
         return MISUSE("--out and --no-save contradict each other");
     if (!given->out && !given->no_save)
@@ -148,10 +176,14 @@ const verb train_verb = {
     .usage = "GRAPH_OR_MODEL --data FILE... --out MODEL [FLAGS]",
     .details = "Runs the graph's `train` collection over the data, and shows its `metrics`.\n"
                "A model in place of a graph goes on from its weights, optimizer state and step.\n"
-               "The folder at --out is replaced atomically, at the end and at each checkpoint.\n",
+               "The folder at --out is replaced atomically, at the end and at each checkpoint.\n"
+               "Under --early-stop it holds the best epoch. METRIC is a name in `metrics`;\n"
+               "write max:NAME or min:NAME if it is neither a loss nor a metric op.\n",
     .examples = "  weft train deepfm.json --data clicks.csv --out model\n"
                 "  weft train deepfm.json --data day1.csv day2.csv --valid day3.csv --epochs 4 \\\n"
                 "      --set step.learning_rate=0.05 --out model\n"
+                "  weft train deepfm.json --data day1.csv --valid day2.csv --epochs 20 \\\n"
+                "      --early-stop auc --metrics log.jsonl --out model\n"
                 "  weft train model --data day4.csv.gz --out model\n"
                 "  weft train deepfm.json --data logs/ --out model \\\n"
                 "      --checkpoint-every 10000 --resume\n",

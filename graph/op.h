@@ -67,6 +67,9 @@ enum {
     WF_OP_MAY_END = 1 << 8,
 };
 
+// Which values of a metric mean a better model.
+typedef enum { WF_BETTER_UNKNOWN, WF_BETTER_LOWER, WF_BETTER_HIGHER } wf_better;
+
 struct wf_op {
     const char *name;
     const char *family; // the heading under which it is listed; NULL for an internal op
@@ -136,6 +139,7 @@ struct wf_op {
 
     // Makes the op a metric: its value over the runs committed to `local`, or NaN if it has none.
     double (*metric)(void *local);
+    wf_better better;
 };
 
 // Whether the outputs depend on the inputs alone, and running it has no other effect.

@@ -19,7 +19,7 @@ extern const wf_op *const wf_reduce_ops[], *const wf_softmax_ops[], *const wf_re
 extern const wf_op *const wf_rearrange_ops[], *const wf_matmul_ops[], *const wf_interaction_ops[];
 extern const wf_op *const wf_mlp_ops[], *const wf_cross_layer_ops[], *const wf_attention_ops[];
 extern const wf_op *const wf_in_batch_ops[];
-extern const wf_op *const wf_loss_ops[], *const wf_metric_ops[];
+extern const wf_op *const wf_loss_ops[], *const wf_auc_ops[], *const wf_mean_metric_ops[];
 extern const wf_op *const wf_gradient_ops[], *const wf_optimizer_ops[];
 
 #endif

@@ -3,15 +3,19 @@
 #include <math.h>
 #include <string.h>
 
-// A row is its score's key, above its label in fixed point. Integer sums are exact in any order,
-// and these have room for 2^40 rows.
+// A row is its score's key, above its label in fixed point, whose sums are exact in any order.
+// A weighted row has the index of its share in the label's place.
 enum { KEY_BITS = 33, LABEL_BITS = 25, LABEL_ONE = 1 << (LABEL_BITS - 1) };
 enum { PENDING_ROWS = 1 << 17 };
 
 typedef struct wf_auc_bucket {
     uint64_t key; // of any one of its rows
-    uint64_t positive, negative;
+    double positive, negative;
 } bucket;
+
+typedef struct wf_auc_share {
+    float label, weight;
+} share;
 
 static int64_t float_bits(float value) {
     uint32_t bits = 0;
@@ -37,8 +41,20 @@ static void pack_rows(const wf_auc_batch *batch, size_t first, size_t count, uin
                   (uint64_t)(int32_t)(batch->labels[first + i] * LABEL_ONE);
 }
 
-// A radix sort by the keys' bits from `shift` up. Returns whichever array holds the result.
-static const uint64_t *sort_rows(uint64_t *rows, uint64_t *spare, size_t count, unsigned shift) {
+static void pack_weighted_rows(const wf_auc_batch *batch, size_t first, size_t count, wf_auc *auc) {
+    for (size_t i = 0; i < count; i++) {
+        size_t place = auc->pending_count + i;
+        auc->pending[place] = score_key(batch->scores[first + i]) << LABEL_BITS | place;
+        auc->shares[place] = (share){batch->labels[first + i], batch->weights[first + i]};
+    }
+}
+
+// A stable radix sort of the pending rows, by the bits of their keys that tell buckets apart.
+static void sort_pending(wf_auc *auc) {
+    uint64_t *rows = auc->pending;
+    uint64_t *spare = auc->spare_rows;
+    size_t count = auc->pending_count;
+    unsigned shift = auc->histogram.shift;
     enum { DIGIT_BITS = 12, DIGITS = 1 << DIGIT_BITS };
     for (unsigned low = LABEL_BITS + shift; low < LABEL_BITS + KEY_BITS; low += DIGIT_BITS) {
         size_t starts[DIGITS + 1] = {0};
@@ -52,7 +68,8 @@ static const uint64_t *sort_rows(uint64_t *rows, uint64_t *spare, size_t count, 
         spare = rows;
         rows = sorted;
     }
-    return rows;
+    auc->pending = rows;
+    auc->spare_rows = spare;
 }
 
 // `next` sorts no lower than the last bucket.
@@ -74,15 +91,22 @@ static wf_auc_histogram widened(wf_auc_histogram narrow) {
     return wide;
 }
 
-static bucket unpack_row(uint64_t row) {
-    uint64_t label = row % (1U << LABEL_BITS);
-    return (bucket){row >> LABEL_BITS, label, LABEL_ONE - label};
+static bucket unpack_row(uint64_t row, const share *shares) {
+    int32_t low = (int32_t)(row % (1U << LABEL_BITS));
+    if (!shares)
+        return (bucket){row >> LABEL_BITS, low, LABEL_ONE - low};
+    double label = shares[low].label;
+    return (bucket){row >> LABEL_BITS, label * shares[low].weight,
+                    (1 - label) * shares[low].weight};
 }
 
-// Merges sorted rows with `old` into `room`, which needs one bucket more than the limit.
-static wf_auc_histogram merge(const wf_auc_histogram *old, const uint64_t *rows, size_t count,
-                              bucket *room) {
-    wf_auc_histogram merged = {room, 0, old->shift};
+// The histogram with the pending rows in it, which is made in the spare buckets.
+static wf_auc_histogram merge_pending(wf_auc *auc) {
+    sort_pending(auc);
+    const wf_auc_histogram *old = &auc->histogram;
+    const uint64_t *rows = auc->pending;
+    size_t count = auc->pending_count;
+    wf_auc_histogram merged = {auc->spare_buckets, 0, old->shift};
     size_t kept = 0;
     size_t added = 0;
     while (kept < old->count || added < count) {
@@ -90,7 +114,7 @@ static wf_auc_histogram merge(const wf_auc_histogram *old, const uint64_t *rows,
             (kept < old->count && old->buckets[kept].key <= rows[added] >> LABEL_BITS))
             append(&merged, old->buckets[kept++]);
         else
-            append(&merged, unpack_row(rows[added++]));
+            append(&merged, unpack_row(rows[added++], auc->shares));
         while (merged.count > WF_AUC_BUCKETS)
             merged = widened(merged);
     }
@@ -99,72 +123,79 @@ static wf_auc_histogram merge(const wf_auc_histogram *old, const uint64_t *rows,
 
 // Pairs within one bucket count half, as ties do.
 static double area(const wf_auc_histogram *histogram) {
-    uint64_t positive = 0;
-    uint64_t negative = 0;
+    double positive = 0;
+    double negative = 0;
     double ordered_pairs = 0;
     for (size_t i = 0; i < histogram->count; i++) {
         const bucket *here = &histogram->buckets[i];
-        ordered_pairs += (double)here->positive * ((double)negative + (double)here->negative / 2);
+        ordered_pairs += here->positive * (negative + here->negative / 2);
         positive += here->positive;
         negative += here->negative;
     }
-    return positive && negative ? ordered_pairs / ((double)positive * (double)negative) : NAN;
+    return positive > 0 && negative > 0 ? ordered_pairs / (positive * negative) : NAN;
 }
 
-static void flush(wf_auc *auc) {
-    if (auc->pending_count == 0)
-        return;
-    const uint64_t *rows =
-        sort_rows(auc->pending, auc->spare_rows, auc->pending_count, auc->histogram.shift);
-    bucket *old = auc->histogram.buckets;
-    auc->histogram = merge(&auc->histogram, rows, auc->pending_count, auc->spare_buckets);
-    auc->spare_buckets = old;
+static void adopt(wf_auc *auc, wf_auc_histogram merged) {
+    auc->spare_buckets = auc->histogram.buckets;
+    auc->histogram = merged;
     auc->pending_count = 0;
 }
 
-wf_error *wf_auc_reserve(wf_auc *auc) {
-    if (auc->memory.data)
-        return NULL;
+// Points an empty state's arrays into `memory`. Merging needs one bucket more than the limit.
+static wf_error *lay_out(wf_auc *auc, bool weighted, wf_buffer *memory) {
     const size_t buckets = WF_AUC_BUCKETS + 1;
-    WF_TRY(wf_buffer_reserve(&auc->memory, 2,
-                             buckets * sizeof(bucket) + PENDING_ROWS * sizeof(uint64_t)));
-    auc->histogram.buckets = auc->memory.data;
+    size_t row_size = 2 * sizeof(uint64_t) + (weighted ? sizeof(share) : 0);
+    WF_TRY(wf_buffer_reserve(memory, 2 * buckets * sizeof(bucket) + PENDING_ROWS * row_size, 1));
+    auc->histogram.buckets = memory->data;
     auc->spare_buckets = auc->histogram.buckets + buckets;
     auc->pending = (uint64_t *)(auc->spare_buckets + buckets);
     auc->spare_rows = auc->pending + PENDING_ROWS;
+    auc->weighted = weighted;
+    auc->shares = weighted ? (share *)(auc->spare_rows + PENDING_ROWS) : NULL;
     return NULL;
+}
+
+wf_error *wf_auc_reserve(wf_auc *auc, bool weighted) {
+    return auc->memory.data ? NULL : lay_out(auc, weighted, &auc->memory);
 }
 
 void wf_auc_add(wf_auc *auc, const wf_auc_batch *batch) {
     for (size_t done = 0; done < batch->count;) {
         size_t count = WF_MIN(batch->count - done, PENDING_ROWS - auc->pending_count);
-        pack_rows(batch, done, count, auc->pending + auc->pending_count);
+        if (auc->weighted)
+            pack_weighted_rows(batch, done, count, auc);
+        else
+            pack_rows(batch, done, count, auc->pending + auc->pending_count);
         auc->pending_count += count;
         done += count;
         if (auc->pending_count == PENDING_ROWS)
-            flush(auc);
+            adopt(auc, merge_pending(auc));
     }
 }
 
 double wf_auc_value(wf_auc *auc) {
-    flush(auc);
-    return area(&auc->histogram);
+    if (auc->pending_count == 0)
+        return area(&auc->histogram);
+    wf_auc_histogram merged = merge_pending(auc);
+    // Sums of weights are rounded, so when they are taken must not depend on when values are read.
+    if (!auc->weighted)
+        adopt(auc, merged);
+    return area(&merged);
 }
 
 wf_error *wf_auc_preview(const wf_auc *auc, const wf_auc_batch *batch, wf_buffer *scratch,
                          double *value) {
-    // Sized for the fullest state at once, so that later runs need no more.
-    size_t room = PENDING_ROWS + batch->count;
-    WF_TRY(wf_buffer_reserve(
-        scratch, 2 * room * sizeof(uint64_t) + (WF_AUC_BUCKETS + 1) * sizeof(bucket), 1));
-    uint64_t *rows = scratch->data;
-    size_t count = auc->pending_count + batch->count;
-    if (auc->pending_count > 0)
-        memcpy(rows, auc->pending, auc->pending_count * sizeof *rows);
-    pack_rows(batch, 0, batch->count, rows + auc->pending_count);
-    const uint64_t *sorted = sort_rows(rows, rows + room, count, auc->histogram.shift);
-    wf_auc_histogram merged = merge(&auc->histogram, sorted, count, (bucket *)(rows + 2 * room));
-    *value = area(&merged);
+    wf_auc copy = {.histogram = auc->histogram, .pending_count = auc->pending_count};
+    WF_TRY(lay_out(&copy, auc->weighted || batch->weights, scratch));
+    if (auc->memory.data) {
+        memcpy(copy.histogram.buckets, auc->histogram.buckets,
+               copy.histogram.count * sizeof(bucket));
+        memcpy(copy.pending, auc->pending, copy.pending_count * sizeof(uint64_t));
+    }
+    if (auc->weighted)
+        memcpy(copy.shares, auc->shares, copy.pending_count * sizeof(share));
+    wf_auc_add(&copy, batch);
+    *value = wf_auc_value(&copy);
     return NULL;
 }
 

@@ -3,9 +3,11 @@
 // Rows are counted in buckets of adjacent scores. Each distinct score has its own until there are
 // more than WF_AUC_BUCKETS, and then all buckets double in width as often as it takes to fit. The
 // buckets, and so the value, depend only on which rows were added, not on their order or batches.
+// Only the rounding of sums of weights depends on the order, and that too not on the batches.
 #ifndef WF_BACKENDS_CPU_AUC_H
 #define WF_BACKENDS_CPU_AUC_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"
@@ -25,17 +27,20 @@ typedef struct {
     size_t pending_count;
     struct wf_auc_bucket *spare_buckets;
     uint64_t *spare_rows;
-    wf_buffer memory; // holds all of the above
+    struct wf_auc_share *shares; // of the pending rows, if rows have weights
+    bool weighted;
+    wf_buffer memory; // holds the arrays
 } wf_auc;
 
 // No score is NaN, and every label is in [0, 1]. A label is its row's share of a positive.
 typedef struct {
     const float *scores, *labels;
     size_t count;
+    const float *weights; // finite and not negative; NULL in every batch, or in none
 } wf_auc_batch;
 
 // Gets all the memory that wf_auc_add will ever need.
-wf_error *wf_auc_reserve(wf_auc *auc);
+wf_error *wf_auc_reserve(wf_auc *auc, bool weighted);
 void wf_auc_add(wf_auc *auc, const wf_auc_batch *batch);
 // NaN until both classes have been seen.
 double wf_auc_value(wf_auc *auc);

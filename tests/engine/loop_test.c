@@ -58,6 +58,29 @@ TEST(evaluating_averages_over_rows_and_changes_nothing) {
     test_model_close(&model);
 }
 
+TEST(early_stopping_saves_the_best_epoch_and_leaves_the_session_at_the_last) {
+    test_model model = open_counting_model(9, usual);
+    weft_context_options valid = {.size = sizeof valid};
+    weft_loop_options loop = {.size = sizeof loop, .early_stop = "max:mean", .best_path = "best"};
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "needs `valid`");
+    loop.valid = &valid;
+    CHECK_FAILS(weft_evaluate(model.context, &loop, NULL), "is for training");
+    weft_loop_options with_checkpoints = loop;
+    with_checkpoints.checkpoint_path = "best";
+    with_checkpoints.checkpoint_steps = 1;
+    CHECK_FAILS(weft_train(model.context, &with_checkpoints, NULL), "cannot go with checkpoints");
+    const weft_report *report = NULL;
+    CHECK_OK(weft_train(model.context, &loop, &report));
+    CHECK(report->stopped_early && report->epoch == 3 && report->best_epoch == 1);
+    CHECK_NEAR(report->best_valid->metric_values[0], 4 - 3, 1e-5);
+    CHECK_NEAR(report->valid->metric_values[0], 4 - 9, 1e-5);
+    weft_session *best = NULL;
+    CHECK_OK(weft_session_open("best", NULL, &best));
+    CHECK(weft_session_step(best) == 3 && weft_session_step(model.session) == 9);
+    weft_session_free(best);
+    test_model_close(&model);
+}
+
 TEST(each_epoch_is_a_pass_with_its_own_batches_and_metrics) {
     test_model model = open_counting_model(3, usual);
     journal j = {0};

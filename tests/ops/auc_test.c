@@ -59,11 +59,11 @@ static void draw_rows(scoring how) {
 
 static double streamed_auc(size_t count, size_t batch_rows, bool backwards) {
     wf_auc auc = {0};
-    CHECK_OK(wf_auc_reserve(&auc));
+    CHECK_OK(wf_auc_reserve(&auc, false));
     for (size_t done = 0; done < count; done += batch_rows) {
         size_t rows = WF_MIN(batch_rows, count - done);
         size_t first = backwards ? count - done - rows : done;
-        wf_auc_add(&auc, &(wf_auc_batch){scores + first, labels + first, rows});
+        wf_auc_add(&auc, &(wf_auc_batch){scores + first, labels + first, rows, NULL});
     }
     double value = wf_auc_value(&auc);
     CHECK(auc.histogram.count <= WF_AUC_BUCKETS);
@@ -97,6 +97,39 @@ TEST(auc_ignores_batches_and_order) {
     CHECK(streamed_auc(ROWS, 777, true) == whole);
 }
 
+static double weighted_auc(const float *weights, size_t batch_rows, bool peeks) {
+    wf_auc auc = {0};
+    CHECK_OK(wf_auc_reserve(&auc, true));
+    wf_buffer scratch = {0};
+    for (size_t done = 0; done < ROWS; done += batch_rows) {
+        wf_auc_batch batch = {scores + done, labels + done, WF_MIN(batch_rows, ROWS - done),
+                              weights + done};
+        double foreseen = 0;
+        if (peeks)
+            CHECK_OK(wf_auc_preview(&auc, &batch, &scratch, &foreseen));
+        wf_auc_add(&auc, &batch);
+        CHECK(!peeks || wf_auc_value(&auc) == foreseen);
+    }
+    double value = wf_auc_value(&auc);
+    wf_buffer_free(&scratch);
+    wf_auc_free(&auc);
+    return value;
+}
+
+TEST(weighted_auc_ignores_batches_and_the_weights_scale) {
+    static float weights[ROWS];
+    draw_rows((scoring){0, 3, false});
+    uint64_t state = 2;
+    for (size_t i = 0; i < ROWS; i++)
+        weights[i] = (float)exp(20 * test_uniform(&state));
+    double whole = weighted_auc(weights, ROWS, false);
+    CHECK(weighted_auc(weights, 1, false) == whole);
+    CHECK(weighted_auc(weights, 100003, true) == whole);
+    for (size_t i = 0; i < ROWS; i++)
+        weights[i] = i < ROWS / 2 ? 1e-30F : 0;
+    CHECK_NEAR(weighted_auc(weights, 512, false), exact_auc(ROWS / 2), 1e-6);
+}
+
 static const char auc_nodes[] = "{'name': 'score', 'op': 'placeholder', 'shape': [-1]},"
                                 "{'name': 'label', 'op': 'placeholder', 'shape': [-1]},"
                                 "{'name': 'auc', 'op': 'auc', 'inputs': ['score', 'label']}";
@@ -128,7 +161,7 @@ TEST(the_auc_op_counts_every_run_that_succeeded) {
 static double auc_of(const float *some_scores, const float *some_labels, size_t count) {
     wf_buffer scratch = {0};
     double value = 0;
-    CHECK_OK(wf_auc_preview(&(wf_auc){0}, &(wf_auc_batch){some_scores, some_labels, count},
+    CHECK_OK(wf_auc_preview(&(wf_auc){0}, &(wf_auc_batch){some_scores, some_labels, count, NULL},
                             &scratch, &value));
     wf_buffer_free(&scratch);
     return value;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/internal.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -108,8 +109,8 @@ static bool is_inner_float(const trial *t, size_t node) {
             return false;
     weft_type type;
     CHECK_OK(weft_graph_type(graph, name, &type));
-    return type.kind == WEFT_DENSE && type.dtype == WEFT_FLOAT32 &&
-           strcmp(weft_graph_node_op(graph, node), "auc") != 0;
+    bool is_metric = wf_from_public_graph(graph)->nodes[node]->op->metric != NULL;
+    return type.kind == WEFT_DENSE && type.dtype == WEFT_FLOAT32 && !is_metric;
 }
 
 static void write_backward(wf_text *out, const trial *t) {

@@ -8,8 +8,8 @@
 // For each column, the means of a and of a b. Each tile of rows has its own sums.
 typedef struct {
     wf_extent extent;
-    const float *a, *b;
-    bool from_first_row; // a and b count from their first rows, so that squares do not cancel
+    const float *a;
+    const float *b; // If NULL, both are a less its first row, so that squares do not cancel.
     size_t grain;
     double *sums; // [tiles, 2, columns]; in the end the means are in the first tile's place
 } column_means;
@@ -18,11 +18,18 @@ static void add_row(const column_means *job, size_t row, double *restrict sums,
                     double *restrict products) {
     size_t columns = job->extent.columns;
     const float *a = job->a + row * columns;
-    const float *b = job->b + row * columns;
+    if (job->b) {
+        const float *b = job->b + row * columns;
+        for (size_t c = 0; c < columns; c++) {
+            sums[c] += a[c];
+            products[c] += (double)a[c] * b[c];
+        }
+        return;
+    }
     for (size_t c = 0; c < columns; c++) {
-        double origin = job->from_first_row ? job->a[c] : 0;
-        sums[c] += a[c] - origin;
-        products[c] += (a[c] - origin) * (b[c] - origin);
+        double deviation = (double)a[c] - job->a[c];
+        sums[c] += deviation;
+        products[c] += deviation * deviation;
     }
 }
 
@@ -54,7 +61,7 @@ static wf_error *take_means(wf_cpu cpu, column_means *job, wf_buffer *scratch) {
 
 wf_error *wf_columns_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
                              float *variance, wf_buffer *scratch) {
-    column_means job = {.extent = extent, .a = x, .b = x, .from_first_row = true};
+    column_means job = {.extent = extent, .a = x};
     WF_TRY(take_means(cpu, &job, scratch));
     for (size_t c = 0; c < extent.columns; c++) {
         double spread = job.sums[extent.columns + c] - job.sums[c] * job.sums[c];
@@ -125,30 +132,38 @@ static size_t line_start(const wf_norm_lines *lines, size_t line) {
     return line / lines->inner * lines->length * lines->inner + line % lines->inner;
 }
 
-// The sum of (a - origin) (b - origin) along a line. Several partial sums hide each addition's
-// latency.
-static double line_product(const wf_norm_lines *lines, const float *a, const float *b,
-                           double origin) {
+// With a = x - origin and b = y - origin along a line: the sums of a and of a b.
+typedef struct {
+    double sum, product;
+} line_sums;
+
+// Several partial sums hide each addition's latency.
+static inline line_sums sum_line(const float *x, const float *y, size_t length, size_t step,
+                                 double origin) {
     enum { WAYS = 4 };
     double sums[WAYS] = {0};
-    size_t step = lines->inner;
+    double products[WAYS] = {0};
     size_t i = 0;
-    for (; i + WAYS <= lines->length; i += WAYS)
-        for (size_t way = 0; way < WAYS; way++)
-            sums[way] += (a[(i + way) * step] - origin) * (b[(i + way) * step] - origin);
-    for (; i < lines->length; i++)
-        sums[0] += (a[i * step] - origin) * (b[i * step] - origin);
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; i + WAYS <= length; i += WAYS) {
+#pragma GCC unroll 4
+        for (size_t way = 0; way < WAYS; way++) {
+            double a = x[(i + way) * step] - origin;
+            sums[way] += a;
+            products[way] += a * (y[(i + way) * step] - origin);
+        }
+    }
+    line_sums total = {(sums[0] + sums[1]) + (sums[2] + sums[3]),
+                       (products[0] + products[1]) + (products[2] + products[3])};
+    for (; i < length; i++) {
+        total.sum += x[i * step] - origin;
+        total.product += (x[i * step] - origin) * (y[i * step] - origin);
+    }
+    return total;
 }
 
-// The mean of a line, if the norm takes it out.
-static double line_center(const wf_norm_lines *lines, const float *x) {
-    if (lines->norm == WF_UNIT_LENGTH)
-        return 0;
-    double sum = 0;
-    for (size_t i = 0; i < lines->length; i++)
-        sum += x[i * lines->inner];
-    return sum / (double)lines->length;
+// The mean, if the norm takes it out.
+static double line_mean(const wf_norm_lines *lines, line_sums sums) {
+    return lines->norm == WF_UNIT_VARIANCE ? sums.sum / (double)lines->length : 0;
 }
 
 static double line_scale(const wf_norm_lines *lines, double squares) {
@@ -164,8 +179,11 @@ static void normalize_lines(void *context, size_t begin, size_t end) {
     for (size_t line = begin; line < end; line++) {
         size_t start = line_start(lines, line);
         const float *x = job.x + start;
-        double center = line_center(lines, x);
-        double scale = line_scale(lines, line_product(lines, x, x, center));
+        double origin = lines->norm == WF_UNIT_VARIANCE ? x[0] : 0; // so that squares do not cancel
+        line_sums sums = sum_line(x, x, lines->length, lines->inner, origin);
+        double mean = line_mean(lines, sums);
+        double center = origin + mean;
+        double scale = line_scale(lines, sums.product - mean * sums.sum);
         job.scale[line] = (float)scale;
         for (size_t i = 0; i < lines->length; i++)
             job.y[start + i * lines->inner] = (float)((x[i * lines->inner] - center) * scale);
@@ -202,9 +220,9 @@ static void project_lines(void *context, size_t begin, size_t end) {
     for (size_t line = begin; line < end; line++) {
         size_t start = line_start(lines, line);
         float scale = job.scale[line];
-        double shift = line_center(lines, job.dy + start);
-        double stretch =
-            line_stretch(lines, line_product(lines, job.dy + start, job.y + start, 0), scale);
+        line_sums sums = sum_line(job.dy + start, job.y + start, lines->length, lines->inner, 0);
+        double shift = line_mean(lines, sums);
+        double stretch = line_stretch(lines, sums.product, scale);
         for (size_t i = 0, at = start; i < lines->length; i++, at += lines->inner)
             job.dx[at] = project(job.dy[at], job.y[at], shift, stretch, scale);
     }

@@ -51,7 +51,7 @@ static double adam_step(double g) {
 }
 
 static double ftrl_step(double g) {
-    return copysign(0.5, g);
+    return g == 0 ? 0 : copysign(0.5, g);
 }
 
 const op_case op_cases[] = {
@@ -332,7 +332,9 @@ const op_case op_cases[] = {
     {TRAINED, .optimizer = "'adam', 'learning_rate': 0.5, 'beta2': 0.75, 'epsilon': 0.25", .step = adam_step},
     {TRAINED, .optimizer = "'adamw', 'learning_rate': 0.5, 'beta2': 0.75, 'epsilon': 0.25, "
                            "'weight_decay': 0", .step = adam_step},
-    {.inputs = {{"v", "19", VARIABLE}}, .nodes = Y("neg", "'v'", ""),
+    {.inputs = {{"t", "5,19", TABLE}, {"v", "19", VARIABLE}, {"i", "B", INDICES}},
+     .nodes = NODE("e", "embedding", "'t', 'i'", "") NODE("s", "reduce_sum", "'e'", ", 'axis': 0")
+              Y("add", "'s', 'v'", ""),
      .optimizer = "'ftrl', 'learning_rate': 0.5, 'initial_accumulator': 0", .step = ftrl_step},
     // Beside such an accumulator a row's squares vanish, and the step is the gradient.
     {TRAINED, .optimizer = "'rowwise_adagrad', 'learning_rate': 1e4, 'initial_accumulator': 1e8"},

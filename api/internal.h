@@ -33,6 +33,9 @@ wf_error *wf_read_strings(const char *const *items, size_t count, const char *wh
 
 weft_type wf_to_public_type(const wf_type *type);
 weft_value wf_to_public_value(const wf_value *value);
+// Makes a value for weft_value_free. It takes over the storage, even if filling it gave `error`.
+wf_error *wf_hand_over_value(wf_error *error, const wf_value *read, wf_storage *storage,
+                             weft_value **value);
 wf_error *wf_from_public_type(const weft_type *given, wf_type *type);
 // Checks everything about the caller's value that can be checked.
 wf_error *wf_from_public_value(const weft_value *given, wf_value *value);

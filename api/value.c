@@ -117,9 +117,8 @@ void weft_value_free(weft_value *value) {
     wf_free(value);
 }
 
-// Takes over the storage, whether or not reading into it gave `error`.
-static wf_error *hand_over(wf_error *error, const wf_value *read, wf_storage *storage,
-                           weft_value **value) {
+wf_error *wf_hand_over_value(wf_error *error, const wf_value *read, wf_storage *storage,
+                             weft_value **value) {
     owned_value *owned = NULL;
     if (!error)
         error = WF_NEW(&owned, 1);
@@ -146,7 +145,7 @@ weft_error *weft_value_from_json(const char *json, const weft_type *type, weft_v
     wf_storage storage = {0};
     wf_error *error = wf_value_from_json(root, &wanted, &read, &storage);
     wf_json_free(root);
-    return hand_over(error, &read, &storage, value);
+    return wf_hand_over_value(error, &read, &storage, value);
 }
 
 weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value **value) {
@@ -157,7 +156,7 @@ weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value *
     wf_error *error = wf_from_public_type(&(weft_type){.dtype = dtype}, &read.type);
     if (!error)
         error = wf_npy_read(path, read.type.dtype, &read, &storage);
-    return hand_over(error, &read, &storage, value);
+    return wf_hand_over_value(error, &read, &storage, value);
 }
 
 weft_error *weft_value_to_json(const weft_value *value, char **json) {

@@ -121,7 +121,7 @@ WEFT_API weft_error *weft_value_from_json(const char *json, const weft_type *typ
                                           weft_value **value);
 /** Reads a NumPy .npy file as a dense value. */
 WEFT_API weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value **value);
-/** Frees a value from one of the two functions above. */
+/** Frees a value from one of the two functions above, or from weft_session_get_*. */
 WEFT_API void weft_value_free(weft_value *value);
 
 /**
@@ -375,6 +375,13 @@ WEFT_API const char *weft_graph_collection_name(const weft_graph *graph, size_t 
 WEFT_API weft_error *weft_graph_collection(const weft_graph *graph, const char *name,
                                            const char *const **outputs, size_t *count);
 
+/**
+ * The id that the graph's `read` column of tokens or ids makes of one token in `field`, which is
+ * FIELD or, if columns read it differently, COLUMN:FIELD. A missing token is WEFT_BAD_DATA.
+ */
+WEFT_API weft_error *weft_graph_token_id(const weft_graph *graph, const char *field,
+                                         weft_string token, uint64_t *id);
+
 /* ---- Sessions ------------------------------------------------------------------------------ */
 
 typedef struct weft_session weft_session;
@@ -449,6 +456,62 @@ WEFT_API weft_error *weft_session_save(weft_session *session, const char *path);
 WEFT_API weft_error *weft_model_check_destination(const char *path);
 /** Whether a save to `path` has ever been completed. The model is not checked. */
 WEFT_API bool weft_model_exists(const char *path);
+
+/* ---- A model's weights --------------------------------------------------------------------- */
+
+/*
+ * These calls may be made while other threads run the session: each sees, or falls between, whole
+ * steps. One that sets weights changes all of them or none, and refuses any that is not finite.
+ * It keeps the optimizers' state, which starts afresh for a new row.
+ */
+
+/** Belongs to the library, which may add members at its end. */
+typedef struct weft_state_info {
+    const char *name;
+    const char *op;
+    /** A table is a WEFT_TABLE of [rows, dim], and a vocabulary or lookup table one of [size]. */
+    weft_type type;
+    size_t bytes;           /**< in a saved model, ids included */
+    size_t optimizer_bytes; /**< likewise, beside `bytes` */
+} weft_state_info;
+
+/** Describes the variables, tables, vocabularies and statistics, in a list that ends with NULL. */
+WEFT_API weft_error *weft_session_list_states(weft_session *session,
+                                              const weft_state_info *const **states);
+WEFT_API void weft_states_free(const weft_state_info *const *states);
+
+/** Copies a variable, for weft_value_free. */
+WEFT_API weft_error *weft_session_get_variable(weft_session *session, const char *name,
+                                               weft_value **value);
+/** `value` is float32, and has the variable's shape. */
+WEFT_API weft_error *weft_session_set_variable(weft_session *session, const char *name,
+                                               const weft_value *value);
+
+/** The ids that have a row, as a vector of id or id128, for weft_value_free. */
+WEFT_API weft_error *weft_session_get_ids(weft_session *session, const char *table,
+                                          weft_value **ids);
+/**
+ * Copies the rows of a dense vector of ids, as float32 [ids, dim], for weft_value_free. An id
+ * without a row gets zeros, and false in `found`, which is NULL or has an item for each id.
+ */
+WEFT_API weft_error *weft_session_get_rows(weft_session *session, const char *table,
+                                           const weft_value *ids, weft_value **rows, bool *found);
+/** Sets the rows of distinct ids likewise, creating those that are absent. */
+WEFT_API weft_error *weft_session_set_rows(weft_session *session, const char *table,
+                                           const weft_value *ids, const weft_value *rows);
+
+/**
+ * Writes a variable or table as FILE.npy, with a hash table's ids in FILE.ids.npy, or as FILE.tsv,
+ * with an id and its row on each line. `rows`, which may be NULL, receives their number.
+ */
+WEFT_API weft_error *weft_session_export_weights(weft_session *session, const char *name,
+                                                 const char *path, size_t *rows);
+/**
+ * Sets the rows that such a file holds. If `field` is not NULL, each line starts with a token of
+ * that field, as in weft_graph_token_id.
+ */
+WEFT_API weft_error *weft_session_import_weights(weft_session *session, const char *name,
+                                                 const char *path, const char *field, size_t *rows);
 
 /* ---- Contexts and calls -------------------------------------------------------------------- */
 

@@ -17,11 +17,12 @@ typedef enum {
     FLAG_MARKDOWN = 1 << 8,
     FLAG_PIPE = 1 << 9,
     FLAG_BAD_ROWS = 1 << 10,
-    FLAG_WARM_START = 1 << 20,
     FLAG_CHECKPOINTS = 1 << 11,
     FLAG_ROWS = 1 << 12,
     FLAG_DRAFT = 1 << 13,
-    FLAG_COMMON = 1 << 14, // the flags that every verb takes
+    FLAG_WARM_START = 1 << 14,
+    FLAG_INSPECT = 1 << 15,
+    FLAG_COMMON = 1 << 16, // the flags that every verb takes
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -36,13 +37,13 @@ status word_list_append(word_list *list, const char *word);
 
 // Whatever was not given is zero.
 typedef struct {
-    word_list operands, data, valid, feeds, settings, plugins, skipped;
+    word_list operands, data, valid, feeds, settings, plugins, skipped, ids, tokens;
     const char *out, *device, *pipe, *label, *model;
     const char *early_stop, *metrics;
     uint64_t patience;
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, json, help;
-    const char *warm_start;
+    const char *warm_start, *export_path, *import_path, *field;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

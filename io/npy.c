@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -257,4 +258,21 @@ wf_error *wf_npy_read(const char *path, wf_dtype dtype, wf_value *value, wf_stor
     wf_error *error = read_array((unsigned char *)bytes, size, dtype, value, storage);
     wf_free(bytes);
     return wf_error_wrap(error, "%s", path);
+}
+
+// ---- Writing
+
+void wf_npy_write_header(wf_text *out, const wf_type *type) {
+    enum { PREFIX_BYTES = 10, HEADER_BYTES = 256 }; // room for any shape, and aligned as NumPy's
+    char dictionary[HEADER_BYTES - PREFIX_BYTES];
+    int size = snprintf(dictionary, sizeof dictionary,
+                        "{'descr': '%s', 'fortran_order': False, 'shape': (",
+                        type->dtype == WF_FLOAT32 ? "<f4" : "<u8");
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        size += snprintf(dictionary + size, sizeof dictionary - (size_t)size, "%" PRId64 ",",
+                         type->shape.dims[axis]);
+    wf_text_append_bytes(out, "\x93NUMPY\1\0", PREFIX_BYTES - 2);
+    wf_text_append_bytes(out, (const char[]){(char)sizeof dictionary, 0}, 2);
+    wf_text_format(out, "%s%-*s\n", dictionary, (int)sizeof dictionary - size - 1,
+                   type->dtype == WF_ID128 ? "2)}" : ")}");
 }

@@ -1,5 +1,7 @@
 // read: columns from text files. It lowers to a source that only cuts records, which is serial, and
 // a pure op that parses them, which can run for several batches at once.
+#include "ops/read.h"
+
 #include "graph/builder.h"
 #include "io/file_records.h"
 #include "io/parsed_rows.h"
@@ -198,5 +200,9 @@ static const wf_op read_op = {
     .lower = lower_read,
     .state = &wf_source_state,
 };
+
+const wf_columns *wf_read_node_columns(const wf_node *node) {
+    return node->op == &read_op ? &((const read_attrs *)node->attrs)->schema.columns : NULL;
+}
 
 const wf_op *const wf_read_ops[] = {&read_op, NULL};

@@ -80,6 +80,10 @@ static wf_error *create_variable(void *state, const wf_node *node, const wf_envi
     return NULL;
 }
 
+float *wf_variable_values(const void *state) {
+    return ((const variable *)state)->planes;
+}
+
 static void destroy_variable(void *state) {
     const variable *v = state;
     wf_pages_free(v->planes, v->bytes);

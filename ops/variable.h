@@ -6,6 +6,9 @@
 
 extern const wf_op wf_variable_op;
 
+// The weights in a variable's state.
+float *wf_variable_values(const void *state);
+
 // The floats from one of a variable's planes (see ops/parameter.h) to the next. The variable's
 // output views plane 0.
 static inline size_t wf_variable_plane_stride(size_t count) {

@@ -63,6 +63,12 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
 // Calls `look` while the state stands at one step. Runs that update nothing go on meanwhile.
 wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument);
 
+// Whether the node has state that does more than count, as a source's and an optimizer's own do.
+static inline bool wf_node_learns(const wf_node *node) {
+    return node->op->state && !(node->op->flags & WF_OP_BATCHES) &&
+           node->outputs[0].type.kind != WF_UPDATE;
+}
+
 // Goes through the tensors that a save would hold for one node, while nothing changes its state.
 wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
                                  wf_tensor_visitor *visit, void *context);

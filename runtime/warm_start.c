@@ -25,9 +25,12 @@ static holding *find_holding(const warming *w, const char *name) {
     return wf_map_get(&w->holdings, name, owner_length(name));
 }
 
-// The session's counters and the sources' positions are not learned, so nobody misses them.
+// Nobody misses the session's counters, a source's position or an optimizer's count of steps.
 static bool is_bookkeeping(const char *tensor) {
-    return tensor[0] == '$' || strcmp(tensor + owner_length(tensor), ":position") == 0;
+    const char *part = tensor + owner_length(tensor);
+    const char *ending = strrchr(part, '_');
+    return tensor[0] == '$' || strcmp(part, ":position") == 0 ||
+           (ending && strcmp(ending, "_steps") == 0);
 }
 
 static wf_error *add_holding(void *context, const char *name, const wf_type *type) {
@@ -113,8 +116,7 @@ static wf_error *tell_misfit(warming *w, const wf_node *node, wf_error *misfit) 
 
 static wf_error *start_state(warming *w, const wf_node *node) {
     void **state = &w->session->states[node->index];
-    bool is_source = node->op->flags & WF_OP_BATCHES;
-    holding *held = is_source ? NULL : find_holding(w, node->name);
+    holding *held = wf_node_learns(node) ? find_holding(w, node->name) : NULL;
     if (held) {
         wf_error *misfit = load(w, node);
         held->fate = misfit ? REPORTED : LOADED;
@@ -123,7 +125,7 @@ static wf_error *start_state(warming *w, const wf_node *node) {
         wf_state_free(node->op->state, *state);
         *state = NULL;
         WF_TRY(tell_misfit(w, node, misfit));
-    } else if (!is_source) {
+    } else if (wf_node_learns(node)) {
         add_name(&w->fresh, node->name, strlen(node->name));
     }
     return wf_state_create(node->op->state, node, &w->session->env, NULL, state);

@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT, CommandTest
 
-VERBS = ["init", "train", "eval", "predict", "peek", "run", "check", "ops"]
+VERBS = ["init", "train", "eval", "predict", "peek", "inspect", "run", "check", "ops"]
 
 MISUSES = [
     ("", "a verb is needed"),

@@ -1,0 +1,99 @@
+// Listing what a session's model holds.
+#include <string.h>
+
+#include "api/internal.h"
+#include "ops/table_access.h"
+#include "ops/variable.h"
+
+typedef struct {
+    wf_arena arena;
+    const weft_state_info *items[];
+} state_list;
+
+typedef struct {
+    const wf_session *session;
+    state_list *list;
+    weft_state_info *info; // the one in hand
+    bool is_trained;       // whether its node can have optimizers
+} listing;
+
+// A trained node's tensors are NODE, NODE:PART and NODE:OPTIMIZER:WHAT.
+static wf_error *add_tensor(void *context, const char *name, const wf_type *type) {
+    const listing *l = context;
+    weft_state_info *info = l->info;
+    size_t bytes = wf_shape_count(&type->shape) * wf_dtype_size(type->dtype);
+    if (l->is_trained && strchr(name, ':') != strrchr(name, ':')) {
+        info->optimizer_bytes += bytes;
+        return NULL;
+    }
+    if (info->bytes == 0 && type->dtype != WF_BYTE)
+        info->type = wf_to_public_type(type);
+    info->bytes += bytes;
+    return NULL;
+}
+
+// A lookup table or vocabulary gives its size when it runs, which takes no inputs.
+static wf_error *measure_lookup(const wf_session *session, const wf_node *node, wf_type *type) {
+    const wf_fit_def *fit = node->op->state->fit;
+    wf_value output = {.type = {WF_LOOKUP, type->dtype, WF_SHAPE(0)}};
+    wf_run run = {.node = node, .state = session->states[node->index], .outputs = &output};
+    if (!fit || !fit->is_pending(run.state))
+        WF_TRY(node->op->run(&run));
+    *type = output.type;
+    return NULL;
+}
+
+static wf_error *describe(listing *l, const wf_node *node) {
+    wf_type type = node->outputs[0].type;
+    l->is_trained = type.kind == WF_TABLE || node->op == &wf_variable_op;
+    l->info->type = (weft_type){.rank = 1};
+    WF_TRY(wf_arena_format(&l->list->arena, &l->info->name, "%s", node->name));
+    WF_TRY(wf_arena_format(&l->list->arena, &l->info->op, "%s", node->op->name));
+    WF_TRY(wf_session_visit_state(l->session, node, add_tensor, l));
+    if (type.kind == WF_TABLE) {
+        wf_table_facts facts = wf_table_describe(l->session->states[node->index]);
+        type.shape = WF_SHAPE((int64_t)facts.rows, (int64_t)facts.dim);
+    } else if (type.kind == WF_LOOKUP) {
+        WF_TRY(measure_lookup(l->session, node, &type));
+    }
+    if (l->is_trained || type.kind == WF_LOOKUP)
+        l->info->type = wf_to_public_type(&type);
+    return NULL;
+}
+
+static wf_error *list_states(void *argument) {
+    listing *l = argument;
+    const wf_graph *graph = l->session->graph;
+    for (size_t i = 0, count = 0; i < graph->node_count; i++) {
+        const wf_node *node = graph->nodes[i];
+        if (!wf_node_learns(node))
+            continue;
+        WF_TRY(WF_ARENA_NEW(&l->list->arena, &l->info, 1));
+        WF_TRY(wf_node_blame(node, describe(l, node)));
+        l->list->items[count++] = l->info;
+    }
+    return NULL;
+}
+
+weft_error *weft_session_list_states(weft_session *session, const weft_state_info *const **states) {
+    WF_REQUIRE(session);
+    WF_REQUIRE(states);
+    listing l = {.session = session};
+    *states = NULL;
+    WF_TRY(wf_alloc(&l.list, 1,
+                    sizeof *l.list + (session->graph->node_count + 1) * sizeof(weft_state_info *)));
+    wf_error *error = wf_session_look(session, list_states, &l);
+    if (error)
+        weft_states_free(l.list->items);
+    else
+        *states = l.list->items;
+    return error;
+}
+
+void weft_states_free(const weft_state_info *const *states) {
+    if (!states)
+        return;
+    state_list *list = (state_list *)((const char *)states - offsetof(state_list, items));
+    wf_arena_free(&list->arena);
+    wf_free(list);
+}

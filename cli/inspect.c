@@ -1,0 +1,161 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/inspect_rows.h"
+#include "cli/verbs.h"
+
+// ---- The whole model
+
+typedef struct {
+    char text[WEFT_MAX_RANK * 24];
+} shape_text;
+
+static shape_text spell_shape(const weft_type *type) {
+    shape_text shape = {"["};
+    size_t size = 1;
+    for (int axis = 0; axis < type->rank; axis++)
+        size += (size_t)snprintf(shape.text + size, sizeof shape.text - size, "%s%" PRId64,
+                                 axis ? ", " : "", type->shape[axis]);
+    shape.text[size] = ']';
+    return shape;
+}
+
+static void write_json(const job *self, const weft_state_info *const *states) {
+    output *out = self->out;
+    output_format(out, "{\"step\": %" PRId64 ", \"seed\": %" PRIu64 ", \"state\": {",
+                  weft_session_step(self->session), weft_session_seed(self->session));
+    for (size_t i = 0; states[i]; i++) {
+        output_json_key(out, i == 0, states[i]->name);
+        output_text(out, "{\"op\": ");
+        output_json_string(out, states[i]->op);
+        output_format(out, ", \"shape\": %s, \"bytes\": %zu, \"optimizer_bytes\": %zu}",
+                      spell_shape(&states[i]->type).text, states[i]->bytes,
+                      states[i]->optimizer_bytes);
+    }
+    output_text(out, "}}\n");
+}
+
+static int widen(int width, const char *text) {
+    return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
+static void write_table(const job *self, const weft_state_info *const *states) {
+    output *out = self->out;
+    int name = widen(0, "total");
+    int op = widen(0, "op");
+    int shape = widen(0, "shape");
+    size_t bytes = 0;
+    size_t optimizer_bytes = 0;
+    for (const weft_state_info *const *each = states; *each; each++) {
+        name = widen(name, (*each)->name);
+        op = widen(op, (*each)->op);
+        shape = widen(shape, spell_shape(&(*each)->type).text);
+        bytes += (*each)->bytes;
+        optimizer_bytes += (*each)->optimizer_bytes;
+    }
+    output_format(out, "step %" PRId64 ", seed %" PRIu64 "\n\n", weft_session_step(self->session),
+                  weft_session_seed(self->session));
+    output_format(out, "%-*s  %-*s  %-*s  %12s  %15s\n", name, "name", op, "op", shape, "shape",
+                  "bytes", "optimizer bytes");
+    for (const weft_state_info *const *each = states; *each; each++)
+        output_format(out, "%-*s  %-*s  %-*s  %12zu  %15zu\n", name, (*each)->name, op, (*each)->op,
+                      shape, spell_shape(&(*each)->type).text, (*each)->bytes,
+                      (*each)->optimizer_bytes);
+    output_format(out, "%-*s  %12zu  %15zu\n", name + op + shape + 4, "total", bytes,
+                  optimizer_bytes);
+}
+
+static status list_states(job *self) {
+    const weft_state_info *const *states = NULL;
+    TRY(checked(weft_session_list_states(self->session, &states)));
+    (self->given->json ? write_json : write_table)(self, states);
+    weft_states_free(states);
+    return STATUS_DONE;
+}
+
+// ---- One variable or table
+
+static bool chooses_rows(const options *given) {
+    return given->ids.count || given->tokens.count || given->rows;
+}
+
+// For people, each item of the first axis has a line.
+static void write_variable(const job *self, const weft_value *value) {
+    bool by_line = !self->given->json && value->type.rank > 1;
+    weft_value line = *value;
+    line.type.rank -= by_line;
+    memcpy(line.type.shape, value->type.shape + by_line, (size_t)line.type.rank * sizeof(int64_t));
+    for (size_t i = 0; i < (by_line ? (size_t)value->type.shape[0] : 1); i++) {
+        line.data = (const float *)value->data + i * weft_value_count(&line);
+        output_json_value(self->out, &line);
+        output_text(self->out, "\n");
+    }
+}
+
+static status show_weights(job *self) {
+    const char *name = self->given->operands.items[1];
+    weft_type type;
+    TRY(checked(weft_graph_type(self->graph, name, &type)));
+    if (type.kind == WEFT_TABLE || chooses_rows(self->given))
+        return inspect_rows(self, name);
+    weft_value *value = NULL;
+    TRY(checked(weft_session_get_variable(self->session, name, &value)));
+    write_variable(self, value);
+    weft_value_free(value);
+    return STATUS_DONE;
+}
+
+static status transfer_weights(job *self) {
+    const options *given = self->given;
+    const char *name = given->operands.items[1];
+    size_t rows = 0;
+    if (given->import_path) {
+        TRY(checked(weft_session_import_weights(self->session, name, given->import_path,
+                                                given->field, &rows)));
+        TRY(checked(weft_session_save(self->session, given->out)));
+    } else {
+        TRY(checked(weft_session_export_weights(self->session, name, given->export_path, &rows)));
+    }
+    (void)fprintf(stderr, "%s %zu row%s of %s; saved as %s\n", given->out ? "set" : "exported",
+                  rows, rows == 1 ? "" : "s", name, given->out ? given->out : given->export_path);
+    if (given->json)
+        output_format(self->out, "{\"rows\": %zu}\n", rows);
+    return STATUS_DONE;
+}
+
+static status perform(const options *given, output *out) {
+    bool transfers = given->export_path || given->import_path;
+    bool named = given->operands.count > 1;
+    int tasks = !!given->export_path + !!given->import_path + !!given->rows +
+                (given->ids.count || given->tokens.count);
+    if (tasks > 1)
+        return MISUSE("give only one of --export, --import, --rows, and --id with --token");
+    if (tasks > 0 && !named)
+        return MISUSE("inspect needs the NAME of a variable or table, straight after the model");
+    if (given->import_path && !given->out)
+        return MISUSE("--import needs --out MODEL");
+    if (!given->import_path && (given->out || given->field))
+        return MISUSE("%s needs --import FILE", given->out ? "--out" : "--field");
+    if (given->out)
+        TRY(checked(weft_model_check_destination(given->out)));
+    status (*work)(job * self) = named ? show_weights : list_states;
+    return job_perform(given, out, (weft_context_options){0}, transfers ? transfer_weights : work);
+}
+
+const verb inspect_verb = {
+    .syntax = {.name = "inspect",
+               .flags = FLAG_INSPECT | FLAG_ROWS | FLAG_OUT,
+               .required = {"a MODEL or a GRAPH"},
+               .most_operands = 2},
+    .summary = "shows, exports and imports a model's weights",
+    .usage = "MODEL [NAME] [FLAGS]",
+    .details = "Lists the model's variables, tables and vocabularies, with their sizes.\n"
+               "With a NAME, shows that variable or some rows of that table, or moves its\n"
+               "weights to or from a file. A hash table's FILE.npy goes with FILE.ids.npy.\n",
+    .examples = "  weft inspect model\n"
+                "  weft inspect model factors --token site=news.example\n"
+                "  weft inspect model factors --export factors.npy\n"
+                "  weft inspect graph.json words --import vectors.tsv --field word --out start\n",
+    .perform = perform,
+};

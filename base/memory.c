@@ -57,12 +57,20 @@ static void *alloc_lines(size_t bytes) {
     return aligned_alloc(WF_CACHE_LINE, wf_round_up(WF_MAX(bytes, 1), WF_CACHE_LINE));
 }
 
+// Mapped memory goes back to the system when it is freed, where an allocator might keep it.
+enum { LEAST_MAPPED = 64 << 10 };
+
+static char *map_pages(size_t bytes, int flags) {
+    char *mapped =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
 // The kernel gives huge pages only to aligned ranges, so map one too many and trim both ends.
 static void *map_huge_pages(size_t bytes) {
     size_t size = wf_round_up(bytes, WF_HUGE_PAGE);
-    char *mapped =
-        mmap(NULL, size + WF_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
+    char *mapped = map_pages(size + WF_HUGE_PAGE, 0);
+    if (!mapped)
         return NULL;
     size_t lead = wf_round_up((uintptr_t)mapped, WF_HUGE_PAGE) - (uintptr_t)mapped;
     if (lead)
@@ -76,16 +84,18 @@ wf_error *wf_pages_alloc(void *pointer, size_t count, size_t size) {
     size_t bytes = 0;
     void *memory = NULL;
     if (total_bytes(count, size, &bytes))
-        memory = bytes >= WF_HUGE_PAGE ? map_huge_pages(bytes) : alloc_lines(bytes);
-    if (memory && bytes < WF_HUGE_PAGE)
+        memory = bytes >= WF_HUGE_PAGE   ? map_huge_pages(bytes)
+                 : bytes >= LEAST_MAPPED ? map_pages(bytes, MAP_POPULATE)
+                                         : alloc_lines(bytes);
+    if (memory && bytes < LEAST_MAPPED)
         memset(memory, 0, bytes);
     set_pointer(pointer, memory);
     return memory ? NULL : refuse(count, size);
 }
 
 void wf_pages_free(void *memory, size_t bytes) {
-    if (memory && bytes >= WF_HUGE_PAGE)
-        munmap(memory, wf_round_up(bytes, WF_HUGE_PAGE));
+    if (memory && bytes >= LEAST_MAPPED)
+        munmap(memory, bytes >= WF_HUGE_PAGE ? wf_round_up(bytes, WF_HUGE_PAGE) : bytes);
     else
         free(memory);
 }

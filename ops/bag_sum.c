@@ -106,6 +106,8 @@ wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
     const wf_port *ids = request->written.node ? &request->written : &request->bags;
     const wf_node *distinct = wf_emit_distinct(builder, ids, 1, WF_BY_PARTITION);
     wf_port rows = wf_node_port(wf_emit_locate(builder, request->table, distinct), WF_LOCATE_ROWS);
+    if (request->max_norm > 0)
+        wf_builder_fail(builder, wf_table_check_no_counts(request->table, "\"max_norm\""));
     sum_attrs attrs = {request->joined, request->max_norm > 0};
     if (attrs.shrunken)
         rows = wf_emit_shrunken_rows(builder, request->table, rows, request->max_norm);

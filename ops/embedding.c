@@ -283,8 +283,10 @@ static wf_error *infer_gather(wf_node *node, wf_arena *arena) {
 static void lower_gather(wf_builder *builder, const wf_node *node, const wf_port *inputs,
                          wf_port *outputs) {
     wf_sum_request sum = {.table = inputs[TABLE], .bags = inputs[IDS]};
-    if (wf_input_type(node, IDS)->kind == WF_SPARSE)
+    if (wf_input_type(node, IDS)->kind == WF_SPARSE) {
+        wf_builder_fail(builder, wf_table_check_no_counts(inputs[TABLE], "bags left unpooled"));
         sum.bags = wf_emit_entry_values(builder, inputs[IDS]);
+    }
     if (wf_input_shape(node, TABLE)->dims[0] != WF_RUNTIME_DIM) // Only such a table refuses ids.
         sum.written = inputs[IDS];
     outputs[0] = wf_emit_bag_sum(builder, &sum);

@@ -26,6 +26,13 @@ wf_error *wf_table_check_key(wf_port table, wf_dtype ids) {
                    wf_dtype_name(wf_table_key(table)));
 }
 
+wf_error *wf_table_check_no_counts(wf_port table, const char *what) {
+    if (table.node->op != &wf_click_table_op)
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH, "%s cannot be used on the click table \"%s\"", what,
+                   table.node->origin->name);
+}
+
 static wf_error *check_attrs(table_attrs *attrs) {
     WF_TRY(wf_rules_check(&attrs->rules));
     if (attrs->rows && attrs->key == KEY_ID128)

@@ -26,6 +26,10 @@ wf_dtype wf_table_key(wf_port table);
 // Fails unless `ids` can be looked up in `table`.
 wf_error *wf_table_check_key(wf_port table, wf_dtype ids);
 
+// Fails for a click table, whose counts need each bag's row of the batch and must not be scaled.
+// `what` is a way of looking up that loses those.
+wf_error *wf_table_check_no_counts(wf_port table, const char *what);
+
 // Makes the run's output 0 the table, whose lookups give `dim` floats.
 void wf_table_output(wf_run *run, size_t dim);
 

@@ -5,8 +5,8 @@
 
 enum {
     SLOTS = 5,
-    // A bucket holds at most 4 ids on average, so the index costs 16 to 32 bytes an id.
-    MOST_IDS_A_BUCKET = 4,
+    // With at most 4.25 ids a bucket, the index costs 15 to 30 bytes an id.
+    MOST_IDS_IN_4_BUCKETS = 17,
     LEAST_SLAB_BYTES = 16 << 20,
     PREFETCH_DISTANCE = 24,
 };
@@ -177,7 +177,7 @@ void wf_table_insert(wf_table *table, uint64_t id, size_t row) {
 }
 
 static bool has_room(const wf_partition *partition, size_t more) {
-    return partition->size + more <= partition->bucket_count * MOST_IDS_A_BUCKET;
+    return 4 * (partition->size + more) <= partition->bucket_count * MOST_IDS_IN_4_BUCKETS;
 }
 
 static wf_error *grow(wf_partition *partition, size_t more) {

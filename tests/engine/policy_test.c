@@ -257,6 +257,17 @@ TEST(a_click_table_counts_and_earns_its_vector_and_then_trains_it) {
     test_model_close(&model);
 }
 
+TEST(lookups_that_would_miscount_a_click_table_are_refused) {
+    // clang-format off
+    test_model model = test_model_open(NODE("bags", "sparse_constant", "", ", 'values': [[1]]")
+        NODE("loose", "gather", "'t', 'bags'", "")
+        NODE("short", "embedding", "'t', 'bags'", ", 'max_norm': 1") CLICKS(""), two_threads);
+    // clang-format on
+    CHECK_FAILS(engine_run(&model, NULL, NAMES("loose")), "cannot be used on the click table");
+    CHECK_FAILS(engine_run(&model, NULL, NAMES("short")), "\"max_norm\" cannot be used");
+    test_model_close(&model);
+}
+
 TEST(an_id_that_a_click_table_forgets_loses_its_vector_too) {
     test_model model = test_model_open(CLICKS(", 'expire_periods': 1"), two_threads);
     CHECK_OK(engine_run(&model, NAMES("ids", "[7, 7]", "label", "[1, 1]"), NAMES("y")));

@@ -80,6 +80,8 @@ weft_error *weft_graph_token_id(const weft_graph *graph, const char *field, weft
     WF_REQUIRE(token.bytes);
     WF_REQUIRE(id);
     wf_token_field found = {0};
-    WF_TRY(wf_token_field_find(wf_from_public_graph(graph), field, &found));
+    wf_error *error = wf_token_field_find(wf_from_public_graph(graph), field, &found);
+    if (!found.column)
+        return error;
     return wf_token_field_read(&found, (wf_string){token.bytes, token.size}, id);
 }

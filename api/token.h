@@ -10,7 +10,7 @@ typedef struct {
     uint64_t seed;
 } wf_token_field;
 
-// `name` is FIELD or COLUMN:FIELD.
+// `name` is FIELD or COLUMN:FIELD. `field` is set only on success.
 wf_error *wf_token_field_find(const wf_graph *graph, const char *name, wf_token_field *field);
 
 // A wf_key_reader's function, whose context is a wf_token_field.

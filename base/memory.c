@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 // No machine has this much, and below it the sums and doublings in this file cannot overflow.
 #define MOST_BYTES (SIZE_MAX >> 24)
@@ -67,8 +68,9 @@ static char *map_pages(size_t bytes, int flags) {
 }
 
 // The kernel gives huge pages only to aligned ranges, so map one too many and trim both ends.
+// A tail of less than one keeps small pages, rather than wasting the rest.
 static void *map_huge_pages(size_t bytes) {
-    size_t size = wf_round_up(bytes, WF_HUGE_PAGE);
+    size_t size = wf_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
     char *mapped = map_pages(size + WF_HUGE_PAGE, 0);
     if (!mapped)
         return NULL;
@@ -95,7 +97,7 @@ wf_error *wf_pages_alloc(void *pointer, size_t count, size_t size) {
 
 void wf_pages_free(void *memory, size_t bytes) {
     if (memory && bytes >= LEAST_MAPPED)
-        munmap(memory, bytes >= WF_HUGE_PAGE ? wf_round_up(bytes, WF_HUGE_PAGE) : bytes);
+        munmap(memory, bytes);
     else
         free(memory);
 }

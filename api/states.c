@@ -17,12 +17,20 @@ typedef struct {
     bool is_trained;       // whether its node can have optimizers
 } listing;
 
-// A trained node's tensors are NODE, NODE:PART and NODE:OPTIMIZER:WHAT.
+// An optimizer's tensors are NODE:OPTIMIZER:WHAT or, in a click table, end in :squares.
+static bool is_optimizer_state(const wf_graph *graph, const char *name) {
+    const char *first = strchr(name, ':');
+    const char *last = strrchr(name, ':');
+    const wf_node *second = first != last ? wf_graph_find_node(graph, first + 1) : NULL;
+    return (second && second->outputs[0].type.kind == WF_UPDATE) ||
+           (last && strcmp(last, ":squares") == 0);
+}
+
 static wf_error *add_tensor(void *context, const char *name, const wf_type *type) {
     const listing *l = context;
     weft_state_info *info = l->info;
     size_t bytes = wf_shape_count(&type->shape) * wf_dtype_size(type->dtype);
-    if (l->is_trained && strchr(name, ':') != strrchr(name, ':')) {
+    if (l->is_trained && is_optimizer_state(l->session->graph, name)) {
         info->optimizer_bytes += bytes;
         return NULL;
     }

@@ -249,6 +249,10 @@ TEST(a_click_table_counts_and_earns_its_vector_and_then_trains_it) {
     CHECK_OK(engine_run(&model, NAMES("ids", "[7]", "label", "[0]"), NAMES("y")));
     weight -= 0.1 * sqrt(3.0 / 11);
     check_columns(&model, "rows", (double[]){5, 2, weight, 0.4, 0.4});
+    const weft_state_info *const *states = NULL;
+    CHECK_OK(weft_session_list_states(model.session, &states));
+    CHECK(states[0]->optimizer_bytes == 3 * sizeof(float)); // for two weights and one vector
+    weft_states_free(states);
     CHECK_FETCH(&model, "end", "null"); // Id 8 has a score of 0.1.
     CHECK(size_of(&model) == 1);
     check_columns(&model, "rows", (double[]){4.9, 1.96, weight, 0.4, 0.4});

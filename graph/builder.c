@@ -86,6 +86,7 @@ static wf_error *add_node(wf_builder *builder, const wf_op *op, const void *attr
     signature key = {0};
     WF_TRY(WF_ARENA_NEW(arena, &node, 1));
     node->origin = builder->origin;
+    node->is_backward = builder->backward;
     WF_TRY(sign(arena, node, op, attrs, inputs, input_count, &key));
     WF_TRY(check_and_infer(node, arena)); // This may complete the attributes, and so the key.
     shared = shared && !op->state && wf_node_is_pure(node);

@@ -110,6 +110,7 @@ void wf_differentiate(wf_builder *builder, const wf_gradient_request *request, w
     wf_error *error = tape_init(&t);
     bool started = !error && !builder->error;
     wf_builder_fail(builder, error);
+    builder->backward = true;
     if (started) {
         mark_active(&t, request);
         add_term(&t, request->y, request->upstream);
@@ -119,5 +120,6 @@ void wf_differentiate(wf_builder *builder, const wf_gradient_request *request, w
     for (size_t i = 0; i < request->count; i++)
         gradients[i] = started && !builder->error ? total(&t, request->by[i]) : WF_NO_PORT;
     tape_free(&t);
+    builder->backward = false;
     builder->origin = origin;
 }

@@ -46,7 +46,8 @@ struct wf_node {
 
     // In a lowered graph only: how many inputs of needed nodes, and fetches, read this node.
     size_t uses;
-    bool is_updated; // in a planned one: whether its state is updated in the same run
+    bool is_backward; // whether it computes a gradient for its origin
+    bool is_updated;  // in a planned one: whether its state is updated in the same run
 };
 
 static inline const wf_type *wf_port_type(wf_port port) {

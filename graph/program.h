@@ -28,6 +28,7 @@ struct wf_builder {
     wf_port **lowered;     // for each of the graph's nodes: what stands for its outputs, or NULL
     wf_map shared;         // the nodes that wf_emit may return again
     const wf_node *origin; // the user's node being worked on
+    bool backward;         // whether that work is its gradient
     wf_error *error;
     wf_node dummy;
     wf_output dummy_outputs[8];

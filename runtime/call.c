@@ -1,6 +1,7 @@
 #include "runtime/call.h"
 
 #include "runtime/fit.h"
+#include "runtime/not_finite.h"
 #include "runtime/thread.h"
 
 static size_t source_count(const wf_call *call) {
@@ -136,7 +137,7 @@ static wf_error *run_and_update(wf_call *call) {
     pthread_mutex_lock(&session->updating);
     call->env.step = session->step;
     call->env.training = true;
-    wf_error *error = wf_executor_run(&call->executor);
+    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
     if (!error) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
@@ -153,7 +154,7 @@ static wf_error *run_and_read(wf_call *call) {
     wf_session *session = call->context->session;
     pthread_rwlock_rdlock(&session->reading);
     call->env.step = session->step;
-    wf_error *error = wf_executor_run(&call->executor);
+    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
     if (!error)
         error = reserve_and_commit(call);
     pthread_rwlock_unlock(&session->reading);

@@ -140,8 +140,9 @@ static void place_step(planner *p, size_t index) {
     const wf_op *op = step->node->op;
     const step_set *ancestors = find_ancestors(p, index);
     // Views, and nodes without inputs, seldom use their storage and would only keep it from others.
+    // What may end the data cannot be run again, so its values are kept for runtime/not_finite.c.
     bool shares = step->stage == WF_STAGE_RUN && !op->commit && step->node->input_count &&
-                  !(op->flags & WF_OP_MAY_VIEW);
+                  !(op->flags & (WF_OP_MAY_VIEW | WF_OP_MAY_END));
     for (size_t i = 0; i < step->node->output_count; i++) {
         const wf_type *type = &step->node->outputs[i].type;
         size_t value = step->first_value + i;

@@ -19,6 +19,12 @@ class Library(CommandTest):
         expected = self.weft("predict", "model", "--data", "-", stdin="\n".join(rows)).stdout.split()[1:]
         self.assertEqual(list(scores), [f"{float(score):.4f}" for score in expected])
 
+    def test_two_sessions_learn_as_the_single_graph_does(self) -> None:
+        text = subprocess.check_output([BUILD / "samples" / "two_sessions"], text=True, timeout=HANG_SECONDS)
+        split, whole = zip(*re.findall(r"two sessions (\S+), one graph (\S+)", text))
+        self.assertEqual(split, whole)
+        self.assertLess(float(split[-1]), float(split[0]) / 20)
+
     def test_the_generator_follows_its_seed(self) -> None:
         self.assertTrue(clicks(300, 2).startswith(clicks(50, 2)))
         self.assertNotEqual(clicks(300, 1), clicks(300, 2))

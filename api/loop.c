@@ -181,7 +181,8 @@ static wf_error *save_if_due(const loop *l) {
     wf_session *session = l->call.context->session;
     bool due = l->call.plan->updates && l->options.checkpoint_steps &&
                session->step % l->options.checkpoint_steps == 0;
-    return due ? wf_model_save(session, l->options.checkpoint_path) : NULL;
+    return due ? weft_session_save(session, l->options.checkpoint_path, l->options.checkpoint)
+               : NULL;
 }
 
 // Looking at the data also proves it the same, even if no step is left to take.

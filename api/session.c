@@ -16,7 +16,9 @@ static wf_error *read_options(const weft_session_options *given, wf_session_opti
         .seed = options.seed,
         .device = options.device,
         .kernels = options.kernels,
-        .warm_start = {options.warm_start, options.on_notice, options.user}};
+        .warm_start = {options.warm_start, options.on_notice, options.user},
+        .read_only = options.read_only,
+        .verify = options.verify};
     wf_registry_offer(options.registry, source);
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
@@ -84,10 +86,26 @@ uint64_t weft_session_seed(const weft_session *session) {
     return session ? session->env.seed : 0;
 }
 
-weft_error *weft_session_save(weft_session *session, const char *path) {
+static wf_error *read_save_options(const weft_save_options *given, wf_save_options *own) {
+    static const wf_dtype dtypes[] = {WF_FLOAT32, WF_FLOAT16, WF_INT8};
+    weft_save_options options;
+    WF_TRY(wf_read_options(given, &options, sizeof options));
+    if ((size_t)options.rows >= WF_COUNT(dtypes))
+        return wf_fail(WF_INVALID_ARGUMENT, "`rows` is not a weft_precision");
+    if (options.rows != WEFT_FP32 && !options.for_serving)
+        return wf_fail(WF_INVALID_ARGUMENT, "only a model `for_serving` can have narrower `rows`");
+    *own =
+        (wf_save_options){{options.for_serving, dtypes[options.rows]}, options.delta, options.keep};
+    return NULL;
+}
+
+weft_error *weft_session_save(weft_session *session, const char *path,
+                              const weft_save_options *options) {
     WF_REQUIRE(session);
     WF_REQUIRE(path);
-    return wf_model_save(session, path);
+    wf_save_options own;
+    WF_TRY(read_save_options(options, &own));
+    return wf_model_save(session, path, &own);
 }
 
 weft_error *weft_model_check_destination(const char *path) {

@@ -127,7 +127,7 @@ static wf_error *judge(wf_validation *validation, weft_report *epoch) {
     epoch->best_epoch = epoch->epoch;
     epoch->best_valid = &validation->best->report;
     const char *path = validation->options->best_path;
-    return path ? wf_model_save(validation->session, path) : NULL;
+    return path ? wf_model_save(validation->session, path, &(wf_save_options){0}) : NULL;
 }
 
 wf_error *wf_validation_run(wf_validation *validation, weft_report *epoch) {

@@ -412,6 +412,16 @@ typedef struct weft_session_options {
     /** Hears what the warm start loaded, did not load, and left unused, before it returns. */
     void (*on_notice)(const char *message, void *user);
     void *user;
+    /**
+     * For weft_session_open: a model that never changes. Its runs take no lock, and read its
+     * tables where they lie in the mapped files. Whatever would update it fails.
+     */
+    bool read_only;
+    /**
+     * An export of more than 16 MiB that is opened `read_only` starts at once, because its state is
+     * not read through to check the checksum. This checks it. Other models are always checked.
+     */
+    bool verify;
 } weft_session_options;
 
 /** Starts a new model. */
@@ -447,11 +457,29 @@ WEFT_API uint64_t weft_session_seed(const weft_session *session);
 WEFT_API weft_error *weft_session_set_vocabulary(weft_session *session, const char *name,
                                                  const weft_value *tokens, const float *idf);
 
+typedef enum weft_precision { WEFT_FP32, WEFT_FP16, WEFT_INT8 } weft_precision;
+
+typedef struct weft_save_options {
+    size_t size;
+    /** Makes an export: without what only training needs, and with tables that open in place. */
+    bool for_serving;
+    /** How an export stores its tables' rows. */
+    weft_precision rows;
+    /**
+     * Adds only what has changed to the model that is in the folder. The save is whole all the same
+     * if that one has another graph or form, or once its deltas would no longer be small beside it.
+     */
+    bool delta;
+    /** Keeps this many of the folder's earlier models, each as a model folder step-N within it. */
+    size_t keep;
+} weft_save_options;
+
 /**
  * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
  * that it held before. A folder that is neither empty nor a model is refused.
  */
-WEFT_API weft_error *weft_session_save(weft_session *session, const char *path);
+WEFT_API weft_error *weft_session_save(weft_session *session, const char *path,
+                                       const weft_save_options *options);
 /** Fails if a save to `path` would be refused, so that a long run can find out at its start. */
 WEFT_API weft_error *weft_model_check_destination(const char *path);
 /** Whether a save to `path` has ever been completed. The model is not checked. */
@@ -582,6 +610,42 @@ WEFT_API const weft_value *weft_call_result(const weft_call *call, size_t fetch)
 /** The rows that the last run took from its first source or callback; 0 without one or a result. */
 WEFT_API int64_t weft_call_rows(const weft_call *call);
 
+/* ---- Serving ------------------------------------------------------------------------------- */
+
+/** A read-only model that can be replaced while any number of threads score with it. */
+typedef struct weft_server weft_server;
+
+/**
+ * Opens a model folder `read_only`. Here `threads` defaults to 1, so that each call runs on its
+ * caller's thread alone. The options hold for every later model too.
+ */
+WEFT_API weft_error *weft_server_open(const char *path, const weft_session_options *options,
+                                      weft_server **server);
+/** Free the server's calls first. */
+WEFT_API void weft_server_free(weft_server *server);
+
+/**
+ * As weft_call_prepare, for a call that reads no source. It belongs to no context: it is for one
+ * thread at a time, and for weft_call_free. Each of its runs uses the newest model throughout, and
+ * takes no lock.
+ */
+WEFT_API weft_error *weft_server_prepare(weft_server *server, const char *const *feeds,
+                                         size_t feed_count, const char *const *fetches,
+                                         size_t fetch_count, weft_call **call);
+
+/**
+ * Replaces the model with the one at `path`, unless they are the same; `changed` may be NULL. Files
+ * that the two share are not read again, so taking up a delta costs only as much as it holds.
+ *
+ * The new model is checked in full, and every call is planned for it, on this thread and before any
+ * run uses it. If it is damaged, or a call's feeds or fetches are absent or of other types in it,
+ * this fails and nothing changes. An old model is freed once each call has run again or been freed.
+ */
+WEFT_API weft_error *weft_server_reload(weft_server *server, const char *path, bool *changed);
+
+/** The newest model, to list its inputs or read its rows. It lasts until weft_session_free. */
+WEFT_API weft_session *weft_server_session(weft_server *server);
+
 /* ---- Training and evaluating --------------------------------------------------------------- */
 
 typedef enum weft_moment { WEFT_UNDER_WAY, WEFT_EPOCH_END, WEFT_FINISHED } weft_moment;
@@ -622,6 +686,7 @@ typedef struct weft_loop_options {
     /** For training: saves the session there, each time that its step is a multiple of this. */
     const char *checkpoint_path;
     int64_t checkpoint_steps;
+    const weft_save_options *checkpoint;
     /** For training: data that is evaluated at each epoch's end, all of it once and in order. */
     const weft_context_options *valid;
     /**

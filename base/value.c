@@ -9,7 +9,8 @@
 const char *const wf_dtype_names[] = {"float32", "int32", "int64", "string", "id", "id128", NULL};
 
 const char *wf_dtype_name(wf_dtype dtype) {
-    return dtype == WF_POINTER ? "pointer" : dtype == WF_BYTE ? "uint8" : wf_dtype_names[dtype];
+    static const char *const internal[] = {"pointer", "uint8", "float16", "int8"};
+    return dtype >= WF_POINTER ? internal[dtype - WF_POINTER] : wf_dtype_names[dtype];
 }
 
 size_t wf_dtype_size(wf_dtype dtype) {
@@ -22,6 +23,8 @@ size_t wf_dtype_size(wf_dtype dtype) {
         [WF_ID128] = 16,
         [WF_POINTER] = sizeof(void *),
         [WF_BYTE] = 1,
+        [WF_FLOAT16] = 2,
+        [WF_INT8] = 1,
     };
     return sizes[dtype];
 }

@@ -20,7 +20,10 @@ typedef enum {
     WF_ID,
     WF_ID128,
     WF_POINTER,
-    WF_BYTE, // only in saved models, for strings
+    // Only in saved models: strings' bytes, and exported rows.
+    WF_BYTE,
+    WF_FLOAT16,
+    WF_INT8,
 } wf_dtype;
 
 // The public dtypes' names in order, then NULL.

@@ -130,6 +130,8 @@ static wf_error *read_element(walk *w, const wf_json *json) {
         return read_id128(json, element);
     case WF_POINTER:
     case WF_BYTE:
+    case WF_FLOAT16:
+    case WF_INT8:
         break;
     }
     return wf_fail(WF_INVALID_ARGUMENT, "a pointer cannot be read from JSON");
@@ -293,6 +295,8 @@ static void write_element(wf_text *out, const wf_value *value, size_t i) {
         break;
     case WF_POINTER:
     case WF_BYTE:
+    case WF_FLOAT16:
+    case WF_INT8:
         wf_text_append(out, "null");
         break;
     }

@@ -113,7 +113,7 @@ static status transfer_weights(job *self) {
     if (given->import_path) {
         TRY(checked(weft_session_import_weights(self->session, name, given->import_path,
                                                 given->field, &rows)));
-        TRY(checked(weft_session_save(self->session, given->out)));
+        TRY(checked(weft_session_save(self->session, given->out, NULL)));
     } else {
         TRY(checked(weft_session_export_weights(self->session, name, given->export_path, &rows)));
     }

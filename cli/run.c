@@ -126,7 +126,8 @@ static status play(script *self) {
                          self->job->given->operands.items[i + 1]));
     TRY(run_requests(self));
     const char *destination = self->job->given->out;
-    return destination ? checked(weft_session_save(self->job->session, destination)) : STATUS_DONE;
+    return destination ? checked(weft_session_save(self->job->session, destination, NULL))
+                       : STATUS_DONE;
 }
 
 static void free_script(script *self) {

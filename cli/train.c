@@ -111,7 +111,7 @@ static status train_and_save(training *self) {
     } else {
         TRY(job_end_loop(work, error, &given->data, report));
         if (given->out && !given->early_stop)
-            TRY(checked(weft_session_save(work->session, given->out)));
+            TRY(checked(weft_session_save(work->session, given->out, NULL)));
         print_outcome(given, report);
     }
     if (given->json)

@@ -18,10 +18,11 @@ enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 8, MOST_HEADER_BYTES = 100 * 1000 * 10
 static const char metadata_key[] = "__metadata__";
 
 // The format's dtypes, widest first, which is the order that keeps tensors aligned without gaps.
-enum { STORED_DTYPES = 5 };
-static const char *const stored_names[STORED_DTYPES + 1] = {"I64", "U64", "F32", "I32", "U8", NULL};
-static const wf_dtype stored_dtypes[STORED_DTYPES] = {WF_INT64, WF_ID, WF_FLOAT32, WF_INT32,
-                                                      WF_BYTE};
+enum { STORED_DTYPES = 7 };
+static const char *const stored_names[STORED_DTYPES + 1] = {"I64", "U64", "F32", "I32",
+                                                            "F16", "U8",  "I8",  NULL};
+static const wf_dtype stored_dtypes[STORED_DTYPES] = {WF_INT64,   WF_ID,   WF_FLOAT32, WF_INT32,
+                                                      WF_FLOAT16, WF_BYTE, WF_INT8};
 
 static size_t tensor_bytes(const wf_type *type) {
     return wf_shape_count(&type->shape) * wf_dtype_size(type->dtype);
@@ -76,6 +77,7 @@ typedef struct declared {
 } declared;
 
 struct wf_tensor_writer {
+    wf_save_form form;
     wf_arena arena;
     wf_map by_name;
     declared *first[STORED_DTYPES], *last[STORED_DTYPES];
@@ -83,6 +85,10 @@ struct wf_tensor_writer {
 
 wf_error *wf_tensor_writer_create(wf_tensor_writer **writer) {
     return WF_NEW(writer, 1);
+}
+
+wf_save_form *wf_tensor_writer_form(wf_tensor_writer *writer) {
+    return &writer->form;
 }
 
 void wf_tensor_writer_free(wf_tensor_writer *writer) {
@@ -354,5 +360,23 @@ wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const
         return wf_fail(WF_BAD_MODEL, "tensor %s is not aligned", wf_quote(name).text);
     tensor->used = true;
     *value = (wf_value){.type = tensor->type, .data = (void *)data};
+    return NULL;
+}
+
+const wf_type *wf_tensor_file_type(const wf_tensor_file *file, const char *name) {
+    const listed *tensor = wf_map_get(&file->by_name, name, strlen(name));
+    return tensor ? &tensor->type : NULL;
+}
+
+wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, const wf_type *type,
+                              wf_tensor_rows *rows) {
+    wf_value value;
+    WF_TRY(wf_tensor_file_get(file, name, type, &value));
+    const wf_shape *shape = &value.type.shape;
+    *rows = (wf_tensor_rows){.type = value.type,
+                             .count = wf_value_rows(&value),
+                             .row_bytes =
+                                 wf_shape_span(shape, 1, shape->rank) * wf_dtype_size(type->dtype),
+                             .base = value.data};
     return NULL;
 }

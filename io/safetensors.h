@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/value.h"
+#include "io/tensor_rows.h"
 
 // For going through a writer's or a file's tensors. An error ends the visit.
 typedef wf_error *wf_tensor_visitor(void *context, const char *name, const wf_type *type);
@@ -23,7 +23,16 @@ wf_error *wf_tensor_sink_write(wf_tensor_sink *sink, const void *bytes, size_t s
 wf_error *wf_tensor_writer_create(wf_tensor_writer **writer);
 void wf_tensor_writer_free(wf_tensor_writer *writer);
 
-// Declares a tensor of float32, int32, int64, id or bytes. `name` is copied; `source` must stay
+// What the tensors are for, which tells a node how to declare its state. Zeroed, it is a
+// checkpoint.
+typedef struct {
+    bool for_serving; // nothing that only training needs, and tables that can be probed in place
+    wf_dtype rows;    // of tables, if for serving: WF_FLOAT32, WF_FLOAT16 or WF_INT8
+} wf_save_form;
+
+wf_save_form *wf_tensor_writer_form(wf_tensor_writer *writer);
+
+// Declares a tensor of numbers or bytes. `name` is copied; `source` must stay
 // valid until the file is written. Without a producer, `source` is the tensor's bytes.
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument);
@@ -45,6 +54,8 @@ wf_error *wf_tensor_file_open(const void *bytes, size_t size, wf_tensor_file **f
 void wf_tensor_file_close(wf_tensor_file *file);
 
 bool wf_tensor_file_has(const wf_tensor_file *file, const char *name);
+// NULL if there is no such tensor.
+const wf_type *wf_tensor_file_type(const wf_tensor_file *file, const char *name);
 
 // Whether wf_tensor_file_get has given this tensor out.
 bool wf_tensor_file_was_used(const wf_tensor_file *file, const char *name);
@@ -53,5 +64,8 @@ wf_error *wf_tensor_file_visit(const wf_tensor_file *file, wf_tensor_visitor *vi
 // A read-only, aligned view of a tensor, which must fit `type`; a dim of -1 fits any.
 wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,
                              wf_value *value);
+// The same by rows, which is never a copy; the above is one if deltas have changed the tensor.
+wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, const wf_type *type,
+                              wf_tensor_rows *rows);
 
 #endif

@@ -5,7 +5,13 @@
 
 #include "runtime/session.h"
 
-wf_error *wf_model_save(wf_session *session, const char *path);
+typedef struct {
+    wf_save_form form;
+    bool delta;  // adds only what differs to the model that is there, if that is worthwhile
+    size_t keep; // earlier models to keep
+} wf_save_options;
+
+wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_options *options);
 
 // Fails unless `path` is a model, an empty folder, or a place where one can be made.
 wf_error *wf_model_check_destination(const char *path);

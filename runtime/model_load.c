@@ -124,7 +124,8 @@ static wf_error *start_session(const model *m, const char *path, wf_graph *graph
     if (state->bytes)
         WF_TRY(wf_error_wrap(wf_tensor_file_open(state->bytes, state->size, &saved), "%s", path));
     wf_error *error = wf_session_create(graph, options, saved, session);
-    wf_tensor_file_close(saved);
+    if (!options->read_only)
+        wf_tensor_file_close(saved);
     return error;
 }
 
@@ -149,7 +150,8 @@ wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options 
         error = warm ? wf_model_create(graph, options, session)
                      : start_session(&m, source->file, graph, options, session);
     wf_graph_release(graph);
-    model_close(&m);
+    if (!options->read_only)
+        model_close(&m);
     return error;
 }
 

@@ -118,10 +118,17 @@ static wf_error *write_graph(const wf_graph *graph, int folder, wf_manifest *man
     return error;
 }
 
-static wf_error *write_state(wf_session *session, int folder, wf_manifest *manifest) {
+typedef struct {
+    int folder;
+    wf_manifest *manifest;
+} destination;
+
+static wf_error *write_state(wf_tensor_writer *writer, void *argument) {
+    int folder = ((destination *)argument)->folder;
+    wf_manifest *manifest = ((destination *)argument)->manifest;
     int file = -1;
     WF_TRY(begin_file(folder, &file));
-    wf_error *error = wf_session_write_state(session, file, &manifest->files[WF_STATE_FILE].size,
+    wf_error *error = wf_tensor_writer_write(writer, file, &manifest->files[WF_STATE_FILE].size,
                                              &manifest->files[WF_STATE_FILE].checksum);
     return end_file(folder, file, wf_manifest_file_name(manifest, WF_STATE_FILE).text, error);
 }
@@ -158,10 +165,12 @@ static void remove_unlisted(const char *path, int folder, const wf_manifest *man
     closedir(entries);
 }
 
-static wf_error *write_model(wf_session *session, const char *path, int folder) {
+static wf_error *write_model(wf_session *session, const char *path, const wf_save_options *options,
+                             int folder) {
     wf_manifest manifest = {0};
     WF_TRY(check_destination(path)); // Again, now that all of the path exists and it is locked.
-    WF_TRY(write_state(session, folder, &manifest));
+    WF_TRY(wf_session_write_state(session, options->form, write_state,
+                                  &(destination){folder, &manifest}));
     WF_TRY(write_graph(session->graph, folder, &manifest));
     WF_TRY(sync_folder(folder)); // The manifest must not reach the disk before the names it lists.
     WF_TRY(write_manifest(folder, &manifest));
@@ -170,16 +179,16 @@ static wf_error *write_model(wf_session *session, const char *path, int folder) 
     return NULL;
 }
 
-static wf_error *save(wf_session *session, const char *path) {
+static wf_error *save(wf_session *session, const char *path, const wf_save_options *options) {
     int folder = -1;
     WF_TRY(check_destination(path));
     WF_TRY(make_folders(path));
     WF_TRY(wf_model_folder_open(path, true, &folder));
-    wf_error *error = write_model(session, path, folder);
+    wf_error *error = write_model(session, path, options, folder);
     close(folder);
     return error;
 }
 
-wf_error *wf_model_save(wf_session *session, const char *path) {
-    return cannot_save(path, save(session, path));
+wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_options *options) {
+    return cannot_save(path, save(session, path, options));
 }

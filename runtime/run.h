@@ -15,9 +15,10 @@ typedef struct {
     const wf_cpu_kernels *cpu;
     wf_workers *workers; // NULL where the node should not spread its work
     uint64_t seed;
-    int64_t step;  // training steps before this run; not set for nodes that are folded or run ahead
-    bool fitting;  // the run is part of a pass that fits state, where every row must count once
-    bool training; // the run updates the model; only for nodes that are not pure
+    int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
+    bool fitting; // the run is part of a pass that fits state, where every row must count once
+    bool read_only; // the state never changes, and may point into the tensors that it was made from
+    bool training;  // the run updates the model; only for nodes that are not pure
 } wf_environment;
 
 struct wf_run {

@@ -97,6 +97,7 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     WF_TRY(start_pool(session, options));
     session->env.workers = wf_pool_workers(session->pool);
     session->env.seed = options->seed;
+    session->env.read_only = options->read_only;
     WF_TRY(WF_NEW(&session->states, graph->node_count));
     if (saved && options->warm_start.path)
         return wf_warm_start_states(session, saved, &options->warm_start);
@@ -174,7 +175,9 @@ static wf_error *find_or_add(wf_session *session, const wf_request *request, cac
     *plan = wf_map_get(&session->plans_by_request, fresh->key, strlen(fresh->key));
     if (*plan)
         return NULL;
-    WF_TRY(wf_plan_create(session->graph, request, &fresh->plan));
+    wf_request own = *request;
+    own.read_only = session->env.read_only;
+    WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
     WF_TRY(wf_map_put(&session->plans_by_request, fresh->key, strlen(fresh->key), fresh->plan));
     fresh->next = session->plans;
     session->plans = fresh;
@@ -229,8 +232,8 @@ wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
 typedef struct {
     const wf_session *session;
     wf_tensor_writer *writer;
-    int file;
-    uint64_t size, checksum;
+    wf_error *(*write)(wf_tensor_writer *writer, void *argument);
+    void *argument;
 } state_file;
 
 static wf_error *write_state(void *argument) {
@@ -245,16 +248,18 @@ static wf_error *write_state(void *argument) {
         if (node->op->state)
             WF_TRY(wf_node_blame(node, node->op->state->save(session->states[i], node, writer)));
     }
-    return wf_tensor_writer_write(writer, out->file, &out->size, &out->checksum);
+    return out->write(writer, out->argument);
 }
 
-wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size,
-                                 uint64_t *checksum) {
-    state_file out = {.session = session, .file = file};
+wf_error *wf_session_write_state(wf_session *session, wf_save_form form,
+                                 wf_error *(*write)(wf_tensor_writer *writer, void *argument),
+                                 void *argument) {
+    state_file out = {session, NULL, write, argument};
     WF_TRY(wf_tensor_writer_create(&out.writer));
+    *wf_tensor_writer_form(out.writer) = form;
+    wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = wf_session_look(session, write_state, &out);
+    wf_float_mode_restore(mode);
     wf_tensor_writer_free(out.writer);
-    *size = out.size;
-    *checksum = out.checksum;
     return error;
 }

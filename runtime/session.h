@@ -22,6 +22,8 @@ typedef struct {
     const char *device;  // overrides the nodes' if not NULL
     const char *kernels; // see wf_cpu_kernels_find
     wf_warm_start warm_start;
+    bool read_only;
+    bool verify; // checks all of an export's state, even if it is only mapped
 } wf_session_options;
 
 typedef struct weft_session {
@@ -73,8 +75,10 @@ static inline bool wf_node_learns(const wf_node *node) {
 wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
                                  wf_tensor_visitor *visit, void *context);
 
-// Streams all of the state, as of one step, to `file` as safetensors.
-wf_error *wf_session_write_state(wf_session *session, int file, uint64_t *size, uint64_t *checksum);
+// Declares all of the state, as of one step, and has `write` stream it while it stands still.
+wf_error *wf_session_write_state(wf_session *session, wf_save_form form,
+                                 wf_error *(*write)(wf_tensor_writer *writer, void *argument),
+                                 void *argument);
 
 // Makes and sets up the state that `def` describes. After a failure it is still for wf_state_free.
 wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,

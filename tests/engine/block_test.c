@@ -174,7 +174,7 @@ TEST(sharing_reaches_tables_and_the_parts_of_nested_layers) {
 TEST(a_model_with_blocks_trains_on_after_saving_and_loading) {
     test_model model = open_graph(SHARED);
     train(&model, 2);
-    CHECK_OK(weft_session_save(model.session, "model"));
+    CHECK_OK(weft_session_save(model.session, "model", NULL));
     test_model loaded = engine_open("model", NULL);
     train(&model, 2);
     train(&loaded, 2);

@@ -107,7 +107,7 @@ TEST(a_setting_that_changes_a_vocabulary_replaces_the_saved_one) {
     for (size_t i = 0; i < WF_COUNT(steps); i++) {
         test_model model = open_with(steps[i][0], steps[i][1], (weft_context_options){0});
         CHECK_FETCH(&model, "y", steps[i][2]);
-        CHECK_OK(weft_session_save(model.session, "model"));
+        CHECK_OK(weft_session_save(model.session, "model", NULL));
         test_model_close(&model);
     }
     CHECK(remove("new.txt") == 0); // The same setting again, as when resuming, changes nothing.

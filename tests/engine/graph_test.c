@@ -144,7 +144,7 @@ TEST(paths_start_at_the_graph_except_in_settings_and_models) {
                                         "\"columns\": [{\"name\": \"n\", \"type\": \"int64\"}]}]}");
     test_model model = engine_open("inner/graph.json", NULL);
     CHECK_FETCH(&model, "data:n", "[[2]]");
-    CHECK_OK(weft_session_save(model.session, "model"));
+    CHECK_OK(weft_session_save(model.session, "model", NULL));
     test_model_close(&model);
     model = engine_open("model", NULL);
     CHECK_FETCH(&model, "data:n", "[[1]]");

@@ -34,7 +34,7 @@ static test_model start_model(void) {
 static void train_and_save(test_model *model, int steps, const char *path) {
     for (int i = 0; i < steps; i++)
         CHECK_FETCH(model, "y", "null");
-    CHECK_OK(weft_session_save(model->session, path));
+    CHECK_OK(weft_session_save(model->session, path, NULL));
 }
 
 // The number of files that match, and the first one's path.
@@ -146,11 +146,11 @@ TEST(a_save_replaces_only_models) {
     test_write_file("photos/cat.jpg", "cat");
     test_write_file("site/manifest.json", "{}");
     test_write_file("killed/weft-unfinished.tmp", "half");
-    CHECK_FAILS(weft_session_save(model.session, "photos"), "it holds \"cat.jpg\"");
-    CHECK_FAILS(weft_session_save(model.session, "new/../photos"), "not a model");
+    CHECK_FAILS(weft_session_save(model.session, "photos", NULL), "it holds \"cat.jpg\"");
+    CHECK_FAILS(weft_session_save(model.session, "new/../photos", NULL), "not a model");
     CHECK(symlink("absent", "link") == 0);
     CHECK_FAILS(weft_model_check_destination("link"), "a link to nothing");
-    CHECK_FAILS(weft_session_save(model.session, "site"), "not a model");
+    CHECK_FAILS(weft_session_save(model.session, "site", NULL), "not a model");
     CHECK_FAILS(weft_model_check_destination("graph.json"), "a model is a folder");
     CHECK_FAILS(weft_model_check_destination("graph.json/model"), "a model is a folder");
     CHECK(find_files("photos/*", NULL) == 1 && find_files("site/*", NULL) == 1);
@@ -169,7 +169,7 @@ TEST(a_save_that_runs_out_of_room_leaves_the_old_model) {
     CHECK(getrlimit(RLIMIT_FSIZE, &before) == 0);
     void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, before.rlim_max}) == 0);
-    weft_error *error = weft_session_save(model.session, "model");
+    weft_error *error = weft_session_save(model.session, "model", NULL);
     CHECK(setrlimit(RLIMIT_FSIZE, &before) == 0 && signal(SIGXFSZ, handler) != SIG_ERR);
     CHECK_FAILS(error, "cannot save a model as model");
     CHECK(saved_step("model") == 1 && find_files("model/*", NULL) == 3);

@@ -39,7 +39,7 @@ static const test_machine one_thread = {0};
 static wf_phrase state_after(test_model model, int steps, const char *path) {
     for (int i = 0; i < steps; i++)
         CHECK_FETCH(&model, "y", "null");
-    CHECK_OK(weft_session_save(model.session, path));
+    CHECK_OK(weft_session_save(model.session, path, NULL));
     test_model_close(&model);
     wf_phrase text;
     glob_t found = {0};

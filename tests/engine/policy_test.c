@@ -171,7 +171,7 @@ TEST(wide_ids_that_fold_alike_have_their_own_rows) {
     train(&model, "[[1, 0]]");
     CHECK_ROWS(&model, twins, "[9.0, 10.0]");
     train(&model, twins);
-    CHECK_OK(weft_session_save(model.session, "model"));
+    CHECK_OK(weft_session_save(model.session, "model", NULL));
     test_model_close(&model);
     model = engine_open("model", NULL);
     CHECK_ROWS(&model, twins, "[8.292893, 9.0]");
@@ -188,7 +188,7 @@ TEST(shards_may_change_between_saving_and_loading) {
                                     Y("adagrad", "'rows'", ", 'learning_rate': 1"),
                         two_threads);
     train(&model, "[1, 5, 6]");
-    CHECK_OK(weft_session_save(model.session, "model"));
+    CHECK_OK(weft_session_save(model.session, "model", NULL));
     train(&model, all);
     CHECK_OK(engine_run(&model, NAMES("ids", all), NAMES("rows")));
     memcpy(before, engine_result, sizeof before);
@@ -288,7 +288,7 @@ TEST(an_id_that_a_click_table_forgets_loses_its_vector_too) {
 static char *saved_manifest(const test_model *model, int steps) {
     for (int i = 0; i < steps; i++)
         CHECK_FETCH(model, "y", "null");
-    CHECK_OK(weft_session_save(model->session, "model"));
+    CHECK_OK(weft_session_save(model->session, "model", NULL));
     char *text = NULL;
     size_t size = 0;
     CHECK_OK(wf_file_read("model/manifest.json", 1 << 20, &text, &size));

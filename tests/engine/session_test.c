@@ -156,7 +156,7 @@ TEST(weights_that_have_overflowed_are_not_saved) {
     test_model model = test_model_open(
         TRAINABLE Y("sgd", "'loss'", ", 'learning_rate': 1e30, 'variables': 'table'"), two_threads);
     CHECK_OK(engine_run(&model, NAMES("ids", "[1]", "scale", "1e30"), NAMES("y")));
-    CHECK_FAILS(weft_session_save(model.session, "model"),
+    CHECK_FAILS(weft_session_save(model.session, "model", NULL),
                 "\"table\" has weights that are not finite");
     test_model_close(&model);
 }

@@ -77,7 +77,7 @@ static weft_error *train(const char *path, uint64_t seed, weft_context_options o
     CHECK_OK(weft_context_create(model.session, &options, &model.context));
     weft_error *error = read_batches(&model, most, seen);
     if (!error)
-        CHECK_OK(weft_session_save(model.session, "model"));
+        CHECK_OK(weft_session_save(model.session, "model", NULL));
     test_model_close(&model);
     return error;
 }

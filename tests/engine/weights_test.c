@@ -103,7 +103,7 @@ TEST(refused_weights_change_nothing) {
 TEST(a_warm_start_takes_the_weights_but_not_the_step_or_the_seed) {
     test_model old = test_model_open(nodes, (test_machine){0});
     CHECK_OK(engine_run(&old, NULL, NAMES("y")));
-    CHECK_OK(weft_session_save(old.session, "old"));
+    CHECK_OK(weft_session_save(old.session, "old", NULL));
     weft_graph *graph = NULL;
     weft_session *warm = NULL;
     weft_session_options options = {.size = sizeof options, .seed = 9, .warm_start = "old"};

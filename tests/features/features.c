@@ -29,7 +29,7 @@ test_model features_open(const char *nodes) {
 }
 
 void features_reload(test_model *model) {
-    CHECK_OK(weft_session_save(model->session, "model"));
+    CHECK_OK(weft_session_save(model->session, "model", NULL));
     test_model_close(model);
     *model = engine_open("model", NULL);
 }

@@ -65,7 +65,7 @@ static const float *floats(const weft_value *value) {
 static test_model save_and_load(const test_model *model, size_t threads) {
     test_model loaded = {0};
     weft_session_options options = {.size = sizeof options, .threads = threads};
-    CHECK_OK(weft_session_save(model->session, "model"));
+    CHECK_OK(weft_session_save(model->session, "model", NULL));
     CHECK_OK(weft_session_open("model", &options, &loaded.session));
     CHECK_OK(weft_context_create(loaded.session, NULL, &loaded.context));
     return loaded;

@@ -191,7 +191,7 @@ TEST(a_saved_model_predicts_without_its_function) {
         script plan = {3, WEFT_END_OF_DATA, 0};
         test_model model = open_trainer(registry_of(count_up, &plan), *nodes);
         CHECK_OK(weft_train(model.context, NULL, NULL));
-        CHECK_OK(weft_session_save(model.session, "model"));
+        CHECK_OK(weft_session_save(model.session, "model", NULL));
         test_model_close(&model);
         model = engine_open("model", NULL);
         CHECK_OK(engine_run(&model, NAMES("c:x", "[2]"), NAMES("wx")));

@@ -97,6 +97,12 @@ static bool is_flag(const char *word) {
     return word[0] == '-' && word[1];
 }
 
+// A negative number is a value: a right one for --id, and elsewhere better reported as a wrong one
+// than as a missing one.
+static bool is_value(const char *word) {
+    return word && (!is_flag(word) || isdigit((unsigned char)word[1]));
+}
+
 status word_list_append(word_list *list, const char *word) {
     const char **items = reallocarray(list->items, list->count + 1, sizeof *items);
     if (!items)
@@ -165,10 +171,8 @@ static status parse_flag(const syntax *verb, char ***next, options *given) {
     if (equals || row->kind == SWITCH)
         return store(row, equals ? equals + 1 : NULL, given);
 
-    // A negative number is a wrong value, and is better reported as that than as a missing one.
-    bool has_value = **next && (!is_flag(**next) || isdigit((unsigned char)(**next)[1]));
-    TRY(store(row, has_value ? *(*next)++ : NULL, given));
-    while (row->kind == WORDS && **next && !is_flag(**next) &&
+    TRY(store(row, is_value(**next) ? *(*next)++ : NULL, given));
+    while (row->kind == WORDS && is_value(**next) &&
            !(verb->ends_files && verb->ends_files(**next)))
         TRY(store(row, *(*next)++, given));
     return STATUS_DONE;

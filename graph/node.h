@@ -41,13 +41,14 @@ struct wf_node {
     const char *file;
     int line;
     const char *within; // for messages: the uses of blocks that led to it, or ""
+    const char *shares; // inside a use with "share": the same node's name in the owner; or NULL
     size_t file_order;
     wf_device device;
 
     // In a lowered graph only: how many inputs of needed nodes, and fetches, read this node.
     size_t uses;
     bool is_backward; // whether it computes a gradient for its origin
-    bool is_updated;  // in a planned one: whether its state is updated in the same run
+    bool is_updated;  // in a planned one: whether its state is trained in the same run
 };
 
 static inline const wf_type *wf_port_type(wf_port port) {

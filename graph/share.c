@@ -82,6 +82,7 @@ static wf_error *share_node(wf_graph *graph, wf_declaration *own) {
     if (!other || own->use)
         return NULL;
     if (!is_only_state(&own->node)) {
+        own->node.shares = other->node.name;
         own->parts_owner = own->node.op->add_parts ? other : NULL;
         return NULL;
     }

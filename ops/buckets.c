@@ -126,7 +126,7 @@ static wf_error *infer_quantiles(wf_node *node, wf_arena *arena) {
     if (attrs->buckets > WF_SKETCH_WIDTH)
         return wf_fail(WF_BAD_GRAPH, "\"buckets\" is past the limit of %d", WF_SKETCH_WIDTH);
     wf_infer_entries(node, 0, WF_INT64);
-    return wf_statistics_columns(node, &attrs->columns);
+    return wf_statistics_infer(node, &attrs->columns);
 }
 
 static wf_error *create_quantiles(void *state, const wf_node *node, const wf_environment *env,

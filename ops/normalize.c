@@ -66,7 +66,7 @@ static wf_error *infer_normalize(wf_node *node, wf_arena *arena) {
     if (!attrs->mean_json != !attrs->variance_json)
         return wf_fail(WF_BAD_GRAPH, "give both \"mean\" and \"variance\", or neither to fit them");
     WF_TRY(attrs->mean_json ? read_given(attrs, arena)
-                            : wf_statistics_columns(node, &attrs->columns));
+                            : wf_statistics_infer(node, &attrs->columns));
     WF_TRY(check_columns(attrs->columns, wf_input_shape(node, 0)));
     return wf_infer_same_type(node, arena);
 }

@@ -4,7 +4,12 @@
 
 #include "ops/entries.h"
 
-wf_error *wf_statistics_columns(const wf_node *node, size_t *columns) {
+wf_error *wf_statistics_infer(const wf_node *node, size_t *columns) {
+    if (node->shares)
+        return wf_fail(WF_BAD_GRAPH,
+                       "it cannot share the statistics that \"%s\" fits; move the node out of the "
+                       "block",
+                       node->shares);
     const wf_shape *shape = wf_input_shape(node, 0);
     int64_t last = shape->rank > 1 ? shape->dims[shape->rank - 1] : 1;
     if (last == WF_RUNTIME_DIM)

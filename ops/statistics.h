@@ -12,8 +12,9 @@ typedef struct {
     atomic_bool ready; // after which `table` never changes
 } wf_statistics;
 
-// The length of the last axis of input 0. A vector or scalar is one column.
-wf_error *wf_statistics_columns(const wf_node *node, size_t *columns);
+// Checks that the node can be fitted, and gives the length of the last axis of input 0. A vector or
+// scalar is one column.
+wf_error *wf_statistics_infer(const wf_node *node, size_t *columns);
 
 // Makes room for a table of `shape`, and fills it if `saved` is not NULL and holds the `part`.
 wf_error *wf_statistics_create(wf_statistics *statistics, const wf_node *node, const char *part,

@@ -397,3 +397,16 @@ TEST(expansion_has_limits) {
     CHECK_FAILS(parse_nested(16, 30, 0), "more than the limit of 100000 nodes");
     CHECK_FAILS(parse_nested(5, 1, 1000), "more than the limit of 256 MiB");
 }
+
+TEST(fitted_statistics_cannot_be_shared) {
+    // clang-format off
+#define TWICE(op, more)                                                                            \
+    GRAPH(BLOCK("fit", "", Y(op, "'x'", more)),                                                    \
+          X NODE("a", "fit", "'x'", "") Y("fit", "'x'", ", 'share': 'a'"))
+    // clang-format on
+    weft_graph *graph = NULL;
+    CHECK_FAILS(parse(TWICE("normalize", ""), NULL, &graph), "cannot share the statistics");
+    CHECK_FAILS(parse(TWICE("quantile_bucketize", ", 'buckets': 2"), NULL, &graph), "\"a/y\"");
+    CHECK_OK(parse(TWICE("normalize", ", 'mean': 1, 'variance': 2"), NULL, &graph));
+    weft_graph_free(graph);
+}

@@ -52,7 +52,7 @@ enum {
     // Equal inputs may give different outputs, so it is never folded, merged or run ahead.
     // `state` and `local` imply it.
     WF_OP_VARIES = 1 << 2,
-    // Its commit changes the state of input 0's node, and the run counts as a training step.
+    // Its commit changes the state of input 0's node, and the run counts as a step.
     WF_OP_UPDATES = 1 << 3,
     // A run that needs the node must feed it.
     WF_OP_NEEDS_FEED = 1 << 4,
@@ -65,6 +65,8 @@ enum {
     // Its `run` may end the data, as a source does, by failing with WF_END_OF_DATA. As the origin
     // of such a node or of a source, it makes one pass, which cannot be repeated or resumed.
     WF_OP_MAY_END = 1 << 8,
+    // With WF_OP_UPDATES: it learns nothing, so the run's other nodes do not act as in training.
+    WF_OP_UPKEEP = 1 << 9,
 };
 
 // Which values of a metric mean a better model.

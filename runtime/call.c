@@ -136,7 +136,7 @@ static wf_error *run_and_update(wf_call *call) {
     wf_session *session = call->context->session;
     pthread_mutex_lock(&session->updating);
     call->env.step = session->step;
-    call->env.training = true;
+    call->env.training = call->plan->trains;
     wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
     if (!error) {
         pthread_rwlock_wrlock(&session->reading);

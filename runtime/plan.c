@@ -37,7 +37,7 @@ static wf_error *check_node(const wf_node *node, const wf_request *request,
         return wf_fail(WF_BAD_GRAPH, "it updates \"%s\" in the same run as \"%s\" does",
                        target->name, updaters[target->index]->name);
     updaters[target->index] = node->origin;
-    node->inputs[0].node->is_updated = true;
+    node->inputs[0].node->is_updated = !(node->op->flags & WF_OP_UPKEEP);
     return NULL;
 }
 
@@ -106,6 +106,7 @@ static void list_commits(wf_plan *plan, bool updating) {
         if (op->commit && ((op->flags & WF_OP_UPDATES) != 0) == updating) {
             list_add(&plan->commits, i);
             plan->updates |= updating;
+            plan->trains |= updating && !(op->flags & WF_OP_UPKEEP);
         }
     }
 }

@@ -44,6 +44,7 @@ typedef struct {
     wf_step_list stages[WF_STAGE_COUNT];
     wf_step_list commits; // in the order in which they commit
     bool updates;         // whether a run changes the model
+    bool trains;          // and whether by more than upkeep
     size_t value_count;
     bool *wanted;       // for each value
     size_t *storage_of; // for each value

@@ -18,7 +18,7 @@ typedef struct {
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
     bool fitting; // the run is part of a pass that fits state, where every row must count once
     bool read_only; // the state never changes, and may point into the tensors that it was made from
-    bool training;  // the run updates the model; only for nodes that are not pure
+    bool training;  // the run trains the model; only for nodes that are not pure
 } wf_environment;
 
 struct wf_run {

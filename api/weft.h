@@ -524,7 +524,7 @@ WEFT_API weft_error *weft_session_get_ids(weft_session *session, const char *tab
  */
 WEFT_API weft_error *weft_session_get_rows(weft_session *session, const char *table,
                                            const weft_value *ids, weft_value **rows, bool *found);
-/** Sets the rows of distinct ids likewise, creating those that are absent. */
+/** Sets the rows of distinct ids likewise, creating absent ones. It fails past `max_bytes`. */
 WEFT_API weft_error *weft_session_set_rows(weft_session *session, const char *table,
                                            const weft_value *ids, const weft_value *rows);
 

@@ -52,8 +52,8 @@ wf_error *wf_weights_list_ids(const wf_weights *weights, wf_value *ids, wf_stora
                                          : count_ids(weights->id_limit, ids, storage);
 }
 
-static float *variable_row(const wf_weights *weights, const wf_value *ids, size_t i) {
-    return wf_variable_values(state_of(weights)) + (size_t)wf_integer_at(ids, i) * weights->dim;
+static size_t row_start(const wf_weights *weights, const wf_value *ids, size_t i) {
+    return (size_t)wf_integer_at(ids, i) * weights->dim;
 }
 
 wf_error *wf_weights_read(const wf_weights *weights, const wf_value *ids, float *rows,
@@ -61,7 +61,9 @@ wf_error *wf_weights_read(const wf_weights *weights, const wf_value *ids, float 
     if (weights->is_table)
         return wf_table_read(state_of(weights), ids, rows, found);
     for (size_t i = 0; weights->dim && i < wf_value_count(ids); i++)
-        memcpy(rows + i * weights->dim, variable_row(weights, ids, i), weights->dim * sizeof *rows);
+        memcpy(rows + i * weights->dim,
+               wf_variable_values(state_of(weights)) + row_start(weights, ids, i),
+               weights->dim * sizeof *rows);
     return NULL;
 }
 
@@ -76,8 +78,8 @@ static wf_error *put_rows(void *argument) {
     if (weights->is_table)
         return wf_table_write(state_of(weights), &rows->ids, rows->values);
     for (size_t i = 0; rows->dim && i < wf_value_count(&rows->ids); i++)
-        memcpy(variable_row(weights, &rows->ids, i), rows->values + i * rows->dim,
-               rows->dim * sizeof(float));
+        wf_variable_write(state_of(weights), weights->node, row_start(weights, &rows->ids, i),
+                          rows->values + i * rows->dim, rows->dim);
     return NULL;
 }
 

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
+#define VECTORS_NAME "%s:vectors"
+
 typedef struct {
     wf_embedding_table table; // first, so that the state is a table's
     wf_click_rows clicks;
@@ -44,11 +48,21 @@ static wf_error *create_click_table(void *state, const wf_node *node, const wf_e
                          .key = WF_ID,
                          .init = &attrs->init,
                          .random_key = wf_node_random_key(node, env->seed)};
-    WF_TRY(wf_arena_format(&vectors->memory, &vectors->name, "%s:vectors", node->name));
+    WF_TRY(wf_arena_format(&vectors->memory, &vectors->name, VECTORS_NAME, node->name));
     WF_TRY(add_planes(&self->table.rows));
     WF_TRY(add_planes(vectors));
     WF_TRY(wf_policy_open(&self->table.policy, &attrs->rules, &self->table.rows, env, saved));
     return wf_rows_open(vectors, env, saved);
+}
+
+wf_error *wf_click_check_not_saved(const wf_node *node, const wf_tensor_file *saved) {
+    wf_text text = {0};
+    char *name = NULL;
+    wf_text_format(&text, VECTORS_NAME, node->name);
+    WF_TRY(wf_text_finish(&text, &name));
+    bool found = wf_tensor_file_has(saved, name);
+    wf_free(name);
+    return found ? wf_fail(WF_BAD_MODEL, "it was saved as a click_table") : NULL;
 }
 
 static void destroy_click_table(void *state) {
@@ -75,6 +89,8 @@ static const wf_field click_fields[] = {
     WF_FIELD_AS(
         "init", wf_click_attrs, init_json, JSON,
         "How a vector starts, as in `embedding_table`. The default is uniform within ±0.0001."),
+    WF_FIELD(wf_click_attrs, trainable, BOOL,
+             "Whether `click_adagrad` updates it, counts included.", .fallback = "true"),
     WF_FIELD(wf_click_attrs, nonclick_worth, NON_NEGATIVE,
              "What a show without a click adds to an id's score.", .fallback = "0.1"),
     WF_FIELD(wf_click_attrs, click_worth, NON_NEGATIVE, "What a click adds to it.",

@@ -15,6 +15,7 @@ enum { WF_SHOWS, WF_CLICKS, WF_CLICK_WEIGHT, WF_CLICK_HEAD };
 
 typedef struct {
     int64_t dim;
+    bool trainable;
     float nonclick_worth, click_worth, vector_score, decay, min_score;
     const wf_json *init_json;
     wf_init init;
@@ -31,6 +32,12 @@ typedef struct wf_click_rows {
 static inline float wf_click_score(const wf_click_attrs *attrs, float shows, float clicks) {
     return attrs->nonclick_worth * (shows - clicks) + attrs->click_worth * clicks;
 }
+
+// Fails if `saved` holds a click table under the node's name, whose counts are no weights.
+wf_error *wf_click_check_not_saved(const wf_node *node, const wf_tensor_file *saved);
+
+// Fails if `loss` depends on a trainable click table that no click_adagrad trains.
+wf_error *wf_click_check_trained(const wf_graph *graph, const wf_node *loss);
 
 // Sets out [count, 3 + dim] to what the ids read as. `found` is room for `count` pointers.
 void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t count,

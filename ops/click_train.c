@@ -1,11 +1,11 @@
 // click_adagrad: counting a click table's shows and clicks, and training its weights.
-#include <fnmatch.h>
 #include <math.h>
 
 #include "graph/graph.h"
 #include "ops/click_table.h"
 #include "ops/dense_rules.h"
 #include "ops/gradient.h"
+#include "ops/optimizer_targets.h"
 #include "ops/registry.h"
 #include "ops/update.h"
 
@@ -157,47 +157,34 @@ enum { LOSS, USER_LABEL };
 
 typedef struct {
     click_rule rule;
-    wf_strings variables;
-    const wf_node **tables;
-    size_t table_count;
+    wf_targets targets;
 } optimizer_attrs;
 
 static wf_error *infer_optimizer(wf_node *node, wf_arena *arena) {
-    if (((const optimizer_attrs *)node->attrs)->rule.initial_accumulator == 0)
+    optimizer_attrs *attrs = node->attrs;
+    attrs->targets.clicks = true;
+    if (attrs->rule.initial_accumulator == 0)
         return wf_fail(WF_BAD_GRAPH, "\"initial_accumulator\" must be above 0");
     return wf_infer_update(node, arena);
 }
 
-static bool is_selected(const wf_node *node, const wf_strings *patterns) {
-    bool listed = patterns->items == NULL;
-    for (size_t i = 0; i < patterns->count; i++)
-        listed |= fnmatch(patterns->items[i], node->name, FNM_NOESCAPE) == 0;
-    return listed && node->op == &wf_click_table_op;
-}
-
 static wf_error *link_optimizer(wf_graph *graph, wf_node *node) {
     optimizer_attrs *attrs = node->attrs;
-    WF_TRY(WF_ARENA_NEW(&graph->arena, &attrs->tables, node->index));
-    for (size_t i = 0; i < node->index; i++)
-        if (is_selected(graph->nodes[i], &attrs->variables))
-            attrs->tables[attrs->table_count++] = graph->nodes[i];
-    if (attrs->table_count == 0)
-        return wf_fail(WF_BAD_GRAPH, "\"%s\" depends on no click_table%s",
-                       node->inputs[LOSS].node->name,
-                       attrs->variables.items ? " in \"variables\"" : "");
-    return NULL;
+    WF_TRY(wf_targets_choose(&attrs->targets, graph, node->inputs[LOSS].node));
+    return wf_click_check_trained(graph, node->inputs[LOSS].node);
 }
 
 static void lower_optimizer(wf_builder *builder, const wf_node *node, const wf_port *inputs,
                             wf_port *outputs) {
     const optimizer_attrs *attrs = node->attrs;
-    wf_port *tables = wf_builder_alloc(builder, attrs->table_count, sizeof *tables);
-    wf_port *parts = wf_builder_alloc(builder, attrs->table_count + 1, sizeof *parts);
+    wf_port *tables = wf_builder_alloc(builder, attrs->targets.count, sizeof *tables);
+    wf_port *parts = wf_builder_alloc(builder, attrs->targets.count + 1, sizeof *parts);
     if (!tables || !parts)
         return;
     size_t count = 0;
-    for (size_t i = 0; i < attrs->table_count; i++) {
-        tables[count] = wf_builder_lowered(builder, wf_node_port(attrs->tables[i], 0));
+    for (size_t i = 0; i < attrs->targets.count; i++) {
+        tables[count] =
+            wf_builder_lowered(builder, wf_node_port(attrs->targets.items[i].parameter, 0));
         count += tables[count].node != NULL;
     }
     parts[0] = wf_emit_loss_check(builder, inputs[LOSS]);
@@ -218,9 +205,10 @@ static const wf_field optimizer_fields[] = {
                 "G₀.", .fallback = "3"),
     WF_FIELD_AS("bound", optimizer_attrs, rule.bound, NON_NEGATIVE,
                 "Weights are kept within ± this.", .fallback = "10"),
-    WF_FIELD(optimizer_attrs, variables, STRINGS,
-             "The click tables to train, where `*` matches any text. The default is all that the "
-             "loss depends on."),
+    WF_FIELD_AS(
+        "variables", optimizer_attrs, targets.variables, STRINGS,
+        "The click tables to train, where `*` matches any text. The default is all that the "
+        "loss depends on."),
     {0},
 };
 
@@ -241,3 +229,38 @@ static const wf_op click_adagrad_op = {
 };
 
 const wf_op *const wf_click_optimizer_ops[] = {&click_adagrad_op, NULL};
+
+// ---- Tables that nothing trains
+
+// The optimizers may not have been linked yet, so this goes by their patterns.
+static wf_error *cross_off_trained(const wf_graph *graph, const wf_node *optimizer, bool *nodes) {
+    const optimizer_attrs *attrs = optimizer->attrs;
+    bool *reached = NULL;
+    WF_TRY(wf_gradient_reach(graph, optimizer->inputs[LOSS].node, &reached));
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (reached[i] && wf_targets_select(&attrs->targets, graph->nodes[i]))
+            nodes[i] = false;
+    wf_free(reached);
+    return NULL;
+}
+
+static wf_error *check_all_trained(const wf_graph *graph, bool *nodes) {
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i]->op == &click_adagrad_op)
+            WF_TRY(cross_off_trained(graph, graph->nodes[i], nodes));
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (nodes[i] && wf_targets_select(&(wf_targets){.clicks = true}, graph->nodes[i]))
+            return wf_fail(WF_BAD_GRAPH,
+                           "no click_adagrad trains the click table \"%s\", which the loss depends "
+                           "on; have one train it, or give it \"trainable\": false",
+                           graph->nodes[i]->name);
+    return NULL;
+}
+
+wf_error *wf_click_check_trained(const wf_graph *graph, const wf_node *loss) {
+    bool *reached = NULL;
+    WF_TRY(wf_gradient_reach(graph, loss, &reached));
+    wf_error *error = check_all_trained(graph, reached);
+    wf_free(reached);
+    return error;
+}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/graph.h"
+#include "ops/click_table.h"
 #include "ops/gradient.h"
 #include "ops/parameter.h"
 #include "ops/table.h"
@@ -23,6 +24,7 @@ wf_error *wf_optimizer_infer(wf_node *node, wf_arena *arena) {
                              "\"schedule\""));
     // With the op in the name, a node that becomes another optimizer counts afresh.
     WF_TRY(wf_arena_format(arena, &attrs->steps_name, "%s:%s_steps", node->name, node->op->name));
+    WF_TRY(wf_arena_format(arena, &attrs->moment_steps_name, "%s:moment_steps", node->name));
     if (node->input_count > UPSTREAM)
         return wf_check_upstream(wf_input_shape(node, LOSS), wf_input_shape(node, UPSTREAM));
     return NULL;
@@ -50,6 +52,9 @@ static wf_error *add_slots(wf_graph *graph, const wf_node *node, wf_target *targ
                                      rule == WF_ROWWISE_ADAGRAD, &plane));
         target->state_plane = plane - i;
     }
+    wf_parameter *parameter = wf_node_parameter(target->parameter);
+    if (rule == WF_FTRL)
+        parameter->slots[parameter->slot_count - 1].ftrl = &attrs->update;
     return NULL;
 }
 
@@ -59,47 +64,78 @@ wf_error *wf_optimizer_link(wf_graph *graph, wf_node *node, wf_update_rule rule)
     WF_TRY(wf_targets_choose(&attrs->targets, graph, node->inputs[LOSS].node));
     for (size_t i = 0; i < attrs->targets.count; i++)
         WF_TRY(add_slots(graph, node, &attrs->targets.items[i]));
-    return NULL;
+    return wf_click_check_trained(graph, node->inputs[LOSS].node);
 }
 
-// ---- The count of steps
+// ---- The counts of steps
+
+typedef struct {
+    int64_t steps;        // for the schedule
+    int64_t moment_steps; // behind Adam's moments, which a warm start or another op may go on from
+} step_counts;
 
 static const wf_type steps_type = {.kind = WF_DENSE, .dtype = WF_INT64};
 
-static wf_error *create_steps(void *state, const wf_node *node, const wf_environment *env,
-                              const wf_tensor_file *saved) {
-    (void)env;
-    const wf_optimizer_attrs *attrs = node->attrs;
-    if (!saved || !wf_tensor_file_has(saved, attrs->steps_name))
+static wf_error *restore_count(const wf_tensor_file *saved, const char *name, int64_t *count) {
+    if (!wf_tensor_file_has(saved, name))
         return NULL;
     wf_value value;
-    WF_TRY(wf_tensor_file_get(saved, attrs->steps_name, &steps_type, &value));
-    int64_t steps = *(const int64_t *)value.data;
-    if (steps < 0 || steps > INT64_MAX / 2)
+    WF_TRY(wf_tensor_file_get(saved, name, &steps_type, &value));
+    *count = *(const int64_t *)value.data;
+    if (*count < 0 || *count > INT64_MAX / 2)
         return wf_fail(WF_BAD_MODEL, "its saved count of steps is out of range");
-    *(int64_t *)state = steps;
     return NULL;
 }
 
-static wf_error *save_steps(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+static wf_error *inherit_moment_steps(void *state, const wf_node *node,
+                                      const wf_tensor_file *saved) {
     const wf_optimizer_attrs *attrs = node->attrs;
-    return wf_tensor_writer_add(writer, attrs->steps_name, &steps_type, NULL, state, 0);
+    for (size_t i = 0; attrs->update.rule == WF_ADAM && i < attrs->targets.count; i++) {
+        const wf_target *target = &attrs->targets.items[i];
+        const char *moment = wf_parameter_plane_name(target->parameter, target->state_plane);
+        if (wf_tensor_file_was_used(saved, moment))
+            return restore_count(saved, attrs->moment_steps_name,
+                                 &((step_counts *)state)->moment_steps);
+    }
+    return NULL;
 }
 
-const wf_state_def wf_optimizer_state = {
-    .size = sizeof(int64_t), .create = create_steps, .save = save_steps};
+static wf_error *create_counts(void *state, const wf_node *node, const wf_environment *env,
+                               const wf_tensor_file *saved) {
+    (void)env;
+    const wf_optimizer_attrs *attrs = node->attrs;
+    if (!saved)
+        return NULL;
+    WF_TRY(restore_count(saved, attrs->steps_name, &((step_counts *)state)->steps));
+    return inherit_moment_steps(state, node, saved);
+}
+
+static wf_error *save_counts(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    const step_counts *counts = state;
+    const wf_optimizer_attrs *attrs = node->attrs;
+    WF_TRY(wf_tensor_writer_add(writer, attrs->steps_name, &steps_type, NULL, &counts->steps, 0));
+    if (attrs->update.rule != WF_ADAM)
+        return NULL;
+    return wf_tensor_writer_add(writer, attrs->moment_steps_name, &steps_type, NULL,
+                                &counts->moment_steps, 0);
+}
+
+const wf_state_def wf_optimizer_state = {.size = sizeof(step_counts),
+                                         .create = create_counts,
+                                         .save = save_counts,
+                                         .inherit = inherit_moment_steps};
 
 // ---- One step's settings
 
-static wf_update settings_after(const wf_optimizer_attrs *attrs, int64_t steps) {
+static wf_update settings_after(const wf_optimizer_attrs *attrs, const step_counts *counts) {
     // FTRL divides by the rate, so it rests once a schedule has brought that this low.
     static const double least_ftrl_rate = 1e-20;
     wf_update update = attrs->update;
-    double rate = update.rate * wf_schedule_factor(&attrs->schedule, steps);
+    double rate = update.rate * wf_schedule_factor(&attrs->schedule, counts->steps);
     if (update.rule == WF_FTRL && rate < least_ftrl_rate)
         return (wf_update){.rule = WF_SGD};
     if (update.rule == WF_ADAM) {
-        double t = (double)(steps + 1);
+        double t = (double)(counts->moment_steps + 1);
         update.shrink = (float)(rate * attrs->weight_decay);
         rate *= sqrt(1 - pow(update.rho, t)) / (1 - pow(update.momentum, t));
     }
@@ -114,14 +150,16 @@ static wf_error *infer_settings(wf_node *node, wf_arena *arena) {
 }
 
 static wf_error *run_settings(wf_run *run) {
-    wf_update update = settings_after(run->node->origin->attrs, *(const int64_t *)run->state);
+    wf_update update = settings_after(run->node->origin->attrs, run->state);
     WF_TRY(wf_run_alloc(run, 0, &run->node->outputs[0].type.shape));
     memcpy(run->outputs[0].data, &update, sizeof update);
     return NULL;
 }
 
 static void count_step(wf_run *run) {
-    ++*(int64_t *)run->state;
+    step_counts *counts = run->state;
+    counts->steps++;
+    counts->moment_steps++;
 }
 
 // Only updates read it, so it commits only in runs that hold the model for writing.
@@ -171,6 +209,17 @@ static void settle_gradients(wf_builder *builder, trained_list *list) {
     list->count = kept;
 }
 
+// A step drops the gradients of the ids that it refuses, so they must not count in a norm.
+static void clip_gradients(wf_builder *builder, const wf_clipping *limits, trained_list *list) {
+    bool by_norm = limits->norm > 0 || limits->global_norm > 0;
+    for (size_t i = 0; by_norm && i < list->count; i++)
+        if (list->distinct[i] && wf_table_refuses_ids(list->parameters[i]))
+            list->gradients[i] = wf_emit_admitted_gradient(
+                builder, list->parameters[i],
+                (wf_table_gradient){list->distinct[i], list->gradients[i]});
+    wf_emit_clipping(builder, limits, list->gradients, list->count);
+}
+
 static wf_port emit_update(wf_builder *builder, const trained_list *list, size_t i,
                            wf_port settings) {
     if (!list->distinct[i])
@@ -197,7 +246,7 @@ void wf_optimizer_lower(wf_builder *builder, const wf_node *node, const wf_port 
     wf_port upstream = node->input_count > UPSTREAM ? inputs[UPSTREAM] : WF_NO_PORT;
     wf_emit_gradients(builder, inputs[LOSS], upstream, list.parameters, list.count, list.gradients);
     settle_gradients(builder, &list);
-    wf_emit_clipping(builder, &attrs->clipping, list.gradients, list.count);
+    clip_gradients(builder, &attrs->clipping, &list);
     wf_port settings = wf_emit_own(builder, &settings_op, NULL, NULL, 0);
     for (size_t i = 0; i < list.count; i++)
         parts[i + 1] = emit_update(builder, &list, i, settings);

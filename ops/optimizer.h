@@ -15,7 +15,7 @@ typedef struct {
     wf_schedule schedule;
     wf_clipping clipping;
     wf_targets targets;
-    const char *steps_name; // in a saved model
+    const char *steps_name, *moment_steps_name; // in a saved model
 } wf_optimizer_attrs;
 
 // The hooks of an op with those attributes.

@@ -127,9 +127,10 @@ static wf_error *link_adam(wf_graph *graph, wf_node *node) {
 
 static const wf_op adam_op = {
     .name = "adam",
-    .doc = "Takes a step of Adam when it is fetched: m = β₁m + (1 - β₁)g; v = β₂v + (1 - β₂)g²; "
-           "w -= η·√(1 - β₂ᵗ) / (1 - β₁ᵗ)·m / (√v + ε), where t counts the node's steps. Rows that "
-           "the batch does not touch keep their weights and moments.",
+    .doc =
+        "Takes a step of Adam when it is fetched: m = β₁m + (1 - β₁)g; v = β₂v + (1 - β₂)g²; "
+        "w -= η·√(1 - β₂ᵗ) / (1 - β₁ᵗ)·m / (√v + ε), where t counts the moments' steps. Rows that "
+        "the batch does not touch keep their weights and moments.",
     .attrs = ATTRS(ADAM_FIELDS),
     .link = link_adam,
     OPTIMIZER,

@@ -2,7 +2,7 @@
 
 #include "graph/gradient.h"
 #include "graph/graph.h"
-#include "ops/parameter.h"
+#include "ops/click_table.h"
 
 // Whether `name` fits `pattern`, in which * stands for any text.
 static bool matches(const char *pattern, const char *name) {
@@ -34,57 +34,76 @@ static bool matches_any(const wf_strings *patterns, const char *name) {
     return false;
 }
 
-static wf_error *check_pattern(const wf_graph *graph, const char *key, const char *pattern) {
+static bool is_of_kind(const wf_node *node, bool clicks) {
+    return clicks ? node->op == &wf_click_table_op : wf_node_parameter(node) != NULL;
+}
+
+static const char *kind_name(const wf_targets *targets) {
+    return targets->clicks ? "click table" : "variable or table";
+}
+
+static wf_error *check_pattern(const wf_targets *targets, const wf_graph *graph, const char *key,
+                               const char *pattern) {
     wf_suggestion suggestion = {.typed = pattern};
+    const wf_node *other_kind = NULL;
     for (size_t i = 0; i < graph->node_count; i++) {
-        if (!wf_node_parameter(graph->nodes[i]))
+        const wf_node *node = graph->nodes[i];
+        if (is_of_kind(node, !targets->clicks) && matches(pattern, node->name))
+            other_kind = node;
+        if (!is_of_kind(node, targets->clicks))
             continue;
-        if (matches(pattern, graph->nodes[i]->name))
+        if (matches(pattern, node->name))
             return NULL;
-        wf_suggestion_offer(&suggestion, graph->nodes[i]->name);
+        wf_suggestion_offer(&suggestion, node->name);
     }
-    return wf_fail(WF_BAD_GRAPH, "\"%s\": %s matches no variable or table%s", key,
-                   wf_quote(pattern).text, wf_suggestion_text(&suggestion).text);
+    if (other_kind)
+        return wf_fail(WF_BAD_GRAPH, "\"%s\": \"%s\" is %s", key, other_kind->name,
+                       targets->clicks ? "not a click table, so another optimizer must train it"
+                                       : "a click table, which only click_adagrad trains");
+    return wf_fail(WF_BAD_GRAPH, "\"%s\": %s matches no %s%s", key, wf_quote(pattern).text,
+                   kind_name(targets), wf_suggestion_text(&suggestion).text);
 }
 
-static bool is_selected(const wf_node *node, const wf_targets *targets) {
-    const wf_parameter *parameter = wf_node_parameter(node);
-    if (!parameter || !parameter->trainable || matches_any(&targets->frozen, node->name))
+bool wf_targets_select(const wf_targets *targets, const wf_node *node) {
+    if (!is_of_kind(node, targets->clicks))
         return false;
-    return !targets->variables.items || matches_any(&targets->variables, node->name);
+    bool trainable = targets->clicks ? ((const wf_click_attrs *)node->attrs)->trainable
+                                     : wf_node_parameter(node)->trainable;
+    return trainable && !matches_any(&targets->frozen, node->name) &&
+           (!targets->variables.items || matches_any(&targets->variables, node->name));
 }
 
-// Lists the selected parameters that a gradient from the loss can reach.
-static void find_targets(const wf_graph *graph, const wf_node *loss, bool *reached,
-                         wf_targets *targets) {
-    reached[loss->index] = true;
+wf_error *wf_gradient_reach(const wf_graph *graph, const wf_node *loss, bool **reached) {
+    WF_TRY(WF_NEW(reached, graph->node_count));
+    (*reached)[loss->index] = true;
     for (size_t index = loss->index + 1; index-- > 0;) {
         const wf_node *node = graph->nodes[index];
-        if (!reached[index] || (node->op->flags & WF_OP_STOPS_GRADIENT))
+        if (!(*reached)[index] || (node->op->flags & WF_OP_STOPS_GRADIENT))
             continue;
         for (size_t i = 0; i < node->input_count; i++)
-            reached[node->inputs[i].node->index] |= wf_port_takes_gradient(node->inputs[i]);
-        if (is_selected(node, targets))
-            targets->items[targets->count++].parameter = node;
+            (*reached)[node->inputs[i].node->index] |= wf_port_takes_gradient(node->inputs[i]);
     }
+    return NULL;
 }
 
 wf_error *wf_targets_choose(wf_targets *targets, wf_graph *graph, const wf_node *loss) {
     for (size_t i = 0; i < targets->variables.count; i++)
-        WF_TRY(check_pattern(graph, "variables", targets->variables.items[i]));
+        WF_TRY(check_pattern(targets, graph, "variables", targets->variables.items[i]));
     for (size_t i = 0; i < targets->frozen.count; i++)
-        WF_TRY(check_pattern(graph, "frozen", targets->frozen.items[i]));
+        WF_TRY(check_pattern(targets, graph, "frozen", targets->frozen.items[i]));
     size_t most = 0;
     for (size_t i = 0; i <= loss->index; i++)
-        most += is_selected(graph->nodes[i], targets);
+        most += wf_targets_select(targets, graph->nodes[i]);
     bool *reached = NULL;
     WF_TRY(WF_ARENA_NEW(&graph->arena, &targets->items, most));
-    WF_TRY(WF_NEW(&reached, loss->index + 1));
-    find_targets(graph, loss, reached, targets);
+    WF_TRY(wf_gradient_reach(graph, loss, &reached));
+    for (size_t i = loss->index + 1; i-- > 0;)
+        if (reached[i] && wf_targets_select(targets, graph->nodes[i]))
+            targets->items[targets->count++].parameter = graph->nodes[i];
     wf_free(reached);
     if (targets->count == 0)
-        return wf_fail(WF_BAD_GRAPH, "\"%s\" depends on no trainable variable or table%s%s",
-                       loss->name, targets->variables.items ? " in \"variables\"" : "",
+        return wf_fail(WF_BAD_GRAPH, "\"%s\" depends on no trainable %s%s%s", loss->name,
+                       kind_name(targets), targets->variables.items ? " in \"variables\"" : "",
                        targets->frozen.count ? " that is not \"frozen\"" : "");
     return NULL;
 }

@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     wf_strings variables, frozen; // patterns; without `variables`, everything is meant
+    bool clicks;                  // whether they are click tables, or else the other parameters
     wf_target *items;
     size_t count;
 } wf_targets;
@@ -18,5 +19,11 @@ typedef struct {
 // Lists the trainable parameters that the patterns select and that `loss` depends on. There must be
 // one at least.
 wf_error *wf_targets_choose(wf_targets *targets, wf_graph *graph, const wf_node *loss);
+
+// Whether `node` is trainable, and the patterns select it.
+bool wf_targets_select(const wf_targets *targets, const wf_node *node);
+
+// Sets `*reached`, for wf_free, to whether a gradient from `loss` can reach each of the nodes.
+wf_error *wf_gradient_reach(const wf_graph *graph, const wf_node *loss, bool **reached);
 
 #endif

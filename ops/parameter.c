@@ -25,6 +25,21 @@ wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_n
     return NULL;
 }
 
+void wf_slot_adopt(const wf_slot *slot, const float *weights, float *state, size_t stride,
+                   size_t count) {
+    const wf_update *ftrl = slot->ftrl;
+    const float *squares = state - stride;
+    for (size_t i = 0; ftrl && i < count; i++) {
+        float divisor = (sqrtf(squares[i]) + ftrl->beta) / ftrl->rate + 2 * ftrl->l2;
+        float z = -(weights[i] * divisor + copysignf(ftrl->l1, weights[i]));
+        state[i] = weights[i] != 0 && isfinite(z) ? z : 0;
+    }
+}
+
+bool wf_slot_must_adopt(const wf_slot *slot, const wf_tensor_file *saved) {
+    return slot->ftrl && saved && !wf_tensor_file_has(saved, slot->name);
+}
+
 size_t wf_parameter_plane_count(const wf_node *node) {
     const wf_parameter *parameter = node->attrs;
     return parameter->slot_count + 1;

@@ -12,6 +12,7 @@ typedef struct {
     const char *name; // in a saved model: PARAMETER:OPTIMIZER:WHAT
     wf_init init;
     bool per_row; // in a table, it holds one float for each row rather than for each weight
+    const wf_update *ftrl; // set only for FTRL's z, whose n is the plane before
 } wf_slot;
 
 // The attrs of both ops start with this.
@@ -30,6 +31,14 @@ wf_parameter *wf_node_parameter(const wf_node *node);
 // Planes added one after another lie one after another, in a variable and in a table's rows.
 wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_node *optimizer,
                                 const char *what, float initial, bool per_row, size_t *plane);
+
+// FTRL computes weights from its state, and would forget any that came from elsewhere. This makes
+// `state`, the slot's values for `count` weights, yield them; other slots stay as they are.
+// `stride` is the floats from the plane before.
+void wf_slot_adopt(const wf_slot *slot, const float *weights, float *state, size_t stride,
+                   size_t count);
+// Whether the slot starts afresh beside weights from `saved`, which it must then adopt.
+bool wf_slot_must_adopt(const wf_slot *slot, const wf_tensor_file *saved);
 
 size_t wf_parameter_plane_count(const wf_node *node);
 const char *wf_parameter_plane_name(const wf_node *node, size_t plane);

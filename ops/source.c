@@ -90,8 +90,10 @@ static wf_error *save_state(const void *state, const wf_node *node, wf_tensor_wr
     return wf_tensor_writer_add(writer, self->name, &position_type, NULL, &self->position, 0);
 }
 
-const wf_state_def wf_source_state = {sizeof(source_state), create_state, destroy_state, save_state,
-                                      NULL};
+const wf_state_def wf_source_state = {.size = sizeof(source_state),
+                                      .create = create_state,
+                                      .destroy = destroy_state,
+                                      .save = save_state};
 
 // ---- The internal source
 

@@ -18,6 +18,10 @@ wf_dtype wf_table_key(wf_port table) {
     return wide ? WF_ID128 : WF_ID;
 }
 
+bool wf_table_refuses_ids(wf_port table) {
+    return !wf_rules_admit_all(&((const table_attrs *)table.node->attrs)->rules);
+}
+
 wf_error *wf_table_check_key(wf_port table, wf_dtype ids) {
     if ((ids == WF_ID128) == (wf_table_key(table) == WF_ID128))
         return NULL;
@@ -69,10 +73,31 @@ static wf_error *add_planes(wf_rows *rows, const wf_node *node) {
     return NULL;
 }
 
+static void adopt(const wf_embedding_table *table, size_t slot, float *row) {
+    const wf_rows *rows = &table->rows;
+    wf_slot_adopt(&table->parameter->slots[slot], row, row + rows->planes[slot + 1].offset,
+                  rows->dim, rows->dim);
+}
+
+void wf_table_adopt(const wf_embedding_table *table, float *row) {
+    for (size_t slot = 0; slot < table->parameter->slot_count; slot++)
+        adopt(table, slot, row);
+}
+
+static void adopt_saved(const wf_embedding_table *table, const wf_tensor_file *saved) {
+    for (size_t slot = 0; slot < table->parameter->slot_count; slot++)
+        if (wf_slot_must_adopt(&table->parameter->slots[slot], saved))
+            for (size_t r = 0; r < table->rows.table.size; r++)
+                adopt(table, slot, wf_rows_at(&table->rows, r));
+}
+
 static wf_error *create_table(void *state, const wf_node *node, const wf_environment *env,
                               const wf_tensor_file *saved) {
     wf_embedding_table *table = state;
     const table_attrs *attrs = node->attrs;
+    if (saved)
+        WF_TRY(wf_click_check_not_saved(node, saved));
+    table->parameter = &attrs->parameter;
     // By `div`, shards are consecutive runs of ids, which is how they lie anyway.
     table->rows = (wf_rows){
         .name = node->name,
@@ -85,6 +110,8 @@ static wf_error *create_table(void *state, const wf_node *node, const wf_environ
     table->unseen_are_zeros = attrs->unseen == UNSEEN_ZEROS || !wf_rules_admit_all(&attrs->rules);
     WF_TRY(add_planes(&table->rows, node));
     WF_TRY(wf_policy_open(&table->policy, &attrs->rules, &table->rows, env, saved));
+    if (!env->read_only)
+        adopt_saved(table, saved);
     if (wf_rules_admit_all(&attrs->rules))
         return NULL;
     return wf_arena_alloc(&table->rows.memory, &table->spare_rows, WF_PARTITIONS,
@@ -225,7 +252,7 @@ static const wf_op shrink_op = {
            "past `expire_periods` "
            "and, in a click table, decays the counts and removes rows of low score.",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}),
-    .flags = WF_OP_UPDATES,
+    .flags = WF_OP_UPDATES | WF_OP_UPKEEP,
     .infer = infer_shrink,
     .run = run_shrink,
     .reserve = reserve_shrink,

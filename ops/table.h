@@ -9,7 +9,8 @@ extern const wf_op wf_embedding_table_op;
 
 // What a WF_TABLE value's `data` points to.
 typedef struct {
-    wf_rows rows; // a row's planes are those of the parameter, then the policy's
+    wf_rows rows;                  // a row's planes are those of the parameter, then the policy's
+    const wf_parameter *parameter; // NULL in a click table
     wf_table_policy policy;
     bool unseen_are_zeros;
     float *spare_rows;            // one for each partition, to take the gradients of refused ids
@@ -22,6 +23,12 @@ static inline int64_t wf_table_dim(wf_port table) {
 
 // WF_ID or WF_ID128.
 wf_dtype wf_table_key(wf_port table);
+
+// Whether a step may turn some of an embedding_table's new ids away.
+bool wf_table_refuses_ids(wf_port table);
+
+// After a row's weights were set from outside training: see wf_slot_adopt.
+void wf_table_adopt(const wf_embedding_table *table, float *row);
 
 // Fails unless `ids` can be looked up in `table`.
 wf_error *wf_table_check_key(wf_port table, wf_dtype ids);

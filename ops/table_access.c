@@ -80,6 +80,18 @@ wf_error *wf_table_read(const void *table, const wf_value *ids, float *rows, boo
     return error;
 }
 
+// Otherwise the next step would silently evict what was just written.
+static wf_error *check_cap(const wf_embedding_table *table, const search *s) {
+    size_t most = table->policy.most_rows;
+    size_t size = table->rows.table.size;
+    for (size_t i = 0; i < s->count; i++)
+        size += s->found[i] == NULL;
+    if (!most || size <= WF_MAX(most, table->rows.table.size))
+        return NULL;
+    return wf_fail(WF_BAD_DATA, "\"%s\" would have %zu rows, but its \"max_bytes\" allows %zu",
+                   table->rows.name, size, most);
+}
+
 static wf_error *make_room(wf_rows *rows, const search *s) {
     if (!rows->table.indexed)
         return wf_rows_reserve_missing(rows, s->ids, s->count, s->found, NULL);
@@ -96,14 +108,16 @@ static wf_error *write_rows(wf_embedding_table *table, const wf_value *ids, sear
         return wf_fail(WF_INVALID_ARGUMENT,
                        "\"%s\" is a click table, whose rows only training can set", rows->name);
     WF_TRY(look_up(rows, ids, s));
+    WF_TRY(check_cap(table, s));
     WF_TRY(make_room(rows, s));
     for (size_t i = 0; i < s->count; i++, values += rows->dim) {
         if (s->found[i])
             memcpy(s->found[i], values, rows->dim * sizeof *values);
         else
             s->found[i] = wf_rows_create(rows, s->ids, i, rows->table.size++, values);
+        wf_table_adopt(table, s->found[i]);
     }
-    wf_policy_stamp(&table->policy, s->found, s->count);
+    wf_policy_stamp_between_steps(&table->policy, s->found, s->count);
     return NULL;
 }
 

@@ -23,7 +23,7 @@ wf_error *wf_table_all_ids(const void *table, wf_value *ids, wf_storage *storage
 wf_error *wf_table_read(const void *table, const wf_value *ids, float *rows, bool *found);
 
 // Sets the rows of distinct ids, creating absent ones with fresh optimizer state: all of them, or
-// none. Call it through wf_session_change. A cap is enforced at the next step.
+// none, as when they would take the table past its cap. Call it through wf_session_change.
 wf_error *wf_table_write(void *table, const wf_value *ids, const float *rows);
 
 #endif

@@ -62,12 +62,32 @@ static wf_error *restore(const wf_tensor_file *saved, const char *name, wf_dtype
     return NULL;
 }
 
+typedef struct {
+    const wf_table_policy *policy;
+    bool fits;
+} filter_search;
+
+static wf_error *note_if_filter_fits(void *context, const char *name, const wf_type *type) {
+    filter_search *search = context;
+    const wf_table_policy *policy = search->policy;
+    if (strcmp(name, policy->counters_name) == 0)
+        search->fits = wf_shape_count(&type->shape) * wf_dtype_size(type->dtype) ==
+                       WF_PARTITIONS * policy->sightings.partition_bytes;
+    return NULL;
+}
+
+// Counts cannot move to a filter of another size, which therefore starts empty.
 static wf_error *open_sightings(wf_table_policy *policy, const wf_tensor_file *saved) {
     wf_rows *rows = policy->rows;
     wf_sightings *sightings = &policy->sightings;
     WF_TRY(wf_arena_format(&rows->memory, &policy->counters_name, "%s:sightings", rows->name));
     WF_TRY(wf_arena_format(&rows->memory, &policy->added_name, "%s:sightings_added", rows->name));
     WF_TRY(wf_sightings_init(sightings, (size_t)policy->rules->admit_bytes));
+    filter_search search = {policy, false};
+    if (saved)
+        WF_TRY(wf_tensor_file_visit(saved, note_if_filter_fits, &search));
+    if (!search.fits)
+        return NULL;
     WF_TRY(restore(saved, policy->counters_name, WF_INT32, sightings->counters,
                    WF_PARTITIONS * sightings->partition_bytes));
     return restore(saved, policy->added_name, WF_INT64, sightings->added, sizeof sightings->added);
@@ -87,7 +107,7 @@ wf_error *wf_policy_open(wf_table_policy *policy, const wf_table_rules *rules, w
     WF_TRY(wf_arena_format(&rows->memory, &policy->clock_name, "%s:clock", rows->name));
     WF_TRY(restore(saved, policy->clock_name, WF_INT64, &policy->clock, sizeof policy->clock));
     if (rules->expire_steps || rules->max_bytes)
-        WF_TRY(add_stamp(rows, "last_step", policy->clock.steps, &policy->step_at));
+        WF_TRY(add_stamp(rows, "last_step", policy->clock.steps - 1, &policy->step_at));
     if (rules->expire_periods)
         WF_TRY(add_stamp(rows, "last_period", policy->clock.periods, &policy->period_at));
     WF_TRY(wf_rows_open(rows, env, saved));
@@ -147,6 +167,12 @@ static void stamp_rows(float *const *rows, size_t count, size_t at, int64_t now)
 
 void wf_policy_stamp(const wf_table_policy *policy, float *const *rows, size_t count) {
     stamp_rows(rows, count, policy->step_at, policy->clock.steps);
+    stamp_rows(rows, count, policy->period_at, policy->clock.periods);
+}
+
+void wf_policy_stamp_between_steps(const wf_table_policy *policy, float *const *rows,
+                                   size_t count) {
+    stamp_rows(rows, count, policy->step_at, policy->clock.steps - 1);
     stamp_rows(rows, count, policy->period_at, policy->clock.periods);
 }
 

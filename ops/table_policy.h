@@ -48,8 +48,10 @@ wf_error *wf_policy_save(const wf_table_policy *policy, wf_tensor_writer *writer
 bool wf_policy_admits(const wf_table_policy *policy, uint64_t id);
 // For each id that a step turns away.
 void wf_policy_refuse(wf_table_policy *policy, uint64_t id);
-// Marks rows as updated now.
+// Marks rows as updated by the step in hand.
 void wf_policy_stamp(const wf_table_policy *policy, float *const *rows, size_t count);
+// Marks them as updated by the last step, so that they are older than the next one's.
+void wf_policy_stamp_between_steps(const wf_table_policy *policy, float *const *rows, size_t count);
 
 // Before a commit that may add `more` rows, and then end a step or a period.
 wf_error *wf_policy_reserve(wf_table_policy *policy, size_t more);

@@ -14,6 +14,9 @@ wf_port wf_emit_variable_update(wf_builder *builder, wf_port variable, wf_port g
 wf_port wf_emit_table_update(wf_builder *builder, wf_port table, wf_table_gradient gradient,
                              wf_port settings, size_t state_plane);
 
+// The rows of such a gradient, with zeros for the ids that the step does not admit.
+wf_port wf_emit_admitted_gradient(wf_builder *builder, wf_port table, wf_table_gradient gradient);
+
 // Hooks for ops whose inputs start with a parameter and its gradient. The check is their `run`.
 wf_error *wf_infer_update(wf_node *node, wf_arena *arena);
 wf_error *wf_update_check(wf_run *run);

@@ -58,6 +58,12 @@ static float *plane_data(const variable *v, const wf_node *node, size_t plane) {
            plane * wf_variable_plane_stride(wf_shape_count(&node->outputs[0].type.shape));
 }
 
+static void adopt(const variable *v, const wf_node *node, size_t slot, size_t first, size_t count) {
+    size_t stride = wf_variable_plane_stride(wf_shape_count(&node->outputs[0].type.shape));
+    wf_slot_adopt(&wf_node_parameter(node)->slots[slot], v->planes + first,
+                  plane_data(v, node, slot + 1) + first, stride, count);
+}
+
 static wf_error *create_variable(void *state, const wf_node *node, const wf_environment *env,
                                  const wf_tensor_file *saved) {
     variable *v = state;
@@ -77,11 +83,23 @@ static wf_error *create_variable(void *state, const wf_node *node, const wf_envi
             wf_init_fill(wf_parameter_plane_init(node, plane), wf_node_random_key(node, env->seed),
                          env, &out);
     }
+    const wf_parameter *parameter = node->attrs;
+    for (size_t slot = 0; slot < parameter->slot_count; slot++)
+        if (wf_slot_must_adopt(&parameter->slots[slot], saved))
+            adopt(v, node, slot, 0, count);
     return NULL;
 }
 
-float *wf_variable_values(const void *state) {
+const float *wf_variable_values(const void *state) {
     return ((const variable *)state)->planes;
+}
+
+void wf_variable_write(void *state, const wf_node *node, size_t first, const float *values,
+                       size_t count) {
+    const variable *v = state;
+    memcpy(v->planes + first, values, count * sizeof *values);
+    for (size_t slot = 0; slot < wf_node_parameter(node)->slot_count; slot++)
+        adopt(v, node, slot, first, count);
 }
 
 static void destroy_variable(void *state) {
@@ -123,8 +141,10 @@ const wf_op wf_variable_op = {
     .attrs_size = sizeof(variable_attrs),
     .infer = infer_variable,
     .run = run_variable,
-    .state = &(const wf_state_def){sizeof(variable), create_variable, destroy_variable,
-                                   save_variable, NULL},
+    .state = &(const wf_state_def){.size = sizeof(variable),
+                                   .create = create_variable,
+                                   .destroy = destroy_variable,
+                                   .save = save_variable},
 };
 
 const wf_op *const wf_variable_ops[] = {&wf_variable_op, NULL};

@@ -7,7 +7,10 @@
 extern const wf_op wf_variable_op;
 
 // The weights in a variable's state.
-float *wf_variable_values(const void *state);
+const float *wf_variable_values(const void *state);
+// Sets `count` of them from `first` on, so that training goes on from there.
+void wf_variable_write(void *state, const wf_node *node, size_t first, const float *values,
+                       size_t count);
 
 // The floats from one of a variable's planes (see ops/parameter.h) to the next. The variable's
 // output views plane 0.

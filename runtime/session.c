@@ -90,6 +90,13 @@ static wf_error *restore_counters(wf_session *session, const wf_tensor_file *sav
     return NULL;
 }
 
+static wf_error *start_warm(wf_session *session, const wf_tensor_file *saved,
+                            const wf_warm_start *options) {
+    wf_value seed;
+    WF_TRY(wf_tensor_file_get(saved, seed_name, &seed_type, &seed));
+    return wf_warm_start_states(session, saved, *(const uint64_t *)seed.data, options);
+}
+
 static wf_error *set_up(wf_session *session, const wf_session_options *options,
                         const wf_tensor_file *saved) {
     const wf_graph *graph = session->graph;
@@ -100,7 +107,7 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     session->env.read_only = options->read_only;
     WF_TRY(WF_NEW(&session->states, graph->node_count));
     if (saved && options->warm_start.path)
-        return wf_warm_start_states(session, saved, &options->warm_start);
+        return start_warm(session, saved, &options->warm_start);
     if (saved)
         WF_TRY(restore_counters(session, saved));
     for (size_t i = 0; i < graph->node_count; i++) {

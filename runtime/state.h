@@ -29,6 +29,9 @@ struct wf_state_def {
     void (*destroy)(void *state);
     // Adds the state's tensors, under names that start with the node's.
     wf_error *(*save)(const void *state, const wf_node *node, wf_tensor_writer *writer);
+    // A warm start makes state that only counts afresh, and then lets it take from `saved` what
+    // belongs with the state that earlier nodes have loaded.
+    wf_error *(*inherit)(void *state, const wf_node *node, const wf_tensor_file *saved);
     const wf_fit_def *fit;
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/warm_start.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 // What the saved model holds under one node's name.
@@ -11,6 +12,8 @@ typedef struct {
     wf_session *session;
     const wf_tensor_file *saved;
     const wf_warm_start *options;
+    uint64_t saved_seed;
+    bool loaded_hash_table;
     wf_arena arena;
     wf_map holdings;               // by the node's name
     size_t used;                   // tensors taken by the node in hand
@@ -101,6 +104,8 @@ static wf_error *load(warming *w, const wf_node *node) {
     if (w->used == 0)
         return wf_fail(WF_BAD_MODEL, "the model holds another kind of state under that name");
     add_name(&w->loaded, node->name, strlen(node->name));
+    const wf_type *type = &node->outputs[0].type;
+    w->loaded_hash_table |= type->kind == WF_TABLE && !wf_shape_is_static(&type->shape);
     return wf_session_visit_state(session, node, note_if_fresh, w);
 }
 
@@ -128,7 +133,20 @@ static wf_error *start_state(warming *w, const wf_node *node) {
     } else if (wf_node_learns(node)) {
         add_name(&w->fresh, node->name, strlen(node->name));
     }
-    return wf_state_create(node->op->state, node, &w->session->env, NULL, state);
+    const wf_state_def *def = node->op->state;
+    WF_TRY(wf_state_create(def, node, &w->session->env, NULL, state));
+    return def->inherit ? wf_node_blame(node, def->inherit(*state, node, w->saved)) : NULL;
+}
+
+static wf_error *tell_of_seed(warming *w) {
+    uint64_t seed = w->session->env.seed;
+    const char *subject = NULL;
+    if (!w->loaded_hash_table || seed == w->saved_seed)
+        return NULL;
+    WF_TRY(wf_arena_format(&w->arena, &subject,
+                           "the model's seed is %" PRIu64 ", and this one's %" PRIu64,
+                           w->saved_seed, seed));
+    return tell(w, subject, "ids without a row get other random weights than they would there");
 }
 
 static wf_error *start_states(warming *w) {
@@ -142,12 +160,13 @@ static wf_error *start_states(warming *w) {
         wf_text_append(&w->loaded, "nothing");
     WF_TRY(tell_list(w, "loaded", &w->loaded));
     WF_TRY(tell_list(w, "not in the model, so starting afresh", &w->fresh));
-    return tell_list(w, "in the model, but not used", &w->unused);
+    WF_TRY(tell_list(w, "in the model, but not used", &w->unused));
+    return tell_of_seed(w);
 }
 
 wf_error *wf_warm_start_states(wf_session *session, const wf_tensor_file *saved,
-                               const wf_warm_start *options) {
-    warming w = {.session = session, .saved = saved, .options = options};
+                               uint64_t saved_seed, const wf_warm_start *options) {
+    warming w = {.session = session, .saved = saved, .options = options, .saved_seed = saved_seed};
     wf_error *error = start_states(&w);
     wf_text_free(&w.loaded);
     wf_text_free(&w.fresh);

@@ -7,6 +7,6 @@
 // Makes every state of a new session, from `saved` if its `create` accepts that and otherwise
 // afresh. What only counts always starts afresh, so that learning rate schedules begin again.
 wf_error *wf_warm_start_states(wf_session *session, const wf_tensor_file *saved,
-                               const wf_warm_start *options);
+                               uint64_t saved_seed, const wf_warm_start *options);
 
 #endif

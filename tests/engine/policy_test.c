@@ -67,6 +67,41 @@ TEST(a_share_of_new_ids_is_admitted_and_the_rest_get_another_chance) {
     test_model_close(&model);
 }
 
+TEST(the_gradients_of_refused_ids_do_not_count_in_a_norm) {
+    // clang-format off
+#define CLIPPED(key)                                                                               \
+    NODE("clipped", "sgd", "'e'", ", 'learning_rate': 1, '" key "': 0.5")                          \
+    TABLE("id", ", 'admit_count': 2, 'admit_bytes': 65536")
+    // clang-format on
+    static const char *const graphs[] = {CLIPPED("clip_norm"), CLIPPED("clip_global_norm")};
+    for (size_t i = 0; i < WF_COUNT(graphs); i++) {
+        test_model model = test_model_open(graphs[i], two_threads);
+        train(&model, "[1]");
+        CHECK_OK(engine_run(&model, NAMES("ids", "[1, 2, 3, 4]"), NAMES("clipped")));
+        CHECK_ROWS(&model, "[1, 2]", "[9.5, 0.0]");
+        test_model_close(&model);
+    }
+}
+
+TEST(upkeep_alone_does_not_make_a_run_train) {
+    // clang-format off
+    test_model model = test_model_open(
+        NODE("ones", "constant", "", ", 'value': [1, 1]") NODE("kept", "dropout", "'ones'", ", 'rate': 0.5")
+        NODE("keys", "constant", "", ", 'value': [1, 2], 'dtype': 'int64'")
+        NODE("map", "lookup_table", "", ", 'key_dtype': 'int64', 'value_dtype': 'int64', 'default': 0, 'mutable': true")
+        NODE("put", "insert", "'map', 'keys', 'keys'", "") NODE("take", "remove", "'map', 'keys'", "")
+        SHRINK TABLE("id", ", 'unseen': 'zeros', 'expire_periods': 1"), two_threads);
+    // clang-format on
+    static const char *const upkeep[] = {"end", "put", "take"};
+    for (size_t i = 0; i < WF_COUNT(upkeep); i++) {
+        CHECK_OK(engine_run(&model, NULL, NAMES("kept", upkeep[i])));
+        CHECK_TEXT(engine_result, "[1.0, 1.0]");
+    }
+    CHECK_OK(engine_run(&model, NAMES("ids", "[1]"), NAMES("rows", "end")));
+    CHECK_TEXT(engine_result, "[0.0]");
+    test_model_close(&model);
+}
+
 TEST(endless_new_ids_do_not_fill_the_filter) {
     enum { IDS = 200000 };
     wf_sightings sightings = {0};
@@ -270,6 +305,27 @@ TEST(lookups_that_would_miscount_a_click_table_are_refused) {
     CHECK_FAILS(engine_run(&model, NULL, NAMES("loose")), "cannot be used on the click table");
     CHECK_FAILS(engine_run(&model, NULL, NAMES("short")), "\"max_norm\" cannot be used");
     test_model_close(&model);
+}
+
+TEST(a_click_table_is_never_left_untrained_by_mistake) {
+    // clang-format off
+#define SECOND(more)                                                                               \
+    NODE("u", "click_table", "", ", 'dim': 2" more) NODE("w", "variable", "", "")                  \
+    NODE("other", "embedding", "'u', 'ids'", "") NODE("both", "mul", "'other', 'w'", "")
+#define DENSE(more) NODE("dense", "sgd", "'both'", ", 'learning_rate': 1" more)
+#define SPARSE(more) NODE("sparse", "click_adagrad", "'both', 'label'", more)
+    static const char *const cases[][2] = {
+        {SECOND("") SPARSE(", 'variables': ['u', 'uu']") CLICKS(""), "\"uu\" matches no click table"},
+        {SECOND("") SPARSE(", 'variables': ['u', 'w']") CLICKS(""), "\"w\" is not a click table"},
+        {SECOND("") DENSE("") CLICKS(""), "no click_adagrad trains the click table \"u\""},
+        {SECOND("") DENSE(", 'frozen': 'u'") SPARSE("") CLICKS(""), "\"u\" is a click table, which only"},
+    };
+    // clang-format on
+    weft_graph *graph = NULL;
+    for (size_t i = 0; i < WF_COUNT(cases); i++)
+        CHECK_FAILS(test_model_parse(cases[i][0], &graph), cases[i][1]);
+    CHECK_OK(test_model_parse(SECOND(", 'trainable': false") DENSE("") CLICKS(""), &graph));
+    weft_graph_free(graph);
 }
 
 TEST(an_id_that_a_click_table_forgets_loses_its_vector_too) {

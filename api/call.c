@@ -1,126 +1,104 @@
-// Contexts, and the calls that they own.
-#include "api/internal.h"
+#include "api/call.h"
 
-struct weft_call {
-    wf_call call;
-    weft_context *owner;
-    weft_call *next;
-    wf_arena arena;
-    wf_request request;
-    weft_value *results;
-    bool has_results;
-};
+#include "api/server.h"
 
-static wf_error *init_context(weft_context *context, weft_session *session,
-                              const weft_context_options *given) {
-    weft_context_options options;
-    WF_TRY(wf_read_options(given, &options, sizeof options));
-    if (options.epochs < 0 || options.max_bad_rows < 0)
-        return wf_fail(WF_INVALID_ARGUMENT, "`epochs` and `max_bad_rows` cannot be negative");
-    wf_context_options own = {.sources = {.epochs = options.epochs,
-                                          .in_order = options.in_order,
-                                          .pipe_command = options.pipe_command},
-                              .max_bad_rows = options.max_bad_rows,
-                              .resume = options.resume,
-                              .on_notice = options.on_notice,
-                              .user = options.user};
-    WF_TRY(wf_read_strings(options.files, options.file_count, "files", &own.sources.files));
-    return wf_context_init(&context->context, session, &own);
-}
-
-weft_error *weft_context_create(weft_session *session, const weft_context_options *options,
-                                weft_context **context) {
-    WF_REQUIRE(session);
-    WF_REQUIRE(context);
-    WF_TRY(WF_NEW(context, 1));
-    wf_error *error = init_context(*context, session, options);
-    if (error) {
-        weft_context_free(*context);
-        *context = NULL;
-    }
-    return error;
-}
-
-static void destroy_call(weft_call *call) {
-    wf_call_free(&call->call);
-    wf_arena_free(&call->arena);
-    wf_free(call);
-}
-
-void weft_context_free(weft_context *context) {
-    if (!context)
-        return;
-    while (context->calls) {
-        weft_call *next = context->calls->next;
-        destroy_call(context->calls);
-        context->calls = next;
-    }
-    wf_context_free(&context->context);
-    wf_arena_free(&context->report_memory);
-    wf_free(context);
-}
-
-int64_t weft_context_bad_rows(const weft_context *context) {
-    return context ? context->context.bad_rows : 0;
-}
-
-static wf_error *find_ports(weft_call *call, const char *const *names, size_t count,
-                            const char *what, const wf_port **found) {
-    const wf_graph *graph = call->owner->context.session->graph;
-    wf_strings checked;
+static wf_error *find_ports(const wf_graph *graph, wf_strings names, wf_arena *arena,
+                            const wf_port **found) {
     wf_port *ports = NULL;
-    WF_TRY(wf_read_strings(names, count, what, &checked));
-    WF_TRY(WF_ARENA_NEW(&call->arena, &ports, count));
-    for (size_t i = 0; i < count; i++)
-        WF_TRY(wf_error_wrap(wf_graph_find_port(graph, names[i], &ports[i]), "%s", graph->file));
+    WF_TRY(WF_ARENA_NEW(arena, &ports, names.count));
+    for (size_t i = 0; i < names.count; i++)
+        WF_TRY(
+            wf_error_wrap(wf_graph_find_port(graph, names.items[i], &ports[i]), "%s", graph->file));
     *found = ports;
     return NULL;
 }
 
-static wf_error *init_call(weft_call *call, const char *const *feeds, const char *const *fetches) {
-    wf_request *request = &call->request;
-    WF_TRY(find_ports(call, feeds, request->feed_count, "feeds", &request->feeds));
-    WF_TRY(find_ports(call, fetches, request->fetch_count, "fetches", &request->fetches));
-    WF_TRY(WF_ARENA_NEW(&call->arena, &call->results, request->fetch_count));
-    return wf_call_init(&call->call, &call->owner->context, request);
+wf_error *wf_binding_init(wf_binding *binding, const weft_call *call, wf_context *context) {
+    const wf_graph *graph = context->session->graph;
+    wf_request *request = &binding->request;
+    *request = (wf_request){.feed_count = call->feeds.count, .fetch_count = call->fetches.count};
+    WF_TRY(find_ports(graph, call->feeds, &binding->arena, &request->feeds));
+    WF_TRY(find_ports(graph, call->fetches, &binding->arena, &request->fetches));
+    return wf_call_init(&binding->call, context, request);
+}
+
+void wf_binding_free(wf_binding *binding) {
+    if (!binding)
+        return;
+    wf_session *held = binding->own_context.session;
+    wf_call_free(&binding->call);
+    wf_context_free(&binding->own_context);
+    wf_session_release(held);
+    wf_arena_free(&binding->arena);
+    wf_free(binding);
+}
+
+wf_error *wf_public_call_create(wf_strings feeds, wf_strings fetches, weft_call **call) {
+    WF_TRY(WF_NEW(call, 1));
+    weft_call *own = *call;
+    WF_TRY(wf_read_strings(feeds.items, feeds.count, "feeds", &own->feeds));
+    WF_TRY(wf_read_strings(fetches.items, fetches.count, "fetches", &own->fetches));
+    WF_TRY(wf_strings_copy(&own->arena, &own->feeds));
+    WF_TRY(wf_strings_copy(&own->arena, &own->fetches));
+    return WF_ARENA_NEW(&own->arena, &own->results, fetches.count);
+}
+
+void wf_public_call_destroy(weft_call *call) {
+    if (!call)
+        return;
+    wf_binding_free(call->bound);
+    wf_binding_free(call->newer);
+    wf_arena_free(&call->arena);
+    wf_free(call);
+}
+
+void wf_public_call_unlink(weft_call **list, const weft_call *call) {
+    while (*list != call)
+        list = &(*list)->next;
+    *list = call->next;
+}
+
+static wf_error *add_call(weft_context *context, weft_call *call) {
+    WF_TRY(WF_NEW(&call->bound, 1));
+    WF_TRY(wf_binding_init(call->bound, call, &context->context));
+    call->owner = context;
+    call->next = context->calls;
+    context->calls = call;
+    return NULL;
 }
 
 weft_error *weft_call_prepare(weft_context *context, const char *const *feeds, size_t feed_count,
                               const char *const *fetches, size_t fetch_count, weft_call **call) {
     WF_REQUIRE(context);
     WF_REQUIRE(call);
-    WF_TRY(WF_NEW(call, 1));
-    **call = (weft_call){.owner = context,
-                         .next = context->calls,
-                         .request = {.feed_count = feed_count, .fetch_count = fetch_count}};
-    context->calls = *call;
-    wf_error *error = init_call(*call, feeds, fetches);
+    wf_error *error = wf_public_call_create((wf_strings){feeds, feed_count},
+                                            (wf_strings){fetches, fetch_count}, call);
+    if (!error)
+        error = add_call(context, *call);
     if (error) {
-        weft_call_free(*call);
+        wf_public_call_destroy(*call);
         *call = NULL;
     }
     return error;
 }
 
 void weft_call_free(weft_call *call) {
-    if (!call)
-        return;
-    weft_call **link = &call->owner->calls;
-    while (*link != call)
-        link = &(*link)->next;
-    *link = call->next;
-    destroy_call(call);
+    if (call && call->server)
+        wf_server_forget_call(call);
+    else if (call)
+        wf_public_call_unlink(&call->owner->calls, call);
+    wf_public_call_destroy(call);
 }
 
 static wf_error *give_feeds(weft_call *call, const weft_value *feeds) {
-    for (size_t i = 0; i < call->request.feed_count; i++) {
+    for (size_t i = 0; i < call->feeds.count; i++) {
         wf_value value;
         wf_error *error =
             feeds ? wf_from_public_value(&feeds[i], &value)
                   : wf_fail(WF_INVALID_ARGUMENT, "the call feeds it, but `feeds` is NULL");
         if (error)
-            return wf_node_blame(call->request.feeds[i].node, error);
-        WF_TRY(wf_call_feed(&call->call, i, &value));
+            return wf_node_blame(call->bound->request.feeds[i].node, error);
+        WF_TRY(wf_call_feed(&call->bound->call, i, &value));
     }
     return NULL;
 }
@@ -130,21 +108,22 @@ weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended)
     bool own_ended = false;
     bool *has_ended = ended ? ended : &own_ended;
     *has_ended = call->has_results = false;
+    if (atomic_load_explicit(&call->newer, memory_order_relaxed))
+        wf_server_move_call(call);
     WF_TRY(give_feeds(call, feeds));
-    WF_TRY(wf_call_run(&call->call, has_ended));
+    WF_TRY(wf_call_run(&call->bound->call, has_ended));
     if (*has_ended)
         return ended ? NULL : wf_fail(WF_END_OF_DATA, "the data has ended");
-    for (size_t i = 0; i < call->request.fetch_count; i++)
-        call->results[i] = wf_to_public_value(wf_call_result(&call->call, i));
+    for (size_t i = 0; i < call->fetches.count; i++)
+        call->results[i] = wf_to_public_value(wf_call_result(&call->bound->call, i));
     call->has_results = true;
     return NULL;
 }
 
 const weft_value *weft_call_result(const weft_call *call, size_t fetch) {
-    return call && call->has_results && fetch < call->request.fetch_count ? &call->results[fetch]
-                                                                          : NULL;
+    return call && call->has_results && fetch < call->fetches.count ? &call->results[fetch] : NULL;
 }
 
 int64_t weft_call_rows(const weft_call *call) {
-    return call && call->has_results ? (int64_t)call->call.rows : 0;
+    return call && call->has_results ? (int64_t)call->bound->call.rows : 0;
 }

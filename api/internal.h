@@ -31,6 +31,10 @@ wf_error *wf_read_options(const void *given, void *options, size_t size);
 wf_error *wf_read_strings(const char *const *items, size_t count, const char *what,
                           wf_strings *strings);
 
+// What concerns loading the graph goes to `source`. Both point into the caller's strings.
+wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
+                                  wf_graph_source *source);
+
 weft_type wf_to_public_type(const wf_type *type);
 weft_value wf_to_public_value(const wf_value *value);
 // Makes a value for weft_value_free. It takes over the storage, even if filling it gave `error`.

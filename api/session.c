@@ -6,8 +6,8 @@
 #include "runtime/manifest.h"
 #include "runtime/model.h"
 
-static wf_error *read_options(const weft_session_options *given, wf_session_options *own,
-                              wf_graph_source *source) {
+wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
+                                  wf_graph_source *source) {
     weft_session_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
     *own = (wf_session_options){
@@ -26,7 +26,7 @@ static wf_error *read_options(const weft_session_options *given, wf_session_opti
 static wf_error *read_options_for(const weft_graph *graph, const weft_session_options *given,
                                   wf_session_options *own) {
     wf_graph_source source = {0};
-    WF_TRY(read_options(given, own, &source));
+    WF_TRY(wf_read_session_options(given, own, &source));
     if (source.settings.count)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "settings apply when a graph is loaded, and this one already is");
@@ -66,12 +66,12 @@ weft_error *weft_session_open(const char *path, const weft_session_options *opti
     *session = NULL;
     wf_session_options own;
     wf_graph_source source = {.file = path};
-    WF_TRY(read_options(options, &own, &source));
+    WF_TRY(wf_read_session_options(options, &own, &source));
     return wf_model_open(&source, &own, session);
 }
 
 void weft_session_free(weft_session *session) {
-    wf_session_free(session);
+    wf_session_release(session);
 }
 
 const weft_graph *weft_session_graph(const weft_session *session) {

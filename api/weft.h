@@ -621,7 +621,7 @@ typedef struct weft_server weft_server;
  */
 WEFT_API weft_error *weft_server_open(const char *path, const weft_session_options *options,
                                       weft_server **server);
-/** Free the server's calls first. */
+/** Also frees the server's remaining calls, none of which may be running. */
 WEFT_API void weft_server_free(weft_server *server);
 
 /**

@@ -232,3 +232,12 @@ wf_error *wf_fields_read(wf_field_reader *reader, const wf_field *fields, const 
     reader->line = 0;
     return NULL;
 }
+
+wf_error *wf_strings_copy(wf_arena *arena, wf_strings *strings) {
+    const char **copies = NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &copies, strings->count));
+    for (size_t i = 0; i < strings->count; i++)
+        WF_TRY(wf_arena_format(arena, &copies[i], "%s", strings->items[i]));
+    strings->items = copies;
+    return NULL;
+}

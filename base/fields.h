@@ -30,6 +30,9 @@ typedef struct {
     size_t count;
 } wf_strings;
 
+// Makes the list a copy of itself in the arena.
+wf_error *wf_strings_copy(wf_arena *arena, wf_strings *strings);
+
 // Without either a fallback or `required`, an absent field leaves its member zero, or, for a
 // wf_shape, with a rank of WF_ABSENT_RANK.
 enum { WF_ABSENT_RANK = -1 };

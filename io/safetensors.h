@@ -40,8 +40,16 @@ wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const
 wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visitor *visit,
                                  void *context);
 
+// The size of the tensors, without the header.
+uint64_t wf_tensor_writer_bytes(const wf_tensor_writer *writer);
+
+// Produces one of the declared tensors, and hands it to `consume` some whole rows at a time.
+typedef wf_error *wf_tensor_consumer(void *context, const char *bytes, size_t size);
+wf_error *wf_tensor_writer_stream(const wf_tensor_writer *writer, const char *name,
+                                  wf_tensor_consumer *consume, void *context);
+
 // Writes everything to the open `file`, and gives its size and its XXH3-64.
-wf_error *wf_tensor_writer_write(wf_tensor_writer *writer, int file, uint64_t *size,
+wf_error *wf_tensor_writer_write(const wf_tensor_writer *writer, int file, uint64_t *size,
                                  uint64_t *checksum);
 
 // ---- Reading
@@ -52,6 +60,10 @@ typedef struct wf_tensor_file wf_tensor_file;
 // Errors are WF_BAD_MODEL.
 wf_error *wf_tensor_file_open(const void *bytes, size_t size, wf_tensor_file **file);
 void wf_tensor_file_close(wf_tensor_file *file);
+
+// Makes a delta (io/tensor_delta.h) read as the state that it leads to from `earlier`, which it
+// takes over even if this fails.
+wf_error *wf_tensor_file_apply(wf_tensor_file *delta, wf_tensor_file *earlier);
 
 bool wf_tensor_file_has(const wf_tensor_file *file, const char *name);
 // NULL if there is no such tensor.

@@ -20,6 +20,26 @@ typedef struct {
     const char **replacements;
 } wf_tensor_rows;
 
+static inline size_t wf_tensor_row_bytes(const wf_type *type) {
+    return wf_shape_span(&type->shape, 1, type->shape.rank) * wf_dtype_size(type->dtype);
+}
+
+// Without a base.
+static inline wf_tensor_rows wf_tensor_rows_of(const wf_type *type) {
+    size_t count = type->shape.rank ? (size_t)type->shape.dims[0] : 1;
+    return (wf_tensor_rows){*type, count, wf_tensor_row_bytes(type), NULL, NULL, NULL};
+}
+
+// Whether neither is a scalar, and they differ at most in their number of rows.
+bool wf_tensor_rows_alike(const wf_type *a, const wf_type *b);
+
+// Makes `after` read as `before`, but with row numbers[i] replaced by row i of `changed`. The
+// numbers ascend, and one more at their end is the new count. `after` owns its marks and
+// replacements, but no rows.
+wf_error *wf_tensor_rows_replace(const wf_tensor_rows *before, const wf_tensor_rows *changed,
+                                 const int64_t *numbers, wf_tensor_rows *after);
+void wf_tensor_rows_free(wf_tensor_rows *rows);
+
 // `row` is below rows->count.
 static inline const void *wf_tensor_row(const wf_tensor_rows *rows, size_t row) {
     uint64_t bit = (uint64_t)1 << (row % 64);

@@ -152,12 +152,15 @@ static wf_error *run_and_update(wf_call *call) {
 
 static wf_error *run_and_read(wf_call *call) {
     wf_session *session = call->context->session;
-    pthread_rwlock_rdlock(&session->reading);
+    bool may_change = !session->env.read_only;
+    if (may_change)
+        pthread_rwlock_rdlock(&session->reading);
     call->env.step = session->step;
     wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
     if (!error)
         error = reserve_and_commit(call);
-    pthread_rwlock_unlock(&session->reading);
+    if (may_change)
+        pthread_rwlock_unlock(&session->reading);
     return error;
 }
 
@@ -214,6 +217,15 @@ static wf_error *run_stages(wf_call *call, const wf_position *position) {
     call->rows -= WF_MIN(call->rows, skipped->count);
     wf_ahead_advance(&call->ahead);
     return NULL;
+}
+
+wf_error *wf_call_warm(wf_call *call) {
+    wf_position position;
+    WF_TRY(wf_call_peek(call, &position));
+    wf_float_mode mode = wf_float_mode_enter();
+    wf_error *error = fold(call);
+    wf_float_mode_restore(mode);
+    return error;
 }
 
 wf_error *wf_call_run(wf_call *call, bool *ended) {

@@ -39,6 +39,9 @@ typedef struct {
 // Waits for the batches of the next run, and describes them.
 wf_error *wf_call_peek(wf_call *call, wf_position *position);
 
+// Does now what only the first run would have to do.
+wf_error *wf_call_warm(wf_call *call);
+
 // Checks a value against the `index`th feed's type, and keeps the view for the next run.
 wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value);
 

@@ -14,22 +14,13 @@ static wf_error *check_one_reader(const wf_graph *graph) {
                    graph->file, readers);
 }
 
-static wf_error *copy_files(wf_arena *arena, wf_strings *files) {
-    const char **copies = NULL;
-    WF_TRY(WF_ARENA_NEW(arena, &copies, files->count));
-    for (size_t i = 0; i < files->count; i++)
-        WF_TRY(wf_arena_format(arena, &copies[i], "%s", files->items[i]));
-    files->items = copies;
-    return NULL;
-}
-
 wf_error *wf_context_init(wf_context *context, wf_session *session,
                           const wf_context_options *options) {
     *context = (wf_context){.session = session, .options = *options};
     context->options.sources.seed = session->env.seed;
     if (options->sources.files.count)
         WF_TRY(check_one_reader(session->graph));
-    WF_TRY(copy_files(&context->arena, &context->options.sources.files));
+    WF_TRY(wf_strings_copy(&context->arena, &context->options.sources.files));
     if (options->sources.pipe_command)
         WF_TRY(wf_arena_format(&context->arena, &context->options.sources.pipe_command, "%s",
                                options->sources.pipe_command));

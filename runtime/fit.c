@@ -136,6 +136,10 @@ static wf_error *add_batches(const fitter *f, wf_call *call) {
 }
 
 static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) {
+    if (f->context->session->env.read_only)
+        return wf_node_blame(
+            f->nodes[0],
+            wf_fail(WF_BAD_MODEL, "it was never fitted, and a read-only session cannot fit it"));
     wf_context_options options = f->context->options;
     options.sources.in_order = options.sources.fitting = true;
     options.resume = false;

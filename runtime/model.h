@@ -20,6 +20,9 @@ wf_error *wf_model_check_destination(const char *path);
 wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph);
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session);
+// The same for a folder's files, which it takes over even if it fails.
+wf_error *wf_model_open_files(wf_model_files *files, const wf_graph_source *source,
+                              const wf_session_options *options, wf_session **session);
 
 // Starts a new model, which is warm if the options say so.
 wf_error *wf_model_create(wf_graph *graph, const wf_session_options *options, wf_session **session);

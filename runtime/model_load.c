@@ -1,168 +1,107 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
-#include "base/hash.h"
-#include "runtime/manifest.h"
 #include "runtime/model.h"
 
-typedef struct {
-    void *bytes;
-    size_t size;
-} mapping;
-
-// A model's files, which stay readable through their mappings even if a save then removes them.
-typedef struct {
-    wf_manifest manifest;
-    mapping manifest_text;
-    mapping files[WF_MODEL_FILE_COUNT];
-} model;
-
-static void unmap(const mapping *file) {
-    if (file->bytes)
-        munmap(file->bytes, file->size);
-}
-
-static void model_close(const model *m) {
-    unmap(&m->manifest_text);
-    for (size_t i = 0; i < WF_MODEL_FILE_COUNT; i++)
-        unmap(&m->files[i]);
-}
-
-static wf_error *map_open_file(int file, const char *name, mapping *mapped) {
+static bool is_folder(const char *path) {
     struct stat status;
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-        return wf_fail(WF_BAD_MODEL, "%s is empty or not a plain file", name);
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (bytes == MAP_FAILED)
-        return wf_fail_errno(errno, "cannot read %s", name);
-    *mapped = (mapping){bytes, (size_t)status.st_size};
-    return NULL;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static wf_error *map_file(int folder, const char *name, mapping *mapped) {
-    // Without O_NONBLOCK, opening a FIFO would wait for its writer.
-    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0 && errno == ENOENT)
-        return wf_fail(WF_BAD_MODEL, "this is not a whole model: it has no %s", name);
-    if (file < 0)
-        return wf_fail_errno(errno, "cannot open %s", name);
-    wf_error *error = map_open_file(file, name, mapped);
-    close(file);
-    return error;
-}
-
-static wf_error *map_and_verify(int folder, model *m, wf_model_file file) {
-    wf_phrase name = wf_manifest_file_name(&m->manifest, file);
-    const mapping *mapped = &m->files[file];
-    WF_TRY(map_file(folder, name.text, &m->files[file]));
-    if (mapped->size != m->manifest.files[file].size)
-        return wf_fail(WF_BAD_MODEL, "%s is damaged: it has %zu bytes, but was saved with %" PRIu64,
-                       name.text, mapped->size, m->manifest.files[file].size);
-    if (wf_hash_bytes(mapped->bytes, mapped->size, 0) != m->manifest.files[file].checksum)
-        return wf_fail(WF_BAD_MODEL, "%s is damaged: it does not match its checksum", name.text);
-    return NULL;
-}
-
-static wf_error *map_files(int folder, bool with_state, model *m) {
-    WF_TRY(map_file(folder, WF_MANIFEST_NAME, &m->manifest_text));
-    WF_TRY(wf_manifest_parse(m->manifest_text.bytes, m->manifest_text.size, &m->manifest));
-    WF_TRY(map_and_verify(folder, m, WF_GRAPH_FILE));
-    return with_state ? map_and_verify(folder, m, WF_STATE_FILE) : NULL;
-}
-
-static wf_error *model_open(const char *path, bool with_state, model *m) {
-    int folder = -1;
-    wf_error *error = wf_model_folder_open(path, false, &folder);
-    if (!error) {
-        error = map_files(folder, with_state, m);
-        close(folder);
-    }
-    return wf_error_wrap(error, "%s", path);
-}
-
-static wf_error *parse_graph(const model *m, const wf_graph_source *source, wf_graph **graph) {
+static wf_error *parse_graph(const wf_model_files *files, const wf_graph_source *source,
+                             wf_graph **graph) {
     wf_arena arena = {0};
     wf_graph_source inside = *source;
     inside.in_model = true;
-    const mapping *text = &m->files[WF_GRAPH_FILE];
+    const wf_mapped_file *text = files->files[WF_GRAPH_FILE];
     wf_error *error =
-        wf_path_join(&arena, source->file, wf_manifest_file_name(&m->manifest, WF_GRAPH_FILE).text,
-                     &inside.file);
+        wf_path_join(&arena, source->file,
+                     wf_manifest_file_name(&files->manifest, WF_GRAPH_FILE).text, &inside.file);
     if (!error)
         error = wf_graph_parse(text->bytes, text->size, &inside, graph);
     wf_arena_free(&arena);
     return error;
 }
 
-// Maps the model's files into `m`, unless the source is a graph file.
-static wf_error *load_graph(const wf_graph_source *source, bool with_state, model *m,
-                            wf_graph **graph) {
-    struct stat status;
-    if (stat(source->file, &status) != 0 || !S_ISDIR(status.st_mode))
-        return wf_graph_load(source, graph);
-    WF_TRY(model_open(source->file, with_state, m));
-    return parse_graph(m, source, graph);
-}
-
 wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph) {
-    model m = {0};
-    wf_error *error = load_graph(source, false, &m, graph);
-    model_close(&m);
+    if (!is_folder(source->file))
+        return wf_graph_load(source, graph);
+    wf_model_files *files = NULL;
+    WF_TRY(wf_model_files_open(source->file, WF_GRAPH_ONLY, NULL, &files));
+    wf_error *error = parse_graph(files, source, graph);
+    wf_model_files_close(files);
     return error;
 }
 
-static wf_error *start_session(const model *m, const char *path, wf_graph *graph,
-                               const wf_session_options *options, wf_session **session) {
-    const mapping *state = &m->files[WF_STATE_FILE];
-    wf_tensor_file *saved = NULL;
-    if (state->bytes)
-        WF_TRY(wf_error_wrap(wf_tensor_file_open(state->bytes, state->size, &saved), "%s", path));
-    wf_error *error = wf_session_create(graph, options, saved, session);
-    if (!options->read_only)
-        wf_tensor_file_close(saved);
+// Takes over the files, and goes on only if there has been no `error`.
+static wf_error *start_session(wf_error *error, wf_model_files *files, const char *path,
+                               wf_graph *graph, const wf_session_options *options,
+                               wf_session **session) {
+    if (!error)
+        error = wf_error_wrap(wf_model_files_read_state(files), "%s", path);
+    if (!error)
+        error = wf_session_create(graph, options, files->state, session);
+    if (!error && options->read_only)
+        (*session)->files = files;
+    else
+        wf_model_files_close(files);
     return error;
 }
 
 wf_error *wf_model_create(wf_graph *graph, const wf_session_options *options,
                           wf_session **session) {
     const char *path = options->warm_start.path;
-    model m = {0};
-    wf_error *error = path ? wf_error_wrap(model_open(path, true, &m), "cannot warm-start") : NULL;
-    if (!error)
-        error = start_session(&m, path, graph, options, session);
-    model_close(&m);
+    if (options->read_only)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "only a saved model can be read-only, and %s starts a new one", graph->file);
+    if (!path)
+        return wf_session_create(graph, options, NULL, session);
+    wf_model_files *files = NULL;
+    WF_TRY(
+        wf_error_wrap(wf_model_files_open(path, WF_VERIFY_ALL, NULL, &files), "cannot warm-start"));
+    return start_session(NULL, files, path, graph, options, session);
+}
+
+wf_error *wf_model_open_files(wf_model_files *files, const wf_graph_source *source,
+                              const wf_session_options *options, wf_session **session) {
+    wf_graph *graph = NULL;
+    wf_error *error = parse_graph(files, source, &graph);
+    error = start_session(error, files, source->file, graph, options, session);
+    wf_graph_release(graph);
     return error;
+}
+
+static wf_model_depth depth_for(const wf_session_options *options) {
+    return options->read_only && !options->verify ? WF_VERIFY_CHEAPLY : WF_VERIFY_ALL;
 }
 
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session) {
-    model m = {0};
+    if (is_folder(source->file) && !options->warm_start.path) {
+        wf_model_files *files = NULL;
+        WF_TRY(wf_model_files_open(source->file, depth_for(options), NULL, &files));
+        return wf_model_open_files(files, source, options, session);
+    }
     wf_graph *graph = NULL;
-    bool warm = options->warm_start.path != NULL;
-    wf_error *error = load_graph(source, !warm, &m, &graph);
-    if (!error)
-        error = warm ? wf_model_create(graph, options, session)
-                     : start_session(&m, source->file, graph, options, session);
+    WF_TRY(wf_model_load_graph(source, &graph));
+    wf_error *error = wf_model_create(graph, options, session);
     wf_graph_release(graph);
-    if (!options->read_only)
-        model_close(&m);
     return error;
 }
 
-static wf_error *check_same_graph(const model *m, const char *path, const wf_graph *graph) {
-    const mapping *saved = &m->files[WF_GRAPH_FILE];
+static wf_error *check_resumable(const wf_model_files *files, const char *path,
+                                 const wf_graph *graph) {
+    if (files->manifest.for_serving)
+        return wf_fail(WF_BAD_MODEL,
+                       "cannot resume %s: it is an export, without the state of its training",
+                       path);
+    const wf_mapped_file *saved = files->files[WF_GRAPH_FILE];
     wf_text text = {0};
     char *json = NULL;
     wf_graph_write(graph, &text);
     WF_TRY(wf_text_finish(&text, &json));
-    bool same =
-        saved->bytes && strlen(json) == saved->size && memcmp(json, saved->bytes, saved->size) == 0;
+    bool same = strlen(json) == saved->size && memcmp(json, saved->bytes, saved->size) == 0;
     wf_free(json);
     if (same)
         return NULL;
@@ -172,12 +111,7 @@ static wf_error *check_same_graph(const model *m, const char *path, const wf_gra
 
 wf_error *wf_model_restore(wf_graph *graph, const char *path, const wf_session_options *options,
                            wf_session **session) {
-    model m = {0};
-    wf_error *error = model_open(path, true, &m);
-    if (!error)
-        error = check_same_graph(&m, path, graph);
-    if (!error)
-        error = start_session(&m, path, graph, options, session);
-    model_close(&m);
-    return error;
+    wf_model_files *files = NULL;
+    WF_TRY(wf_model_files_open(path, WF_VERIFY_ALL, NULL, &files));
+    return start_session(check_resumable(files, path, graph), files, path, graph, options, session);
 }

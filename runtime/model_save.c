@@ -1,61 +1,99 @@
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
-#include "runtime/manifest.h"
+#include "io/tensor_delta.h"
 #include "runtime/model.h"
+#include "runtime/model_folder.h"
+#include "runtime/model_history.h"
 
-// ---- Where a model may go
+typedef struct {
+    wf_session *session;
+    const wf_save_options *options;
+    const char *path;
+    int folder;
+    char *graph;
+    wf_manifest manifest;
+    wf_model_files *earlier; // the folder's model, if it is needed and sound
+    bool extends;            // whether a delta may be added to that
+} saving;
 
-static wf_error *check_entries(DIR *entries) {
-    bool has_manifest = false;
-    bool has_own = false;
-    wf_phrase foreign = {""};
-    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
-        if (wf_is_model_file_name(entry->d_name))
-            has_own |= strcmp(entry->d_name, WF_UNFINISHED_NAME) != 0;
-        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            foreign = wf_quote(entry->d_name);
-        has_manifest |= strcmp(entry->d_name, WF_MANIFEST_NAME) == 0;
-    }
-    // Without a manifest, files of Weft's own are what is left of a first save that was killed.
-    if (!foreign.text[0] || (has_manifest && has_own))
+static wf_error *describe_graph(saving *s) {
+    wf_text text = {0};
+    wf_graph_write(s->session->graph, &text);
+    WF_TRY(wf_text_finish(&text, &s->graph));
+    s->manifest = (wf_manifest){.for_serving = s->options->form.for_serving,
+                                .files = {{strlen(s->graph), wf_hash_text(s->graph, 0)}},
+                                .file_count = WF_STATE_FILE};
+    return NULL;
+}
+
+// A model that is absent or damaged is simply replaced.
+static wf_error *open_earlier(saving *s) {
+    if (!s->options->delta && !s->options->keep)
         return NULL;
-    return wf_fail(WF_INVALID_ARGUMENT, "the folder is not a model, and is not empty: it holds %s",
-                   foreign.text);
+    wf_error *error = wf_model_files_map(s->folder, WF_VERIFY_ALL, NULL, &s->earlier);
+    if (!error)
+        error = wf_model_files_read_state(s->earlier);
+    if (error && wf_error_code(error) != WF_BAD_MODEL)
+        return error;
+    const wf_manifest *before = error ? NULL : &s->earlier->manifest;
+    s->extends =
+        before && s->options->delta && before->file_count < WF_MOST_MODEL_FILES &&
+        before->for_serving == s->manifest.for_serving &&
+        wf_listed_file_equal(before->files[WF_GRAPH_FILE], s->manifest.files[WF_GRAPH_FILE]);
+    wf_error_free(error);
+    return NULL;
 }
 
-// Checks the nearest folder that exists at or above `path`, which is cut short to find it.
-static wf_error *check_writable(char *path) {
-    while (access(path, F_OK) != 0 && errno == ENOENT && strrchr(path, '/') > path)
-        *strrchr(path, '/') = '\0';
-    const char *folder = access(path, F_OK) == 0 ? path : path[0] == '/' ? "/" : ".";
-    return access(folder, W_OK | X_OK) == 0 ? NULL
-                                            : wf_fail_errno(errno, "cannot write in %s", folder);
+static wf_error *append_file(saving *s, const wf_tensor_writer *tensors) {
+    size_t index = s->manifest.file_count++;
+    wf_listed_file *listed = &s->manifest.files[index];
+    int file = -1;
+    WF_TRY(wf_folder_begin_file(s->folder, &file));
+    wf_error *error = wf_tensor_writer_write(tensors, file, &listed->size, &listed->checksum);
+    return wf_folder_end_file(s->folder, file, wf_manifest_file_name(&s->manifest, index).text,
+                              error);
 }
 
-static wf_error *check_destination(const char *path) {
-    char copy[PATH_MAX];
-    if (!path[0] || strlen(path) >= sizeof copy)
-        return wf_fail(WF_INVALID_ARGUMENT, "the path is empty or too long");
-    DIR *entries = opendir(path);
-    if (!entries && errno != ENOENT)
-        return wf_fail_errno(errno, "a model is a folder, and this cannot be opened as one");
-    struct stat link;
-    if (!entries && lstat(path, &link) == 0)
-        return wf_fail(WF_INVALID_ARGUMENT, "it is a link to nothing");
-    wf_error *error = entries ? check_entries(entries) : NULL;
-    if (entries)
-        closedir(entries);
-    memcpy(copy, path, strlen(path) + 1);
-    return error ? error : check_writable(copy);
+// Starting afresh before the files reach twice the state's size bounds both the disk that a model
+// takes and the time to load it, and at most doubles the bytes written.
+static bool is_worthwhile(const wf_manifest *before, const wf_tensor_delta *delta) {
+    uint64_t whole = wf_tensor_writer_bytes(delta->state);
+    uint64_t added = wf_tensor_writer_bytes(delta->writer);
+    uint64_t held = 0;
+    for (size_t i = WF_STATE_FILE; i < before->file_count; i++)
+        held += before->files[i].size;
+    return added < whole - whole / 4 && held + added < 2 * whole;
+}
+
+static wf_error *write_state(wf_tensor_writer *state, void *argument) {
+    saving *s = argument;
+    wf_tensor_delta delta = {0};
+    wf_error *error = s->extends ? wf_tensor_delta_find(&delta, state, s->earlier->state) : NULL;
+    bool adds_delta = s->extends && !error && is_worthwhile(&s->earlier->manifest, &delta);
+    if (adds_delta)
+        s->manifest = s->earlier->manifest;
+    s->manifest.step = s->session->step;
+    if (!error)
+        error = append_file(s, adds_delta ? delta.writer : state);
+    wf_tensor_delta_free(&delta);
+    return error;
+}
+
+static wf_error *write_model(saving *s) {
+    WF_TRY(describe_graph(s));
+    WF_TRY(open_earlier(s));
+    WF_TRY(wf_session_write_state(s->session, s->options->form, write_state, s));
+    WF_TRY(wf_folder_write_file(s->folder, wf_manifest_file_name(&s->manifest, WF_GRAPH_FILE).text,
+                                s->graph, strlen(s->graph)));
+    bool keeps = s->options->keep && s->earlier && s->earlier->manifest.step != s->manifest.step;
+    if (keeps)
+        WF_TRY(wf_history_keep(s->path, s->folder, s->earlier));
+    WF_TRY(wf_folder_commit(s->path, s->folder, &s->manifest));
+    if (keeps)
+        wf_history_trim(s->path, s->earlier->manifest.step, s->options->keep);
+    return NULL;
 }
 
 static wf_error *cannot_save(const char *path, wf_error *error) {
@@ -63,132 +101,15 @@ static wf_error *cannot_save(const char *path, wf_error *error) {
 }
 
 wf_error *wf_model_check_destination(const char *path) {
-    return cannot_save(path, check_destination(path));
-}
-
-static wf_error *make_folders(const char *path) {
-    char prefix[PATH_MAX];
-    for (size_t end = 1; end <= strlen(path); end++) {
-        if (path[end] != '/' && path[end] != '\0')
-            continue;
-        (void)snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
-        if (access(prefix, F_OK) != 0 && mkdir(prefix, 0777) != 0 && errno != EEXIST)
-            return wf_fail_errno(errno, "cannot make the folder %s", prefix);
-    }
-    return NULL;
-}
-
-// ---- Writing
-
-static wf_error *begin_file(int folder, int *file) {
-    unlinkat(folder, WF_UNFINISHED_NAME, 0);
-    *file = openat(folder, WF_UNFINISHED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return *file < 0 ? wf_fail_errno(errno, "cannot create a file") : NULL;
-}
-
-// Closes the file and, unless writing it gave `error`, names it once it is safely on the disk.
-static wf_error *end_file(int folder, int file, const char *name, wf_error *error) {
-    if (!error && fsync(file) != 0)
-        error = wf_fail_errno(errno, "cannot write %s", name);
-    if (close(file) != 0 && !error)
-        error = wf_fail_errno(errno, "cannot write %s", name);
-    if (!error && renameat(folder, WF_UNFINISHED_NAME, folder, name) != 0)
-        error = wf_fail_errno(errno, "cannot create %s", name);
-    if (error)
-        unlinkat(folder, WF_UNFINISHED_NAME, 0);
-    return error;
-}
-
-static wf_error *write_text(int folder, const char *name, const wf_text *text) {
-    int file = -1;
-    if (text->error)
-        return wf_error_copy(text->error);
-    WF_TRY(begin_file(folder, &file));
-    return end_file(folder, file, name, wf_file_write(file, text->bytes, text->size));
-}
-
-static wf_error *write_graph(const wf_graph *graph, int folder, wf_manifest *manifest) {
-    wf_text text = {0};
-    wf_graph_write(graph, &text);
-    manifest->files[WF_GRAPH_FILE].size = text.size;
-    manifest->files[WF_GRAPH_FILE].checksum = wf_hash_bytes(text.bytes, text.size, 0);
-    wf_error *error =
-        write_text(folder, wf_manifest_file_name(manifest, WF_GRAPH_FILE).text, &text);
-    wf_text_free(&text);
-    return error;
-}
-
-typedef struct {
-    int folder;
-    wf_manifest *manifest;
-} destination;
-
-static wf_error *write_state(wf_tensor_writer *writer, void *argument) {
-    int folder = ((destination *)argument)->folder;
-    wf_manifest *manifest = ((destination *)argument)->manifest;
-    int file = -1;
-    WF_TRY(begin_file(folder, &file));
-    wf_error *error = wf_tensor_writer_write(writer, file, &manifest->files[WF_STATE_FILE].size,
-                                             &manifest->files[WF_STATE_FILE].checksum);
-    return end_file(folder, file, wf_manifest_file_name(manifest, WF_STATE_FILE).text, error);
-}
-
-static wf_error *sync_folder(int folder) {
-    // EINVAL is from a file system that has nothing to do for a folder.
-    return fsync(folder) == 0 || errno == EINVAL ? NULL
-                                                 : wf_fail_errno(errno, "cannot write the folder");
-}
-
-static wf_error *write_manifest(int folder, const wf_manifest *manifest) {
-    wf_text text = {0};
-    wf_manifest_write(manifest, &text);
-    wf_error *error = write_text(folder, WF_MANIFEST_NAME, &text);
-    wf_text_free(&text);
-    return error;
-}
-
-static bool is_listed(const wf_manifest *manifest, const char *name) {
-    for (wf_model_file i = 0; i < WF_MODEL_FILE_COUNT; i++)
-        if (strcmp(name, wf_manifest_file_name(manifest, i).text) == 0)
-            return true;
-    return false;
-}
-
-// The model is safe by now, and what cannot be removed goes with the next save.
-static void remove_unlisted(const char *path, int folder, const wf_manifest *manifest) {
-    DIR *entries = opendir(path);
-    if (!entries)
-        return;
-    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
-        if (wf_is_model_file_name(entry->d_name) && !is_listed(manifest, entry->d_name))
-            unlinkat(folder, entry->d_name, 0);
-    closedir(entries);
-}
-
-static wf_error *write_model(wf_session *session, const char *path, const wf_save_options *options,
-                             int folder) {
-    wf_manifest manifest = {0};
-    WF_TRY(check_destination(path)); // Again, now that all of the path exists and it is locked.
-    WF_TRY(wf_session_write_state(session, options->form, write_state,
-                                  &(destination){folder, &manifest}));
-    WF_TRY(write_graph(session->graph, folder, &manifest));
-    WF_TRY(sync_folder(folder)); // The manifest must not reach the disk before the names it lists.
-    WF_TRY(write_manifest(folder, &manifest));
-    WF_TRY(sync_folder(folder));
-    remove_unlisted(path, folder, &manifest);
-    return NULL;
-}
-
-static wf_error *save(wf_session *session, const char *path, const wf_save_options *options) {
-    int folder = -1;
-    WF_TRY(check_destination(path));
-    WF_TRY(make_folders(path));
-    WF_TRY(wf_model_folder_open(path, true, &folder));
-    wf_error *error = write_model(session, path, options, folder);
-    close(folder);
-    return error;
+    return cannot_save(path, wf_folder_check(path));
 }
 
 wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_options *options) {
-    return cannot_save(path, save(session, path, options));
+    saving s = {.session = session, .options = options, .path = path};
+    WF_TRY(cannot_save(path, wf_folder_open_to_write(path, &s.folder)));
+    wf_error *error = write_model(&s);
+    close(s.folder);
+    wf_model_files_close(s.earlier);
+    wf_free(s.graph);
+    return cannot_save(path, error);
 }

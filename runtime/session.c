@@ -125,7 +125,8 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
     WF_TRY(WF_NEW(session, 1));
     // By default a steady flow of readers would keep a commit waiting for ever. Writers cannot do
     // the same to readers, since there is one at a time and it computes between its commits.
-    **session = (wf_session){.graph = wf_graph_retain(graph),
+    **session = (wf_session){.references = 1,
+                             .graph = wf_graph_retain(graph),
                              .generation = 1,
                              .updating = PTHREAD_MUTEX_INITIALIZER,
                              .reading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -133,7 +134,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                              .planning = PTHREAD_MUTEX_INITIALIZER};
     wf_error *error = set_up(*session, options, saved);
     if (error) {
-        wf_session_free(*session);
+        wf_session_release(*session);
         *session = NULL;
     }
     return error;
@@ -145,8 +146,13 @@ static void free_cached_plan(cached_plan *cached) {
     wf_free(cached);
 }
 
-void wf_session_free(wf_session *session) {
-    if (!session)
+wf_session *wf_session_retain(wf_session *session) {
+    atomic_fetch_add(&session->references, 1);
+    return session;
+}
+
+void wf_session_release(wf_session *session) {
+    if (!session || atomic_fetch_sub(&session->references, 1) > 1)
         return;
     while (session->plans) {
         cached_plan *next = session->plans->next;
@@ -157,6 +163,7 @@ void wf_session_free(wf_session *session) {
     for (size_t i = 0; session->states && i < session->graph->node_count; i++)
         wf_state_free(session->graph->nodes[i]->op->state, session->states[i]);
     wf_free(session->states);
+    wf_model_files_close(session->files);
     wf_pool_release(session->pool);
     wf_graph_release(session->graph);
     wf_free(session);
@@ -175,6 +182,15 @@ static wf_error *make_key(const wf_request *request, char **key) {
     return wf_text_finish(&text, key);
 }
 
+static wf_error *refuse_change(void) {
+    return wf_fail(WF_INVALID_ARGUMENT, "the session is read-only, so its model cannot be changed");
+}
+
+static wf_error *refuse_update(const wf_plan *plan) {
+    size_t last = plan->commits.items[plan->commits.count - 1];
+    return wf_node_blame(plan->steps[last].node, refuse_change());
+}
+
 // Takes over `fresh` by making it the head of session->plans, unless the plan exists already.
 static wf_error *find_or_add(wf_session *session, const wf_request *request, cached_plan *fresh,
                              const wf_plan **plan) {
@@ -185,6 +201,8 @@ static wf_error *find_or_add(wf_session *session, const wf_request *request, cac
     wf_request own = *request;
     own.read_only = session->env.read_only;
     WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
+    if (own.read_only && fresh->plan->updates)
+        return refuse_update(fresh->plan);
     WF_TRY(wf_map_put(&session->plans_by_request, fresh->key, strlen(fresh->key), fresh->plan));
     fresh->next = session->plans;
     session->plans = fresh;
@@ -205,6 +223,8 @@ wf_error *wf_session_plan(wf_session *session, const wf_request *request, const 
 
 wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),
                             void *argument) {
+    if (session->env.read_only)
+        return refuse_change();
     pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
     pthread_rwlock_wrlock(&session->reading);

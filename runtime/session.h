@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "runtime/model_files.h"
 #include "runtime/plan.h"
 #include "runtime/pool.h"
 #include "runtime/state.h"
@@ -27,15 +28,18 @@ typedef struct {
 } wf_session_options;
 
 typedef struct weft_session {
+    atomic_size_t references;
     wf_graph *graph;
     wf_pool *pool;
+    wf_model_files *files; // if it is read-only: what its state points into
     wf_environment env;
     void **states; // for each of the graph's nodes
     _Atomic int64_t step;
     _Atomic uint64_t generation; // counts wf_session_change, from 1
 
     // A run that updates holds `updating` throughout, so what it has read is still true when it
-    // commits, and `reading` as a writer only to commit. Other runs hold `reading` as readers.
+    // commits, and `reading` as a writer only to commit. Other runs hold `reading` as readers,
+    // unless the session is read-only.
     pthread_mutex_t updating;
     pthread_rwlock_t reading;
 
@@ -51,7 +55,8 @@ typedef struct weft_session {
 // state that fits does.
 wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                             const wf_tensor_file *saved, wf_session **session);
-void wf_session_free(wf_session *session);
+wf_session *wf_session_retain(wf_session *session);
+void wf_session_release(wf_session *session);
 
 // Finds or makes a plan, which lives as long as the session.
 wf_error *wf_session_plan(wf_session *session, const wf_request *request, const wf_plan **plan);

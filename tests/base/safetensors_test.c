@@ -122,7 +122,7 @@ TEST(damaged_tensor_files_are_refused) {
         {"[]", "expected an object"},
         {"{", "the header: unexpected end"},
         {"{\"t\": {}}", "\"dtype\" is required"},
-        {"{\"t\": {\"dtype\": \"F16\"}}", "got \"F16\""},
+        {"{\"t\": {\"dtype\": \"F64\"}}", "got \"F64\""},
         {"{" FLOATS("t", "3", "0, 8") "}", "takes 12 bytes, but its offsets span 8"},
         {"{" FLOATS("t", "3", "0, 12") "}", "is cut short"},
         {"{" FLOATS("t", "1", "0, 4") "}", "is too long"},

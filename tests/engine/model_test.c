@@ -114,9 +114,10 @@ TEST(a_manifest_cannot_be_newer_or_point_elsewhere) {
     test_write_file("model/manifest.json", "{\"weft_model\": 2}");
     CHECK_FAILS(try_open("model", NULL, &step),
                 "format version 2, but this version of Weft reads version 1");
-    test_write_file("model/manifest.json",
-                    "{\"weft_model\": 1, \"graph\": {\"file\": \"../graph.json\", \"bytes\": 1, "
-                    "\"xxh3\": \"0123456789abcdef\"}}");
+    test_write_file(
+        "model/manifest.json",
+        "{\"weft_model\": 1, \"step\": 0, \"graph\": {\"file\": \"../graph.json\", \"bytes\": 1, "
+        "\"xxh3\": \"0123456789abcdef\"}}");
     CHECK_FAILS(try_open("model", NULL, &step), "named by its checksum");
 }
 

@@ -1,0 +1,152 @@
+#include "runtime/model_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "runtime/model_folder.h"
+
+// Checking this much takes a few milliseconds.
+enum { MOST_CHEAP_BYTES = 16 << 20 };
+
+static void release(wf_mapped_file *file) {
+    if (!file || atomic_fetch_sub(&file->references, 1) > 1)
+        return;
+    if (file->bytes)
+        munmap(file->bytes, file->size);
+    wf_free(file);
+}
+
+void wf_model_files_close(wf_model_files *model) {
+    if (!model)
+        return;
+    wf_tensor_file_close(model->state);
+    for (size_t i = 0; i < WF_MOST_MODEL_FILES; i++)
+        release(model->files[i]);
+    wf_free(model);
+}
+
+static wf_error *map_open_file(int file, const char *name, wf_mapped_file *mapped) {
+    struct stat status;
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return wf_fail(WF_BAD_MODEL, "%s is empty or not a plain file", name);
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return wf_fail_errno(errno, "cannot read %s", name);
+    mapped->bytes = bytes;
+    mapped->size = (size_t)status.st_size;
+    return NULL;
+}
+
+static wf_error *map_file(int folder, const char *name, wf_mapped_file **mapped) {
+    WF_TRY(WF_NEW(mapped, 1));
+    (*mapped)->references = 1;
+    // Without O_NONBLOCK, opening a FIFO would wait for its writer.
+    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 && errno == ENOENT)
+        return wf_fail(WF_BAD_MODEL, "this is not a whole model: it has no %s", name);
+    if (file < 0)
+        return wf_fail_errno(errno, "cannot open %s", name);
+    wf_error *error = map_open_file(file, name, *mapped);
+    close(file);
+    return error;
+}
+
+static bool verify(wf_mapped_file *file, wf_listed_file listed) {
+    if (!file->verified)
+        file->verified = wf_hash_bytes(file->bytes, file->size, 0) == listed.checksum;
+    return file->verified;
+}
+
+static wf_mapped_file *share_known(const wf_model_files *known, wf_listed_file listed) {
+    for (size_t i = 0; known && i < known->manifest.file_count; i++) {
+        if (wf_listed_file_equal(known->manifest.files[i], listed) &&
+            verify(known->files[i], listed)) {
+            atomic_fetch_add(&known->files[i]->references, 1);
+            return known->files[i];
+        }
+    }
+    return NULL;
+}
+
+static wf_error *map_listed(int folder, wf_model_depth depth, wf_model_files *model, size_t index) {
+    wf_listed_file listed = model->manifest.files[index];
+    wf_phrase name = wf_manifest_file_name(&model->manifest, index);
+    WF_TRY(map_file(folder, name.text, &model->files[index]));
+    wf_mapped_file *file = model->files[index];
+    if (file->size != listed.size)
+        return wf_fail(WF_BAD_MODEL, "%s is damaged: it has %zu bytes, but was saved with %" PRIu64,
+                       name.text, file->size, listed.size);
+    bool trusted = depth == WF_VERIFY_CHEAPLY && model->manifest.for_serving &&
+                   index != WF_GRAPH_FILE && file->size > MOST_CHEAP_BYTES;
+    if (!trusted && !verify(file, listed))
+        return wf_fail(WF_BAD_MODEL, "%s is damaged: it does not match its checksum", name.text);
+    return NULL;
+}
+
+static wf_error *read_manifest(int folder, wf_manifest *manifest) {
+    wf_mapped_file *text = NULL;
+    wf_error *error = map_file(folder, WF_MANIFEST_NAME, &text);
+    if (!error)
+        error = wf_manifest_parse(text->bytes, text->size, manifest);
+    release(text);
+    return error;
+}
+
+static wf_error *map_all(int folder, wf_model_depth depth, const wf_model_files *known,
+                         wf_model_files *model) {
+    WF_TRY(read_manifest(folder, &model->manifest));
+    size_t count = depth == WF_GRAPH_ONLY ? WF_STATE_FILE : model->manifest.file_count;
+    for (size_t i = 0; i < count; i++) {
+        model->files[i] = share_known(known, model->manifest.files[i]);
+        if (!model->files[i])
+            WF_TRY(map_listed(folder, depth, model, i));
+    }
+    return NULL;
+}
+
+wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_model_files *known,
+                             wf_model_files **model) {
+    WF_TRY(WF_NEW(model, 1));
+    wf_error *error = map_all(folder, depth, known, *model);
+    if (error) {
+        wf_model_files_close(*model);
+        *model = NULL;
+    }
+    return error;
+}
+
+wf_error *wf_model_files_open(const char *path, wf_model_depth depth, const wf_model_files *known,
+                              wf_model_files **model) {
+    int folder = -1;
+    WF_TRY(wf_error_wrap(wf_folder_open_to_read(path, &folder), "%s", path));
+    wf_error *error = wf_model_files_map(folder, depth, known, model);
+    close(folder);
+    return wf_error_wrap(error, "%s", path);
+}
+
+bool wf_model_files_same(const wf_model_files *a, const wf_model_files *b) {
+    for (size_t i = 0; i < WF_MOST_MODEL_FILES; i++)
+        if (a->files[i] != b->files[i])
+            return false;
+    return true;
+}
+
+static wf_error *read_next(wf_model_files *model, const wf_mapped_file *file) {
+    wf_tensor_file *earlier = model->state;
+    wf_tensor_file *next = NULL;
+    WF_TRY(wf_tensor_file_open(file->bytes, file->size, &next));
+    model->state = next;
+    return earlier ? wf_tensor_file_apply(next, earlier) : NULL;
+}
+
+wf_error *wf_model_files_read_state(wf_model_files *model) {
+    for (size_t i = WF_STATE_FILE; i < model->manifest.file_count; i++)
+        WF_TRY(wf_error_wrap(read_next(model, model->files[i]), "%s",
+                             wf_manifest_file_name(&model->manifest, i).text));
+    return NULL;
+}

@@ -51,19 +51,38 @@ static wf_error *measure_lookup(const wf_session *session, const wf_node *node, 
     return NULL;
 }
 
+// A read-only session's weights can be saved only as an export.
+static wf_error *add_exported_tensors(listing *l, const wf_node *node, wf_dtype precision) {
+    wf_tensor_writer *writer = NULL;
+    WF_TRY(wf_tensor_writer_create(&writer));
+    *wf_tensor_writer_form(writer) = (wf_save_form){.for_serving = true, .rows = precision};
+    wf_error *error = node->op->state->save(l->session->states[node->index], node, writer);
+    if (!error)
+        error = wf_tensor_writer_visit(writer, add_tensor, l);
+    wf_tensor_writer_free(writer);
+    return error;
+}
+
 static wf_error *describe(listing *l, const wf_node *node) {
     wf_type type = node->outputs[0].type;
     l->is_trained = type.kind == WF_TABLE || node->op == &wf_variable_op;
     l->info->type = (weft_type){.rank = 1};
     WF_TRY(wf_arena_format(&l->list->arena, &l->info->name, "%s", node->name));
     WF_TRY(wf_arena_format(&l->list->arena, &l->info->op, "%s", node->op->name));
-    WF_TRY(wf_session_visit_state(l->session, node, add_tensor, l));
+    wf_dtype precision = WF_FLOAT32;
     if (type.kind == WF_TABLE) {
         wf_table_facts facts = wf_table_describe(l->session->states[node->index]);
         type.shape = WF_SHAPE((int64_t)facts.rows, (int64_t)facts.dim);
+        precision = facts.precision;
     } else if (type.kind == WF_LOOKUP) {
         WF_TRY(measure_lookup(l->session, node, &type));
     }
+    l->info->precision = precision == WF_INT8      ? WEFT_INT8
+                         : precision == WF_FLOAT16 ? WEFT_FP16
+                                                   : WEFT_FP32;
+    WF_TRY(l->is_trained && l->session->env.read_only
+               ? add_exported_tensors(l, node, precision)
+               : wf_session_visit_state(l->session, node, add_tensor, l));
     if (l->is_trained || type.kind == WF_LOOKUP)
         l->info->type = wf_to_public_type(&type);
     return NULL;

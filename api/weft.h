@@ -499,8 +499,10 @@ typedef struct weft_state_info {
     const char *op;
     /** A table is a WEFT_TABLE of [rows, dim], and a vocabulary or lookup table one of [size]. */
     weft_type type;
-    size_t bytes;           /**< in a saved model, ids included */
+    size_t bytes; /**< in a saved model, ids included; for a read-only session, in an export */
     size_t optimizer_bytes; /**< likewise, beside `bytes` */
+    /** Of a table's rows, or a click table's vectors. Only a read-only session has narrow ones. */
+    weft_precision precision;
 } weft_state_info;
 
 /** Describes the variables, tables, vocabularies and statistics, in a list that ends with NULL. */

@@ -1,6 +1,6 @@
 #include "ops/click_table.h"
 
-#include <string.h>
+#include "ops/rows_export.h"
 
 #include "base/text.h"
 
@@ -42,8 +42,11 @@ static wf_error *create_click_table(void *state, const wf_node *node, const wf_e
     wf_rows *vectors = &self->clicks.vectors;
     self->table.clicks = &self->clicks;
     self->clicks.attrs = attrs;
-    self->table.rows =
-        (wf_rows){.name = node->name, .dim = WF_CLICK_HEAD, .key = WF_ID, .init = &zero};
+    self->table.rows = (wf_rows){.name = node->name,
+                                 .dim = WF_CLICK_HEAD,
+                                 .key = WF_ID,
+                                 .init = &zero,
+                                 .holds_counts = true};
     *vectors = (wf_rows){.dim = (size_t)attrs->dim,
                          .key = WF_ID,
                          .init = &attrs->init,
@@ -76,7 +79,9 @@ static wf_error *save_click_table(const void *state, const wf_node *node,
                                   wf_tensor_writer *writer) {
     const click_table *self = state;
     WF_TRY(wf_embedding_table_op.state->save(&self->table, node, writer));
-    return wf_rows_save(&self->clicks.vectors, writer);
+    return wf_tensor_writer_form(writer)->for_serving
+               ? wf_rows_export(&self->clicks.vectors, writer)
+               : wf_rows_save(&self->clicks.vectors, writer);
 }
 
 static wf_error *run_click_table(wf_run *run) {
@@ -127,18 +132,12 @@ const wf_op wf_click_table_op = {
 
 // ---- Reading
 
-static void read_columns(const wf_rows *rows, const uint64_t *ids, size_t count, float **found,
-                         float *out, size_t stride) {
-    wf_rows_find(rows, ids, 0, count, found);
-    for (size_t i = 0; i < count; i++)
-        memcpy(out + i * stride, found[i] ? found[i] : rows->zeros, rows->dim * sizeof *out);
-}
-
 void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t count,
                    float **found, float *out) {
     const wf_rows *vectors = &table->clicks->vectors;
-    read_columns(&table->rows, ids, count, found, out, WF_CLICK_HEAD + vectors->dim);
-    read_columns(vectors, ids, count, found, out + WF_CLICK_HEAD, WF_CLICK_HEAD + vectors->dim);
+    size_t stride = WF_CLICK_HEAD + vectors->dim;
+    wf_rows_read(vectors, ids, count, (wf_row_room){out + WF_CLICK_HEAD, stride}, found);
+    wf_rows_read(&table->rows, ids, count, (wf_row_room){out, stride}, found);
 }
 
 enum { TABLE, IDS };

@@ -39,7 +39,7 @@ wf_error *wf_click_check_not_saved(const wf_node *node, const wf_tensor_file *sa
 // Fails if `loss` depends on a trainable click table that no click_adagrad trains.
 wf_error *wf_click_check_trained(const wf_graph *graph, const wf_node *loss);
 
-// Sets out [count, 3 + dim] to what the ids read as. `found` is room for `count` pointers.
+// Sets out [count, 3 + dim] to what the ids read as. found[i] is then NULL for an absent id.
 void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t count,
                    float **found, float *out);
 

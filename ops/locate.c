@@ -25,7 +25,8 @@ typedef struct {
     const int32_t *starts;
     float **rows;
     int32_t *missing, *missing_counts;
-    uint64_t *keys; // these two only if new rows are random
+    wf_row_room room; // only if the rows are narrow
+    uint64_t *keys;   // these two only if new rows are random
     float *fresh;
 } search;
 
@@ -78,22 +79,27 @@ static void stand_in_for_missing(const search *s, size_t partition) {
 
 static void search_partitions(void *context, size_t begin, size_t end) {
     const search *s = context;
-    wf_rows_find(&s->table->rows, s->ids, (size_t)s->starts[begin], (size_t)s->starts[end],
-                 s->rows);
+    wf_rows_find_weights(&s->table->rows, s->ids, (size_t)s->starts[begin], (size_t)s->starts[end],
+                         s->room, s->rows);
     for (size_t partition = begin; partition < end; partition++)
         stand_in_for_missing(s, partition);
 }
 
-static wf_error *search_hashed(wf_run *run, search *s, size_t count) {
-    if (s->table->rows.init->kind == WF_INIT_RANDOM) {
-        wf_buffer *fresh = &run->storage[WF_LOCATE_ROWS]->extra;
-        WF_TRY(wf_buffer_reserve(fresh, count, s->table->rows.dim * sizeof(float)));
-        WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(uint64_t)));
-        s->fresh = fresh->data;
-        s->keys = run->scratch->data.data;
-    }
-    wf_parallel_for(run->env->workers, WF_PARTITIONS, wf_partition_grain(count), search_partitions,
-                    s);
+// For the rows that lie nowhere as floats: narrow ones, and the random ones of absent ids.
+static wf_error *make_room(wf_run *run, search *s, size_t count) {
+    const wf_rows *rows = &s->table->rows;
+    size_t widened = wf_rows_precision(rows) != WF_FLOAT32 ? count : 0;
+    size_t fresh = !rows->table.indexed && rows->init->kind == WF_INIT_RANDOM ? count : 0;
+    if (widened + fresh == 0)
+        return NULL;
+    wf_buffer *floats = &run->storage[WF_LOCATE_ROWS]->extra;
+    WF_TRY(wf_buffer_reserve(floats, widened + fresh, rows->dim * sizeof(float)));
+    s->room = (wf_row_room){floats->data, rows->dim};
+    if (fresh == 0)
+        return NULL;
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(uint64_t)));
+    s->fresh = s->room.floats + widened * rows->dim;
+    s->keys = run->scratch->data.data;
     return NULL;
 }
 
@@ -113,12 +119,11 @@ WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *
 
 static wf_error *search_indexed(const wf_run *run, const search *s, size_t count) {
     const wf_rows *rows = &s->table->rows;
-    for (size_t u = 0; u < count; u++) {
-        if (s->ids[u] >= rows->table.size)
+    wf_rows_find_weights(rows, s->ids, 0, count, s->room, s->rows);
+    for (size_t u = 0; u < count; u++)
+        if (!s->rows[u])
             return run->node->input_count > BAGS ? refuse_first_outside(run, s)
                                                  : wf_rows_refuse_id(&s->table->rows, s->ids[u]);
-        s->rows[u] = wf_rows_at(rows, s->ids[u]);
-    }
     for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
         s->missing_counts[partition] = 0;
     return NULL;
@@ -137,8 +142,12 @@ static wf_error *run_locate(wf_run *run) {
                 .missing = run->outputs[WF_LOCATE_MISSING].data,
                 .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data};
     size_t count = wf_value_count(run->inputs[IDS]);
-    return s.table->rows.table.indexed ? search_indexed(run, &s, count)
-                                       : search_hashed(run, &s, count);
+    WF_TRY(make_room(run, &s, count));
+    if (s.table->rows.table.indexed)
+        return search_indexed(run, &s, count);
+    wf_parallel_for(run->env->workers, WF_PARTITIONS, wf_partition_grain(count), search_partitions,
+                    &s);
+    return NULL;
 }
 
 static size_t locate_cost(const wf_run *run) {

@@ -113,6 +113,8 @@ static wf_error *create_counts(void *state, const wf_node *node, const wf_enviro
 static wf_error *save_counts(const void *state, const wf_node *node, wf_tensor_writer *writer) {
     const step_counts *counts = state;
     const wf_optimizer_attrs *attrs = node->attrs;
+    if (wf_tensor_writer_form(writer)->for_serving)
+        return NULL;
     WF_TRY(wf_tensor_writer_add(writer, attrs->steps_name, &steps_type, NULL, &counts->steps, 0));
     if (attrs->update.rule != WF_ADAM)
         return NULL;

@@ -56,14 +56,11 @@ const wf_init *wf_parameter_plane_init(const wf_node *node, size_t plane) {
 }
 
 wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_shape *shape,
-                                   const wf_tensor_file *saved, const float **values) {
+                                   const wf_tensor_file *saved, wf_tensor_rows *values) {
     const char *name = wf_parameter_plane_name(node, plane);
     wf_type type = wf_dense_type(WF_FLOAT32, *shape);
-    wf_value value = {0};
-    if (saved && (plane == 0 || wf_tensor_file_has(saved, name)))
-        WF_TRY(wf_tensor_file_get(saved, name, &type, &value));
-    *values = value.data;
-    return NULL;
+    bool is_saved = saved && (plane == 0 || wf_tensor_file_has(saved, name));
+    return is_saved ? wf_tensor_file_rows(saved, name, &type, values) : NULL;
 }
 
 wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_t count) {
@@ -74,4 +71,10 @@ wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_
                ? NULL
                : wf_fail(WF_NOT_FINITE,
                          "\"%s\" has weights that are not finite; lower the learning rate", name);
+}
+
+wf_error *wf_parameter_refuse_checkpoint(void) {
+    return wf_fail(
+        WF_INVALID_ARGUMENT,
+        "a read-only session holds nothing to train with, so it can only be saved `for_serving`");
 }

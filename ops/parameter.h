@@ -44,12 +44,15 @@ size_t wf_parameter_plane_count(const wf_node *node);
 const char *wf_parameter_plane_name(const wf_node *node, size_t plane);
 const wf_init *wf_parameter_plane_init(const wf_node *node, size_t plane);
 
-// Finds a plane's values in `saved`. They are NULL if the plane starts afresh: in a new model, or
-// because it is the slot of an optimizer that the model was not saved with.
+// Finds a plane's values in `saved`. They are left alone if the plane starts afresh: in a new
+// model, or because it is the slot of an optimizer that the model was not saved with.
 wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_shape *shape,
-                                   const wf_tensor_file *saved, const float **values);
+                                   const wf_tensor_file *saved, wf_tensor_rows *values);
 
 // A step whose gradient is finite can still overflow. Such weights must not replace a good model.
 wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_t count);
+
+// The error for saving all the state of a parameter that was opened with only its weights.
+WF_FAILS wf_error *wf_parameter_refuse_checkpoint(void);
 
 #endif

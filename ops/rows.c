@@ -39,49 +39,38 @@ static wf_error *make_blank(wf_rows *rows) {
     return WF_ARENA_NEW(&rows->memory, &rows->zeros, rows->dim);
 }
 
-static wf_error *restore_wide_ids(wf_rows *rows, const wf_environment *env,
-                                  const wf_tensor_file *saved) {
-    wf_type type = wf_dense_type(WF_ID, WF_SHAPE(WF_RUNTIME_DIM, 2));
-    wf_value ids;
-    WF_TRY(wf_tensor_file_get(saved, rows->ids_name, &type, &ids));
-    size_t count = (size_t)ids.type.shape.dims[0];
-    uint64_t *folded = NULL;
-    WF_TRY(WF_NEW(&folded, count));
-    for (size_t i = 0; i < count; i++)
-        folded[i] = wf_rows_id(rows, ids.data, i);
-    wf_error *error = wf_table_restore(&rows->table, folded, count, true, env->workers);
-    wf_free(folded);
+static wf_error *restore_ids(wf_rows *rows, const wf_environment *env) {
+    const wf_tensor_rows *saved = &rows->saved.index.ids;
+    uint64_t *ids = NULL;
+    WF_TRY(wf_pages_alloc(&ids, saved->count, sizeof *ids));
+    for (size_t n = 0; n < saved->count; n++)
+        ids[n] = wf_rows_id(rows, wf_tensor_row(saved, n), 0);
+    wf_error *error =
+        wf_table_restore(&rows->table, ids, saved->count, rows->key == WF_ID128, env->workers);
+    wf_pages_free(ids, saved->count * sizeof *ids);
     return error;
 }
 
-static wf_error *restore_ids(wf_rows *rows, const wf_environment *env,
-                             const wf_tensor_file *saved) {
-    bool indexed = rows->table.indexed;
-    if (wf_tensor_file_has(saved, rows->name) &&
-        indexed == wf_tensor_file_has(saved, rows->ids_name))
-        return wf_fail(WF_BAD_MODEL, "the table was saved %s \"rows\"",
-                       indexed ? "without" : "with");
-    if (indexed)
-        return NULL;
-    if (rows->key == WF_ID128)
-        return restore_wide_ids(rows, env, saved);
-    wf_type type = wf_dense_type(WF_ID, WF_SHAPE(WF_RUNTIME_DIM));
-    wf_value ids;
-    WF_TRY(wf_tensor_file_get(saved, rows->ids_name, &type, &ids));
-    return wf_table_restore(&rows->table, ids.data, wf_value_count(&ids), false, env->workers);
+static void restore_weights(void *context, size_t begin, size_t end) {
+    const wf_rows *rows = context;
+    for (size_t n = begin; n < end; n++) {
+        float *row = wf_rows_at(rows, n);
+        const float *weights = wf_saved_row(&rows->saved, n, row);
+        if (weights != row)
+            memcpy(row, weights, rows->dim * sizeof *row);
+    }
 }
 
 typedef struct {
     const wf_rows *rows;
     const wf_plane *plane;
-    const float *values;
-    size_t step; // from one row's values to the next; 0 repeats one row
+    wf_tensor_rows values; // row_bytes of 0 repeats one row
 } plane_copy;
 
 static void copy_tile(void *context, size_t begin, size_t end) {
     const plane_copy *copy = context;
     for (size_t r = begin; r < end; r++)
-        memcpy(wf_rows_at(copy->rows, r) + copy->plane->offset, copy->values + r * copy->step,
+        memcpy(wf_rows_at(copy->rows, r) + copy->plane->offset, wf_tensor_row(&copy->values, r),
                plane_floats(copy->plane) * sizeof(float));
 }
 
@@ -100,42 +89,59 @@ static wf_error *initialize_weights(const wf_rows *rows, const wf_environment *e
     weights.stride = rows->dim;
     WF_TRY(wf_alloc(&weights.data, weights.rows, rows->dim * sizeof(float)));
     wf_init_fill(rows->init, rows->random_key, env, &weights);
-    copy_to_rows((plane_copy){rows, rows->planes, weights.data, rows->dim}, env);
+    wf_tensor_rows values = {.row_bytes = rows->dim * sizeof(float), .base = (char *)weights.data};
+    copy_to_rows((plane_copy){rows, rows->planes, values}, env);
     wf_free(weights.data);
     return NULL;
 }
 
 static wf_error *fill_plane(const wf_rows *rows, const wf_plane *plane, const wf_environment *env,
                             const wf_tensor_file *saved) {
-    bool is_weights = plane == rows->planes;
-    if (!saved && is_weights)
-        return initialize_weights(rows, env);
-    plane_copy copy = {rows, plane, rows->blank + plane->offset, 0};
-    if (saved && (is_weights || wf_tensor_file_has(saved, plane->name))) {
-        wf_type type = plane_type(rows, plane);
-        wf_value values;
-        WF_TRY(wf_tensor_file_get(saved, plane->name, &type, &values));
-        copy = (plane_copy){rows, plane, values.data, plane_floats(plane)};
-    }
+    plane_copy copy = {rows, plane, {.base = (const char *)(rows->blank + plane->offset)}};
+    wf_type type = plane_type(rows, plane);
+    if (saved && wf_tensor_file_has(saved, plane->name))
+        WF_TRY(wf_tensor_file_rows(saved, plane->name, &type, &copy.values));
     copy_to_rows(copy, env);
     return NULL;
 }
 
-wf_error *wf_rows_open(wf_rows *rows, const wf_environment *env, const wf_tensor_file *saved) {
-    WF_TRY(wf_arena_format(&rows->memory, &rows->ids_name, "%s:ids", rows->name));
-    if (rows->key == WF_ID128)
-        WF_TRY(
-            wf_rows_add_plane(rows, "ids", (wf_plane){.dtype = WF_ID, .width = 2}, &rows->id_at));
+static wf_error *open_in_memory(wf_rows *rows, const wf_environment *env,
+                                const wf_tensor_file *saved) {
     WF_TRY(wf_table_init(&rows->table, rows->stride, rows->fixed_rows));
-    WF_TRY(make_blank(rows));
+    if (saved && !rows->fixed_rows)
+        WF_TRY(restore_ids(rows, env));
     if (saved)
-        WF_TRY(restore_ids(rows, env, saved));
-    for (size_t i = 0; i < rows->plane_count; i++)
+        wf_parallel_for(env->workers, rows->table.size, wf_grain(rows->dim), restore_weights, rows);
+    else
+        WF_TRY(initialize_weights(rows, env));
+    rows->saved = (wf_saved_rows){0}; // The file is about to be closed.
+    for (size_t i = 1; i < rows->plane_count; i++)
         WF_TRY(fill_plane(rows, &rows->planes[i], env, saved));
     return NULL;
 }
 
+static wf_error *open_in_place(wf_rows *rows) {
+    rows->is_in_place = true;
+    rows->table.indexed = rows->fixed_rows != 0;
+    rows->table.size = rows->saved.values.count;
+    return wf_saved_rows_index(&rows->saved);
+}
+
+wf_error *wf_rows_open(wf_rows *rows, const wf_environment *env, const wf_tensor_file *saved) {
+    WF_TRY(wf_row_names_make(&rows->names, rows->name, &rows->memory));
+    if (rows->key == WF_ID128)
+        WF_TRY(
+            wf_rows_add_plane(rows, "ids", (wf_plane){.dtype = WF_ID, .width = 2}, &rows->id_at));
+    WF_TRY(make_blank(rows));
+    rows->saved = (wf_saved_rows){
+        .cpu = env->cpu, .dim = rows->dim, .key = rows->key, .fixed_rows = rows->fixed_rows};
+    if (saved)
+        WF_TRY(wf_saved_rows_open(&rows->saved, &rows->names, saved));
+    return saved && env->read_only ? open_in_place(rows) : open_in_memory(rows, env, saved);
+}
+
 void wf_rows_free(wf_rows *rows) {
+    wf_saved_rows_free(&rows->saved);
     wf_table_free(&rows->table);
     wf_free(rows->planes);
     wf_arena_free(&rows->memory);
@@ -154,25 +160,73 @@ static wf_error *write_plane(wf_tensor_sink *sink, const void *source, size_t in
     return NULL;
 }
 
-static wf_error *write_ids(wf_tensor_sink *sink, const void *table, size_t count) {
-    uint64_t *ids = NULL;
-    WF_TRY(wf_pages_alloc(&ids, count, sizeof *ids));
-    wf_table_list_ids(table, ids);
-    wf_error *error = wf_tensor_sink_write(sink, ids, count * sizeof *ids);
-    wf_pages_free(ids, count * sizeof *ids);
+static wf_error *write_ids(wf_tensor_sink *sink, const void *rows, size_t bytes) {
+    void *ids = NULL;
+    WF_TRY(wf_pages_alloc(&ids, bytes, 1));
+    wf_rows_list_ids(rows, ids);
+    wf_error *error = wf_tensor_sink_write(sink, ids, bytes);
+    wf_pages_free(ids, bytes);
     return error;
 }
 
+wf_error *wf_rows_save_ids(const wf_rows *rows, wf_tensor_writer *writer) {
+    wf_type type = wf_saved_ids_type(rows->key, (int64_t)rows->table.size);
+    return wf_tensor_writer_add(writer, rows->names.ids, &type, write_ids, rows,
+                                rows->table.size * wf_dtype_size(rows->key));
+}
+
 wf_error *wf_rows_save(const wf_rows *rows, wf_tensor_writer *writer) {
+    if (rows->is_in_place)
+        return wf_parameter_refuse_checkpoint();
     for (size_t i = 0; i < rows->plane_count; i++) {
         wf_type type = plane_type(rows, &rows->planes[i]);
         WF_TRY(wf_tensor_writer_add(writer, rows->planes[i].name, &type, write_plane, rows, i));
     }
-    if (rows->table.indexed || rows->key == WF_ID128)
-        return NULL;
-    wf_type type = wf_dense_type(WF_ID, WF_SHAPE((int64_t)rows->table.size));
-    return wf_tensor_writer_add(writer, rows->ids_name, &type, write_ids, &rows->table,
-                                rows->table.size);
+    return rows->table.indexed || rows->key == WF_ID128 ? NULL : wf_rows_save_ids(rows, writer);
+}
+
+// ---- Reading
+
+void wf_rows_find_weights(const wf_rows *rows, const void *ids, size_t begin, size_t end,
+                          wf_row_room room, float **found) {
+    const uint64_t *words = ids;
+    if (rows->is_in_place) {
+        if (room.floats)
+            room.floats += begin * room.stride;
+        wf_saved_rows_find(&rows->saved, words + begin * (rows->key == WF_ID128 ? 2 : 1),
+                           end - begin, room, (const float **)found + begin);
+    } else if (rows->table.indexed) {
+        for (size_t i = begin; i < end; i++)
+            found[i] = words[i] < rows->table.size ? wf_rows_at(rows, words[i]) : NULL;
+    } else {
+        wf_rows_find(rows, ids, begin, end, found);
+    }
+}
+
+void wf_rows_read(const wf_rows *rows, const void *ids, size_t count, wf_row_room out,
+                  float **found) {
+    wf_rows_find_weights(rows, ids, 0, count, out, found);
+    for (size_t i = 0; i < count; i++) {
+        float *row = out.floats + i * out.stride;
+        if (found[i] != row)
+            memcpy(row, found[i] ? found[i] : rows->zeros, rows->dim * sizeof *row);
+    }
+}
+
+void wf_rows_list_ids(const wf_rows *rows, void *ids) {
+    size_t bytes = wf_dtype_size(rows->key);
+    if (rows->table.indexed) {
+        for (size_t n = 0; n < rows->table.size; n++)
+            ((uint64_t *)ids)[n] = n;
+    } else if (rows->is_in_place) {
+        for (size_t n = 0; n < rows->table.size; n++)
+            memcpy((char *)ids + n * bytes, wf_tensor_row(&rows->saved.index.ids, n), bytes);
+    } else if (rows->key == WF_ID128) {
+        for (size_t n = 0; n < rows->table.size; n++)
+            memcpy((char *)ids + n * bytes, wf_rows_at(rows, n) + rows->id_at, bytes);
+    } else {
+        wf_table_list_ids(&rows->table, ids);
+    }
 }
 
 // ---- Hash tables

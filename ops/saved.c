@@ -86,6 +86,13 @@ wf_error *wf_save_elements(wf_tensor_writer *writer, const wf_node *node, const 
     return add(writer, name, vector_of(WF_INT64, count), write_ends, list);
 }
 
+wf_error *wf_save_unfitted(wf_tensor_writer *writer) {
+    if (!wf_tensor_writer_form(writer)->for_serving)
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT,
+                   "it was never fitted, so the model cannot be exported; train it first");
+}
+
 static wf_error *cut_strings(const wf_value *bytes, const wf_value *ends, wf_value *vector,
                              wf_storage *storage) {
     vector->type.dtype = WF_STRING;

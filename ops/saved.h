@@ -11,6 +11,8 @@ wf_error *wf_save_floats(wf_tensor_writer *writer, const wf_node *node, const ch
 // Strings are saved as their bytes, with their ends in NODE:part:ends.
 wf_error *wf_save_elements(wf_tensor_writer *writer, const wf_node *node, const char *part,
                            const wf_element_list *list);
+// For a node that has not been fitted: a checkpoint can do without its state, and an export cannot.
+wf_error *wf_save_unfitted(wf_tensor_writer *writer);
 
 // Gives NULL if the part was not saved.
 wf_error *wf_saved_floats(const wf_tensor_file *saved, const wf_node *node, const char *part,

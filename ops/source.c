@@ -87,6 +87,8 @@ static void destroy_state(void *state) {
 static wf_error *save_state(const void *state, const wf_node *node, wf_tensor_writer *writer) {
     (void)node;
     const source_state *self = state;
+    if (wf_tensor_writer_form(writer)->for_serving)
+        return NULL;
     return wf_tensor_writer_add(writer, self->name, &position_type, NULL, &self->position, 0);
 }
 

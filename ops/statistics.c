@@ -34,7 +34,8 @@ wf_error *wf_statistics_create(wf_statistics *statistics, const wf_node *node, c
 
 wf_error *wf_statistics_save(const wf_statistics *statistics, const wf_node *node, const char *part,
                              const wf_shape *shape, wf_tensor_writer *writer) {
-    return statistics->ready ? wf_save_floats(writer, node, part, shape, statistics->table) : NULL;
+    return statistics->ready ? wf_save_floats(writer, node, part, shape, statistics->table)
+                             : wf_save_unfitted(writer);
 }
 
 bool wf_statistics_pending(const void *state) {

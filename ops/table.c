@@ -2,6 +2,7 @@
 
 #include "ops/click_table.h"
 #include "ops/registry.h"
+#include "ops/rows_export.h"
 
 typedef struct {
     wf_parameter parameter;
@@ -127,6 +128,8 @@ static void destroy_table(void *state) {
 static wf_error *save_table(const void *state, const wf_node *node, wf_tensor_writer *writer) {
     (void)node;
     const wf_embedding_table *table = state;
+    if (wf_tensor_writer_form(writer)->for_serving)
+        return wf_rows_export(&table->rows, writer);
     WF_TRY(wf_rows_save(&table->rows, writer));
     return wf_policy_save(&table->policy, writer);
 }

@@ -9,9 +9,11 @@ wf_table_facts wf_table_describe(const void *table) {
     const wf_rows *rows = &self->rows;
     size_t bytes =
         wf_table_bytes(&rows->table) + WF_PARTITIONS * self->policy.sightings.partition_bytes;
-    wf_table_facts facts = {rows->table.size, rows->dim, bytes, rows->table.indexed, rows->key};
+    wf_table_facts facts = {rows->table.size,    rows->dim, bytes,
+                            rows->table.indexed, rows->key, wf_rows_precision(rows)};
     if (self->clicks) {
         facts.dim += self->clicks->vectors.dim;
+        facts.precision = wf_rows_precision(&self->clicks->vectors);
         facts.bytes += wf_table_bytes(&self->clicks->vectors.table);
     }
     return facts;
@@ -21,14 +23,7 @@ wf_error *wf_table_all_ids(const void *table, wf_value *ids, wf_storage *storage
     const wf_rows *rows = &((const wf_embedding_table *)table)->rows;
     *ids = (wf_value){.type.dtype = rows->key};
     WF_TRY(wf_value_alloc_dense(ids, storage, &WF_SHAPE((int64_t)rows->table.size)));
-    for (size_t r = 0; r < rows->table.size; r++) {
-        if (rows->key == WF_ID128)
-            memcpy((wf_id128 *)ids->data + r, wf_rows_at(rows, r) + rows->id_at, sizeof(wf_id128));
-        else
-            ((uint64_t *)ids->data)[r] = r;
-    }
-    if (rows->key == WF_ID && !rows->table.indexed)
-        wf_table_list_ids(&rows->table, ids->data);
+    wf_rows_list_ids(rows, ids->data);
     return NULL;
 }
 
@@ -40,7 +35,7 @@ typedef struct {
     float **found;
 } search;
 
-static wf_error *look_up(const wf_rows *rows, const wf_value *ids, search *s) {
+static wf_error *take_ids(const wf_rows *rows, const wf_value *ids, search *s) {
     bool wide = ids->type.dtype == WF_ID128;
     if (wide != (rows->key == WF_ID128) || ids->type.dtype == WF_FLOAT32 ||
         ids->type.dtype == WF_STRING)
@@ -53,23 +48,19 @@ static wf_error *look_up(const wf_rows *rows, const wf_value *ids, search *s) {
         memcpy(s->ids, ids->data, s->count * sizeof(wf_id128));
     else
         wf_copy_ids(ids, s->ids);
-    if (!rows->table.indexed)
-        wf_rows_find(rows, s->ids, 0, s->count, s->found);
-    for (size_t i = 0; rows->table.indexed && i < s->count; i++)
-        s->found[i] = s->ids[i] < rows->table.size ? wf_rows_at(rows, s->ids[i]) : NULL;
     return NULL;
 }
 
 static wf_error *read_rows(const wf_embedding_table *table, const wf_value *ids, search *s,
                            float *out, bool *found) {
     const wf_rows *rows = &table->rows;
-    WF_TRY(look_up(rows, ids, s));
-    for (size_t i = 0; i < s->count; i++)
-        found[i] = s->found[i] != NULL;
+    WF_TRY(take_ids(rows, ids, s));
     if (table->clicks)
         wf_click_read(table, s->ids, s->count, s->found, out);
-    for (size_t i = 0; !table->clicks && i < s->count; i++)
-        memcpy(out + i * rows->dim, found[i] ? s->found[i] : rows->zeros, rows->dim * sizeof *out);
+    else
+        wf_rows_read(rows, s->ids, s->count, (wf_row_room){out, rows->dim}, s->found);
+    for (size_t i = 0; i < s->count; i++)
+        found[i] = s->found[i] != NULL;
     return NULL;
 }
 
@@ -107,7 +98,8 @@ static wf_error *write_rows(wf_embedding_table *table, const wf_value *ids, sear
     if (table->clicks)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "\"%s\" is a click table, whose rows only training can set", rows->name);
-    WF_TRY(look_up(rows, ids, s));
+    WF_TRY(take_ids(rows, ids, s));
+    wf_rows_find_weights(rows, s->ids, 0, s->count, (wf_row_room){0}, s->found);
     WF_TRY(check_cap(table, s));
     WF_TRY(make_room(rows, s));
     for (size_t i = 0; i < s->count; i++, values += rows->dim) {

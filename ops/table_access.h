@@ -12,6 +12,7 @@ typedef struct {
     size_t bytes; // in memory, with the optimizers' state and the index
     bool indexed;
     wf_dtype key;
+    wf_dtype precision; // of its rows where they lie, or of a click table's vectors
 } wf_table_facts;
 
 wf_table_facts wf_table_describe(const void *table);

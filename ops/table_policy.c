@@ -113,7 +113,7 @@ wf_error *wf_policy_open(wf_table_policy *policy, const wf_table_rules *rules, w
     WF_TRY(wf_rows_open(rows, env, saved));
     if (rules->max_bytes)
         WF_TRY(set_cap(policy));
-    return rules->admit_count > 1 ? open_sightings(policy, saved) : NULL;
+    return rules->admit_count > 1 && !env->read_only ? open_sightings(policy, saved) : NULL;
 }
 
 void wf_policy_free(wf_table_policy *policy) {

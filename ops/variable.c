@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     float *planes;
     size_t bytes;
+    bool is_read_only; // and so has only its weights
 } variable;
 
 static wf_error *infer_variable(wf_node *node, wf_arena *arena) {
@@ -64,27 +65,37 @@ static void adopt(const variable *v, const wf_node *node, size_t slot, size_t fi
                   plane_data(v, node, slot + 1) + first, stride, count);
 }
 
+static void copy_rows(const wf_tensor_rows *rows, float *out) {
+    for (size_t r = 0; rows->row_bytes && r < rows->count; r++)
+        memcpy((char *)out + r * rows->row_bytes, wf_tensor_row(rows, r), rows->row_bytes);
+}
+
+static size_t plane_count(const variable *v, const wf_node *node) {
+    return v->is_read_only ? 1 : wf_parameter_plane_count(node);
+}
+
 static wf_error *create_variable(void *state, const wf_node *node, const wf_environment *env,
                                  const wf_tensor_file *saved) {
     variable *v = state;
     const wf_shape *shape = &node->outputs[0].type.shape;
     size_t count = wf_shape_count(shape);
     size_t plane_bytes = wf_variable_plane_stride(count) * sizeof(float);
-    WF_TRY(wf_pages_alloc(&v->planes, wf_parameter_plane_count(node), plane_bytes));
-    v->bytes = wf_parameter_plane_count(node) * plane_bytes;
+    v->is_read_only = env->read_only;
+    WF_TRY(wf_pages_alloc(&v->planes, plane_count(v, node), plane_bytes));
+    v->bytes = plane_count(v, node) * plane_bytes;
     size_t dim = shape->rank ? (size_t)shape->dims[shape->rank - 1] : 1;
-    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++) {
+    for (size_t plane = 0; plane < plane_count(v, node); plane++) {
         wf_matrix out = {plane_data(v, node, plane), dim ? count / dim : 0, dim, dim};
-        const float *values = NULL;
+        wf_tensor_rows values = {0};
         WF_TRY(wf_parameter_saved_plane(node, plane, shape, saved, &values));
-        if (values)
-            memcpy(out.data, values, count * sizeof *values);
+        if (values.base)
+            copy_rows(&values, out.data);
         else
             wf_init_fill(wf_parameter_plane_init(node, plane), wf_node_random_key(node, env->seed),
                          env, &out);
     }
     const wf_parameter *parameter = node->attrs;
-    for (size_t slot = 0; slot < parameter->slot_count; slot++)
+    for (size_t slot = 0; slot + 1 < plane_count(v, node); slot++)
         if (wf_slot_must_adopt(&parameter->slots[slot], saved))
             adopt(v, node, slot, 0, count);
     return NULL;
@@ -108,9 +119,12 @@ static void destroy_variable(void *state) {
 }
 
 static wf_error *save_variable(const void *state, const wf_node *node, wf_tensor_writer *writer) {
+    bool for_serving = wf_tensor_writer_form(writer)->for_serving;
+    if (((const variable *)state)->is_read_only && !for_serving)
+        return wf_parameter_refuse_checkpoint();
     WF_TRY(wf_parameter_check_saved(node->name, plane_data(state, node, 0),
                                     wf_shape_count(&node->outputs[0].type.shape)));
-    for (size_t plane = 0; plane < wf_parameter_plane_count(node); plane++)
+    for (size_t plane = 0; plane < (for_serving ? 1 : wf_parameter_plane_count(node)); plane++)
         WF_TRY(wf_tensor_writer_add(writer, wf_parameter_plane_name(node, plane),
                                     &node->outputs[0].type, NULL, plane_data(state, node, plane),
                                     0));

@@ -270,7 +270,7 @@ static void destroy_vocabulary(void *state) {
 static wf_error *save_vocabulary(const void *state, const wf_node *node, wf_tensor_writer *writer) {
     const wf_lexicon *lexicon = ((const vocabulary *)state)->current;
     if (!lexicon)
-        return NULL;
+        return wf_save_unfitted(writer);
     wf_shape shape = WF_SHAPE((int64_t)lexicon->tokens.keys.count);
     WF_TRY(wf_save_elements(writer, node, "tokens", &lexicon->tokens.keys));
     return lexicon->idf ? wf_save_floats(writer, node, "idf", &shape, lexicon->idf) : NULL;

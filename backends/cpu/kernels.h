@@ -149,6 +149,10 @@ typedef struct {
     // Keys are already well mixed.
     void (*random_rows)(const wf_distribution *distribution, const uint64_t *keys, size_t count,
                         size_t dim, float *out);
+
+    // Exported rows as floats: exactly from fp16, and from int8 as x * scale.
+    void (*widen_fp16)(const uint16_t *x, float *y, size_t n);
+    void (*widen_int8)(const int8_t *x, float scale, float *y, size_t n);
 } wf_cpu_kernels;
 
 // The tables that this CPU can run, fastest first, then NULL: "avx512", "avx2", "portable" and the

@@ -326,6 +326,22 @@ static void random_rows(const wf_distribution *distribution, const uint64_t *key
     }
 }
 
+static void widen_fp16(const uint16_t *x, float *y, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        int exponent = x[i] >> 10 & 31;
+        float fraction = (float)(x[i] & 1023);
+        float size = exponent ? ldexpf(1024 + fraction, exponent - 25) : ldexpf(fraction, -24);
+        if (exponent == 31)
+            size = fraction == 0 ? INFINITY : NAN;
+        y[i] = x[i] >> 15 ? -size : size;
+    }
+}
+
+static void widen_int8(const int8_t *x, float scale, float *y, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        y[i] = (float)x[i] * scale;
+}
+
 const wf_cpu_kernels wf_cpu_kernels_reference = {
     .name = "reference",
     .unary = unary,
@@ -345,4 +361,6 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .update = update,
     .update_rows = update_rows,
     .random_rows = random_rows,
+    .widen_fp16 = widen_fp16,
+    .widen_int8 = widen_int8,
 };

@@ -23,7 +23,9 @@
     X(sum_bags)                                                                                    \
     X(update)                                                                                      \
     X(update_rows)                                                                                 \
-    X(random_rows)
+    X(random_rows)                                                                                 \
+    X(widen_fp16)                                                                                  \
+    X(widen_int8)
 
 #define WF_DECLARE_KERNEL(name) __typeof__(*(wf_cpu_kernels){0}.name) WF_SIMD(name);
 WF_EACH_KERNEL(WF_DECLARE_KERNEL)

@@ -1,0 +1,49 @@
+// Widening the narrow rows of an exported table.
+//
+// Rows are short, so this works in groups of 8 on every instruction set. It needs no conversion
+// instruction, and makes no subnormal float that the CPU's mode could flush.
+#include "backends/cpu/simd/table.h"
+
+enum { GROUP = 8 };
+
+typedef float floats __attribute__((vector_size(GROUP * sizeof(float))));
+typedef int32_t ints __attribute__((vector_size(GROUP * sizeof(int32_t))));
+typedef uint32_t words __attribute__((vector_size(GROUP * sizeof(uint32_t))));
+
+// With a constant `count`, this compiles to one widening load.
+WF_INLINE void widen_fp16_group(const uint16_t *x, float *y, size_t count) {
+    enum { LEAST_NORMAL = 0x400, INFINITE = 0x7C00, EXPONENT_GAP = (127 - 15) << 23 };
+    ints halves = {0};
+    WF_UNROLL
+    for (size_t i = 0; i < GROUP; i++)
+        halves[i] = i < count ? x[i] : 0;
+    ints size = halves & 0x7FFF;
+    ints normal = (size << 13) + EXPONENT_GAP + ((size >= INFINITE) & EXPONENT_GAP);
+    ints subnormal = (ints)(__builtin_convertvector(size, floats) * 0x1p-24F);
+    ints is_normal = size >= LEAST_NORMAL;
+    words bits = (words)((is_normal & normal) | (~is_normal & subnormal)) | (words)(halves ^ size)
+                                                                                << 16;
+    memcpy(y, &bits, count * sizeof *y);
+}
+
+void WF_SIMD(widen_fp16)(const uint16_t *x, float *y, size_t n) {
+    size_t at = 0;
+    for (; at + GROUP <= n; at += GROUP)
+        widen_fp16_group(x + at, y + at, GROUP);
+    for (; at < n; at++)
+        widen_fp16_group(x + at, y + at, 1);
+}
+
+void WF_SIMD(widen_int8)(const int8_t *x, float scale, float *y, size_t n) {
+    size_t at = 0;
+    for (; at + GROUP <= n; at += GROUP) {
+        ints steps = {0};
+        WF_UNROLL
+        for (size_t i = 0; i < GROUP; i++)
+            steps[i] = (int32_t)x[at + i];
+        floats values = __builtin_convertvector(steps, floats) * scale;
+        memcpy(y + at, &values, sizeof values);
+    }
+    for (; at < n; at++)
+        y[at] = (float)x[at] * scale;
+}

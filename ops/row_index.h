@@ -1,0 +1,31 @@
+// The index of a hash table that is read in place: open addressing with linear probing.
+//
+// A slot is 0, or the high half of an id's hash above its row's number plus 1. The search for an id
+// starts at the slot that the low bits of the hash name. Exports hold these slots as they are.
+#ifndef WF_OPS_ROW_INDEX_H
+#define WF_OPS_ROW_INDEX_H
+
+#include "io/tensor_rows.h"
+
+// `ids` has one or two words a row. The slots may hold anything, and are a power of two in number.
+typedef struct {
+    wf_tensor_rows ids, slots;
+} wf_row_index;
+
+#define WF_NO_ROW SIZE_MAX
+
+size_t wf_row_index_slot_count(size_t rows);
+
+// Gives index->slots, for index->ids, in memory that wf_row_index_free frees even after a failure.
+// Rows are entered in order, so adding some changes only their own slots, until the index doubles.
+wf_error *wf_row_index_build(wf_row_index *index);
+void wf_row_index_free(const wf_row_index *index);
+
+enum { WF_INDEX_BATCH = 64 };
+
+// Sets rows[i] to the row of the `i`th of at most WF_INDEX_BATCH ids, or to WF_NO_ROW. It starts
+// fetching those rows of `values` too.
+void wf_row_index_find(const wf_row_index *index, const uint64_t *ids, size_t count,
+                       const wf_tensor_rows *values, size_t *rows);
+
+#endif

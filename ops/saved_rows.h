@@ -1,0 +1,56 @@
+// A table's weights and ids as they lie in a saved model, at any precision.
+#ifndef WF_OPS_SAVED_ROWS_H
+#define WF_OPS_SAVED_ROWS_H
+
+#include "ops/row_index.h"
+#include "runtime/state.h"
+
+// What a table's tensors are called. Only an export has the last two.
+typedef struct {
+    const char *values, *ids, *scales, *index;
+} wf_row_names;
+
+wf_error *wf_row_names_make(wf_row_names *names, const char *table, wf_arena *arena);
+
+// `key` is WF_ID or WF_ID128, and `count` may be WF_RUNTIME_DIM.
+static inline wf_type wf_saved_ids_type(wf_dtype key, int64_t count) {
+    return wf_dense_type(WF_ID, key == WF_ID128 ? WF_SHAPE(count, 2) : WF_SHAPE(count));
+}
+
+// Start with a zeroed struct, which is safe to free, and set the members up to `values`.
+typedef struct {
+    const wf_cpu_kernels *cpu;
+    size_t dim;
+    wf_dtype key;
+    size_t fixed_rows; // 0 for a hash table
+
+    wf_tensor_rows values, scales;
+    wf_row_index index; // a checkpoint has no slots until they are built
+    bool owns_slots;
+} wf_saved_rows;
+
+// Checks the tensors' types, and reads none of their bytes.
+wf_error *wf_saved_rows_open(wf_saved_rows *rows, const wf_row_names *names,
+                             const wf_tensor_file *saved);
+// Makes ready for wf_saved_rows_find, which an export already is.
+wf_error *wf_saved_rows_index(wf_saved_rows *rows);
+void wf_saved_rows_free(const wf_saved_rows *rows);
+
+static inline bool wf_saved_rows_are_narrow(const wf_saved_rows *rows) {
+    return rows->values.type.dtype != WF_FLOAT32;
+}
+
+// The `n`th row's weights: where they lie or, if they are narrow, widened into `room`.
+const float *wf_saved_row(const wf_saved_rows *rows, size_t n, float *room);
+
+// Where narrow rows are widened: the `i`th at floats + i * stride.
+typedef struct {
+    float *floats;
+    size_t stride;
+} wf_row_room;
+
+// Sets found[i] likewise for each of the ids, to NULL if it has no row.
+void wf_saved_rows_find(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
+                        wf_row_room room, const float **found);
+
+#endif

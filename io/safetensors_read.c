@@ -180,7 +180,7 @@ wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, cons
 
 wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,
                              wf_value *value) {
-    wf_tensor_rows rows;
+    wf_tensor_rows rows = {0};
     WF_TRY(wf_tensor_file_rows(file, name, type, &rows));
     listed *tensor = find(file, name);
     if (rows.marks && !tensor->whole) {

@@ -20,8 +20,8 @@ void wf_sightings_free(wf_sightings *sightings) {
 static void find_counters(const wf_sightings *sightings, uint64_t id,
                           uint8_t *counters[COUNTERS_AN_ID]) {
     uint64_t hash = wf_mix64(wf_mix64(id));
-    size_t line =
-        (hash >> (COUNTERS_AN_ID * COUNTER_BITS)) % (sightings->partition_bytes / WF_CACHE_LINE);
+    size_t lines = WF_MAX(sightings->partition_bytes / WF_CACHE_LINE, 1);
+    size_t line = (hash >> (COUNTERS_AN_ID * COUNTER_BITS)) % lines;
     uint8_t *first = sightings->counters + wf_id_partition(id) * sightings->partition_bytes +
                      line * WF_CACHE_LINE;
     for (size_t i = 0; i < COUNTERS_AN_ID; i++, hash >>= COUNTER_BITS)

@@ -40,6 +40,11 @@ void weft_context_free(weft_context *context) {
     wf_free(context);
 }
 
+void weft_context_cancel(weft_context *context) {
+    if (context)
+        wf_cancel_request(context->context.cancel);
+}
+
 int64_t weft_context_bad_rows(const weft_context *context) {
     return context ? context->context.bad_rows : 0;
 }

@@ -5,7 +5,7 @@
 #include "api/internal.h"
 
 _Static_assert((int)WEFT_INVALID_ARGUMENT == WF_INVALID_ARGUMENT &&
-                   (int)WEFT_END_OF_DATA == WF_END_OF_DATA,
+                   (int)WEFT_CANCELLED == WF_CANCELLED,
                "weft_code mirrors wf_code");
 
 const char *weft_version(void) {
@@ -30,7 +30,7 @@ void weft_error_free(weft_error *error) {
 
 weft_error *weft_error_create(weft_code code, const char *format, ...) {
     WF_REQUIRE(format);
-    bool known = code > WEFT_OK && code <= WEFT_END_OF_DATA;
+    bool known = code > WEFT_OK && code <= WEFT_CANCELLED;
     va_list args;
     va_start(args, format);
     wf_error *error = wf_fail_list(known ? (wf_code)code : WF_INVALID_ARGUMENT, format, args);

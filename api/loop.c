@@ -1,10 +1,10 @@
 // Training and evaluating: running collections over the data, and reporting on their metrics.
 #include <math.h>
-#include <time.h>
 
-#include "api/internal.h"
+#include "api/checkpoints.h"
+#include "api/hooks.h"
 #include "api/validation.h"
-#include "runtime/model.h"
+#include "base/clock.h"
 
 typedef struct {
     weft_loop_options options;
@@ -16,18 +16,14 @@ typedef struct {
     double *values;
     weft_report *report;
     int64_t earlier_steps; // before the interruption that the context resumes
+    wf_hooks hooks;
+    wf_checkpoints checkpoints;
     wf_validation validation;
     double started, reported;
     double validating; // the seconds of this epoch's validation, which its report leaves out
     double measuring;  // the seconds that the last report's metrics took
     bool stopped;
 } loop;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static wf_error *check_metric(wf_port metric) {
     const wf_type *type = wf_port_type(metric);
@@ -76,13 +72,21 @@ static wf_error *prepare(loop *l, wf_context *context, bool training) {
     WF_TRY(find_collections(graph, training, &metrics, &train));
     WF_TRY(make_report(l, metrics));
     size_t first = metrics->references.count;
-    wf_request request = {.fetch_count = first + train->references.count, .quiet_metrics = true};
+    wf_request request = {.fetch_count = first + train->references.count};
+    request.quiet_fetches = request.fetch_count;
     wf_port *fetches = NULL;
     WF_TRY(WF_ARENA_NEW(l->memory, &fetches, request.fetch_count));
     for (size_t i = 0; i < request.fetch_count; i++)
         fetches[i] = i < first ? metrics->ports[i] : train->ports[i - first];
     request.fetches = fetches;
-    WF_TRY(wf_call_init(&l->call, context, &request));
+    WF_TRY(wf_hooks_init(&l->hooks, &l->options, graph, &request, &l->call, l->memory));
+    return wf_call_init(&l->call, context, &request);
+}
+
+static wf_error *check_plan(const loop *l, bool training) {
+    const wf_graph *graph = l->call.context->session->graph;
+    if (!training && l->call.plan->updates)
+        return wf_fail(WF_INVALID_ARGUMENT, "an evaluation's `fetches` cannot update the model");
     if (training && !l->call.plan->updates)
         return wf_fail(WF_BAD_GRAPH, "%s: the collection \"train\" holds no optimizer",
                        graph->file);
@@ -130,59 +134,49 @@ static void add_batch(loop *l, const wf_position *position) {
 }
 
 static void send_report(loop *l, weft_moment moment) {
-    double began = now();
+    double began = wf_clock_seconds();
     for (size_t i = 0; i < l->report->metric_count; i++) {
         const wf_node *node = l->metrics[i].node;
         double average = l->weight > 0 ? l->sums[i] / l->weight : NAN;
         l->values[i] =
             node->op->metric ? node->op->metric(l->call.context->locals[node->index]) : average;
     }
-    l->measuring = now() - began;
+    l->measuring = wf_clock_seconds() - began;
     l->report->moment = moment;
-    l->report->seconds = now() - l->started - l->validating;
+    l->report->seconds = wf_clock_seconds() - l->started - l->validating;
     l->report->bad_rows = l->call.context->bad_rows;
     if (l->options.on_report && !l->options.on_report(l->report, l->options.user))
         l->stopped = true;
-    l->reported = now();
+    l->reported = wf_clock_seconds();
 }
 
 // A metric that keeps its rows takes ever longer to read, and must not crowd out the work.
 static bool report_is_due(const loop *l) {
     enum { WORK_PER_MEASURING = 10 };
     return l->options.on_report && l->options.report_seconds > 0 &&
-           now() - l->reported >=
+           wf_clock_seconds() - l->reported >=
                fmax(l->options.report_seconds, WORK_PER_MEASURING * l->measuring);
 }
 
 static wf_error *validate(loop *l) {
     if (!l->options.valid || l->report->steps == 0 || l->report->valid)
         return NULL;
-    double began = now();
+    double began = wf_clock_seconds();
     WF_TRY(wf_validation_run(&l->validation, l->report));
-    l->validating = now() - began;
+    l->validating = wf_clock_seconds() - began;
     return NULL;
 }
 
-static wf_error *enter_epoch(loop *l, int64_t epoch) {
-    if (l->report->steps > 0 && epoch != l->report->epoch) {
-        WF_TRY(validate(l));
-        l->stopped = l->report->stopped_early = wf_validation_is_out_of_patience(&l->validation);
-        if (!l->stopped)
-            send_report(l, WEFT_EPOCH_END);
-        if (l->stopped)
-            return NULL;
-        WF_TRY(restart_metrics(l));
-    }
-    l->report->epoch = epoch;
-    return NULL;
+static bool is_new_epoch(const loop *l, const wf_position *position) {
+    return l->report->steps > 0 && position->epoch + 1 != l->report->epoch;
 }
 
-static wf_error *save_if_due(const loop *l) {
-    wf_session *session = l->call.context->session;
-    bool due = l->call.plan->updates && l->options.checkpoint_steps &&
-               session->step % l->options.checkpoint_steps == 0;
-    return due ? weft_session_save(session, l->options.checkpoint_path, l->options.checkpoint)
-               : NULL;
+static wf_error *end_epoch(loop *l) {
+    WF_TRY(validate(l));
+    l->stopped = l->report->stopped_early = wf_validation_is_out_of_patience(&l->validation);
+    if (!l->stopped)
+        send_report(l, WEFT_EPOCH_END);
+    return NULL;
 }
 
 // Looking at the data also proves it the same, even if no step is left to take.
@@ -197,42 +191,51 @@ static wf_error *count_earlier_steps(loop *l) {
     return NULL;
 }
 
+static wf_error *run_step(loop *l, const wf_position *position) {
+    if (is_new_epoch(l, position))
+        WF_TRY(restart_metrics(l));
+    l->report->epoch = position->epoch + 1;
+    WF_TRY(wf_call_run(&l->call, &l->stopped));
+    if (l->stopped) { // A node has ended the data, which peeking cannot foresee.
+        l->report->progress = 1;
+        return NULL;
+    }
+    add_batch(l, position);
+    WF_TRY(wf_hooks_after_step(&l->hooks, &l->stopped));
+    if (l->call.plan->updates)
+        WF_TRY(wf_checkpoints_save_if_due(&l->checkpoints));
+    if (report_is_due(l))
+        send_report(l, WEFT_UNDER_WAY);
+    return NULL;
+}
+
 static wf_error *take_step(loop *l) {
     wf_position position;
     WF_TRY(wf_call_peek(&l->call, &position));
     l->stopped = position.ended;
     if (position.ended)
         l->report->progress = 1;
-    else
-        WF_TRY(enter_epoch(l, position.epoch + 1));
-    if (l->stopped)
-        return NULL;
-    WF_TRY(wf_call_run(&l->call, &l->stopped));
-    if (l->stopped) { // A node has ended the data, which peeking cannot foresee.
-        l->report->progress = 1;
-        return NULL;
-    }
-    add_batch(l, &position);
-    WF_TRY(save_if_due(l));
-    if (report_is_due(l))
-        send_report(l, WEFT_UNDER_WAY);
-    return NULL;
+    else if (is_new_epoch(l, &position))
+        WF_TRY(end_epoch(l));
+    if (!l->stopped)
+        WF_TRY(wf_hooks_before_step(&l->hooks, &position, &l->stopped));
+    return l->stopped ? NULL : run_step(l, &position);
 }
 
 static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_options *options,
                                  bool training) {
     WF_TRY(wf_read_options(options, &l->options, sizeof l->options));
-    if (l->options.steps < 0 || l->options.checkpoint_steps < 0)
+    if (l->options.steps < 0)
         return wf_fail(WF_INVALID_ARGUMENT, "a number of steps cannot be negative");
-    if (l->options.checkpoint_steps && !l->options.checkpoint_path)
-        return wf_fail(WF_INVALID_ARGUMENT, "`checkpoint_steps` needs a `checkpoint_path`");
     if (!training && l->options.valid)
         return wf_fail(WF_INVALID_ARGUMENT, "`valid` is for training");
-    WF_TRY(wf_validation_init(&l->validation, context, &l->options, l->memory));
+    WF_TRY(wf_checkpoints_init(&l->checkpoints, &l->options, context->session));
     WF_TRY(prepare(l, context, training));
+    WF_TRY(check_plan(l, training));
+    WF_TRY(wf_validation_init(&l->validation, context, &l->options, l->hooks.feeds, l->memory));
     WF_TRY(restart_metrics(l));
     WF_TRY(count_earlier_steps(l));
-    l->started = l->reported = now();
+    l->started = l->reported = wf_clock_seconds();
     while (!l->stopped &&
            (l->options.steps == 0 || l->report->steps < l->options.steps - l->earlier_steps))
         WF_TRY(take_step(l));

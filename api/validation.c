@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/checkpoints.h"
 #include "runtime/model.h"
 
 enum { USUAL_PATIENCE = 2 };
@@ -16,7 +17,7 @@ static wf_error *check_options(const weft_loop_options *options, bool resumes) {
         return wf_fail(WF_INVALID_ARGUMENT, "`early_stop` needs `valid`");
     if (options->patience < 0)
         return wf_fail(WF_INVALID_ARGUMENT, "`patience` cannot be negative");
-    if (options->checkpoint_steps || resumes)
+    if (wf_checkpoints_are_wanted(options) || resumes)
         return wf_fail(WF_INVALID_ARGUMENT, "`early_stop` cannot go with checkpoints or resuming, "
                                             "since a checkpoint does not know the best epoch");
     return options->best_path ? wf_model_check_destination(options->best_path) : NULL;
@@ -72,8 +73,12 @@ static wf_error *make_kept_report(wf_arena *memory, size_t metric_count, wf_kept
 }
 
 wf_error *wf_validation_init(wf_validation *validation, const wf_context *training,
-                             const weft_loop_options *options, wf_arena *memory) {
-    *validation = (wf_validation){.session = training->session, .options = options};
+                             const weft_loop_options *options, const weft_value *feeds,
+                             wf_arena *memory) {
+    *validation = (wf_validation){.session = training->session,
+                                  .cancel = training->cancel,
+                                  .options = options,
+                                  .feeds = feeds};
     WF_TRY(check_options(options, training->options.resume));
     if (!options->valid)
         return NULL;
@@ -96,12 +101,26 @@ static void keep(wf_kept_report *kept, const weft_report *report) {
         kept->values[i] = report->metric_values[i];
 }
 
+static weft_error *repeat_feeds(weft_step *step, void *user) {
+    const wf_validation *validation = user;
+    for (size_t i = 0; i < validation->options->feed_count; i++)
+        step->feeds[i] = validation->feeds[i];
+    return NULL;
+}
+
 // Each pass has a new context, so that it starts at the first row.
-static wf_error *evaluate(const wf_validation *validation) {
+static wf_error *evaluate(wf_validation *validation) {
     weft_context *context = NULL;
     WF_TRY(weft_context_create(validation->session, &validation->reading, &context));
+    context->context.cancel = validation->cancel;
+    size_t feed_count = validation->options->feed_count;
+    weft_loop_options loop = {.size = sizeof loop,
+                              .user = validation,
+                              .before_step = feed_count ? repeat_feeds : NULL,
+                              .feeds = validation->options->feeds,
+                              .feed_count = feed_count};
     const weft_report *report = NULL;
-    wf_error *error = weft_evaluate(context, NULL, &report);
+    wf_error *error = weft_evaluate(context, &loop, &report);
     if (!error && report->steps == 0)
         error = wf_fail(WF_BAD_DATA, "the validation data has no rows");
     if (!error)

@@ -11,7 +11,9 @@ typedef struct {
 
 typedef struct {
     wf_session *session;
+    wf_cancel *cancel; // the training context's
     const weft_loop_options *options;
+    const weft_value *feeds; // the training loop's latest
     weft_context_options reading;
     wf_kept_report *latest, *best;
     size_t metric; // the place in `metrics` of the one that early stopping watches
@@ -19,9 +21,10 @@ typedef struct {
     int64_t epochs_since_best;
 } wf_validation;
 
-// Checks the options that concern it, which must outlive it. Its reports are in `memory`.
+// Checks the options that concern it. They and `feeds` outlive it. Its reports are in `memory`.
 wf_error *wf_validation_init(wf_validation *validation, const wf_context *training,
-                             const weft_loop_options *options, wf_arena *memory);
+                             const weft_loop_options *options, const weft_value *feeds,
+                             wf_arena *memory);
 
 // Evaluates the session, saves it if it is the best so far, and says both in the epoch's report.
 wf_error *wf_validation_run(wf_validation *validation, weft_report *epoch);

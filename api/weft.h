@@ -55,7 +55,8 @@ typedef enum weft_code {
     WEFT_NO_MEMORY,
     WEFT_NOT_FINITE,  /**< a loss or gradient that an optimizer uses */
     WEFT_UNAVAILABLE, /**< a device, an instruction set or a thread */
-    WEFT_END_OF_DATA
+    WEFT_END_OF_DATA,
+    WEFT_CANCELLED /**< by weft_context_cancel */
 } weft_code;
 
 /** WEFT_OK for NULL. */
@@ -582,6 +583,16 @@ WEFT_API weft_error *weft_context_create(weft_session *session, const weft_conte
 /** Also frees the context's remaining calls. */
 WEFT_API void weft_context_free(weft_context *context);
 
+/**
+ * Makes the context's run or loop that is under way, or else its next one, fail soon with
+ * WEFT_CANCELLED. That run changes nothing, and the next goes on from the same batch. Requests made
+ * before it fails count as one. A run that calls a `callback` node itself is finished once it has
+ * begun, so that no batch is lost.
+ *
+ * It may be called from any thread and from a signal handler, for as long as the context exists.
+ */
+WEFT_API void weft_context_cancel(weft_context *context);
+
 /** How many rows have been skipped in the current pass. */
 WEFT_API int64_t weft_context_bad_rows(const weft_context *context);
 
@@ -673,6 +684,29 @@ typedef struct weft_report {
     bool stopped_early; /**< `patience` ran out while there was more to train on */
 } weft_report;
 
+/** One step of a loop, as a hook sees it. Belongs to the library, which may add members at its end.
+ */
+typedef struct weft_step {
+    weft_session *session; /**< weft_session_step counts this step once it has run */
+    int64_t epoch;         /**< from 1 */
+    int64_t rows; /**< in its batch; 0 without a source, and before a callback gives them */
+    /**
+     * In `before_step`: a value to set for each of the loop's `feeds`. It holds until you set
+     * another, also on `valid`, and is read in place.
+     */
+    weft_value *feeds;
+    /** In `after_step`: a value for each of the loop's `fetches`, valid until the hook returns. */
+    const weft_value *results;
+    /** Set this to end the loop with success. In `before_step`, the batch is left for the next. */
+    bool stop;
+} weft_step;
+
+/**
+ * Called on the loop's thread with no lock held, so it may use the session and other contexts. An
+ * error ends the loop, which returns it as it is.
+ */
+typedef weft_error *weft_hook(weft_step *step, void *user);
+
 typedef struct weft_loop_options {
     size_t size;
     /**
@@ -684,10 +718,24 @@ typedef struct weft_loop_options {
     bool (*on_report)(const weft_report *report, void *user);
     /** 0 is only at the ends of epochs. */
     double report_seconds;
+    /** For `on_report` and the hooks. */
     void *user;
-    /** For training: saves the session there, each time that its step is a multiple of this. */
+    /** Called around each step, but not for `valid`. A checkpoint follows `after_step`. */
+    weft_hook *before_step;
+    weft_hook *after_step;
+    /** Outputs that `before_step` gives values for, and outputs that `after_step` reads. */
+    const char *const *feeds;
+    size_t feed_count;
+    const char *const *fetches;
+    size_t fetch_count;
+    /**
+     * For training: saves the session there, with the options `checkpoint`, after each step that is
+     * a multiple of `checkpoint_steps` or ends `checkpoint_seconds` after the last save. 0 is
+     * never.
+     */
     const char *checkpoint_path;
     int64_t checkpoint_steps;
+    double checkpoint_seconds;
     const weft_save_options *checkpoint;
     /** For training: data that is evaluated at each epoch's end, all of it once and in order. */
     const weft_context_options *valid;

@@ -17,6 +17,7 @@ typedef enum {
     WF_NOT_FINITE,
     WF_UNAVAILABLE,
     WF_END_OF_DATA,
+    WF_CANCELLED,
 } wf_code;
 
 typedef struct weft_error wf_error;

@@ -52,6 +52,8 @@ wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *req
     WF_TRY(wf_frame_init(&call->frame, call->plan, &call->env, session->states, context->locals));
     WF_TRY(wf_executor_init(&call->executor, session->pool, &call->frame));
     call->reader = find_reader(call);
+    // What such a node has yielded cannot be put back, so a run that has begun must use it.
+    call->frame.cancel = call->reader ? NULL : context->cancel;
     WF_TRY(check_passes(call));
     if (source_count(call) == 0)
         return NULL;
@@ -68,9 +70,10 @@ void wf_call_free(wf_call *call) {
     *call = (wf_call){0};
 }
 
-wf_error *wf_call_peek(wf_call *call, wf_position *position) {
+static wf_error *peek(wf_call *call, wf_position *position) {
     const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
     *position = (wf_position){.progress = -1};
+    WF_TRY(wf_cancel_check(call->context->cancel));
     if (!call->fitted)
         WF_TRY(wf_fit_for_plan(call->context, call->plan));
     call->fitted = true;
@@ -85,6 +88,10 @@ wf_error *wf_call_peek(wf_call *call, wf_position *position) {
         position->ended = !batch;
     }
     return NULL;
+}
+
+wf_error *wf_call_peek(wf_call *call, wf_position *position) {
+    return wf_cancel_settle(call->context->cancel, peek(call, position));
 }
 
 static wf_error *check_feed(const wf_type *wanted, const wf_value *value) {
@@ -243,7 +250,7 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
     wf_ahead_discard(&call->ahead);
     *ended = wf_error_code(error) == WF_END_OF_DATA;
     if (!*ended)
-        return error;
+        return wf_cancel_settle(call->context->cancel, error);
     wf_error_free(error);
     call->rows = 0;
     return NULL;

@@ -16,7 +16,9 @@ static wf_error *check_one_reader(const wf_graph *graph) {
 
 wf_error *wf_context_init(wf_context *context, wf_session *session,
                           const wf_context_options *options) {
-    *context = (wf_context){.session = session, .options = *options};
+    *context =
+        (wf_context){.session = session, .options = *options, .cancel = &context->own_cancel};
+    wf_cancel_init(context->cancel);
     context->options.sources.seed = session->env.seed;
     if (options->sources.files.count)
         WF_TRY(check_one_reader(session->graph));
@@ -33,6 +35,8 @@ void wf_context_free(wf_context *context) {
         wf_stream_close(context->streams[i]);
         wf_state_free(context->session->graph->nodes[i]->op->local, context->locals[i]);
     }
+    if (context->cancel)
+        wf_cancel_destroy(&context->own_cancel);
     wf_arena_free(&context->arena);
     *context = (wf_context){0};
 }
@@ -71,13 +75,15 @@ static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stre
     // A stream refills when it is half empty, and read-ahead must not run dry before that.
     size_t capacity = 2 * wf_ahead_most_batches(wf_pool_threads(session->pool)) + SPARE_BATCHES;
     if (!context->options.resume || !source->op->source->seek)
-        return wf_stream_open(source, &context->options.sources, capacity, NULL, stream);
+        return wf_stream_open(source, &context->options.sources, capacity, NULL, context->cancel,
+                              stream);
     pthread_rwlock_rdlock(&session->reading);
     wf_dataset_position start =
         *(const wf_dataset_position *)session->states[source->origin->index];
     pthread_rwlock_unlock(&session->reading);
     context->resumed_batches = (int64_t)(start.batches & INT64_MAX);
-    return wf_stream_open(source, &context->options.sources, capacity, &start, stream);
+    return wf_stream_open(source, &context->options.sources, capacity, &start, context->cancel,
+                          stream);
 }
 
 wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {

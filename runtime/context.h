@@ -17,6 +17,8 @@ typedef struct {
     wf_session *session;
     wf_context_options options;
     wf_arena arena;
+    wf_cancel own_cancel;
+    wf_cancel *cancel; // its own, unless it works for another context and is given that one's
     // Both are indexed by the graph's nodes, and filled as calls come to need them.
     void **locals;
     wf_stream **streams;
@@ -25,7 +27,8 @@ typedef struct {
     wf_ahead *reading; // the one call's that may have work under way on the streams' batches
 } wf_context;
 
-// A zeroed context, or one whose init failed, is safe to free. Free its calls first.
+// The context must not move afterwards. A zeroed one, or one whose init failed, is safe to free.
+// Free its calls first.
 wf_error *wf_context_init(wf_context *context, wf_session *session,
                           const wf_context_options *options);
 void wf_context_free(wf_context *context);

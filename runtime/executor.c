@@ -55,9 +55,14 @@ static step_task *take_next(backlog *own) {
     return task;
 }
 
+static wf_error *run_unless_cancelled(wf_frame *frame, size_t step) {
+    WF_TRY(wf_cancel_check(frame->cancel));
+    return wf_frame_run_step(frame, step);
+}
+
 static void run_step(step_task *task) {
     wf_executor *executor = task->executor;
-    task->error = is_skipped(task) ? NULL : wf_frame_run_step(executor->frame, task->step);
+    task->error = is_skipped(task) ? NULL : run_unless_cancelled(executor->frame, task->step);
     size_t lowest = SIZE_MAX;
     while (task->error && task->step < lowest &&
            !atomic_compare_exchange_weak(&executor->first_failed, &lowest, task->step)) {

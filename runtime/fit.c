@@ -145,6 +145,7 @@ static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) 
     options.resume = false;
     options.on_notice = NULL; // The pass that follows gives the same ones.
     WF_TRY(wf_context_init(context, f->context->session, &options));
+    context->cancel = f->context->cancel;
     wf_error *error = wf_call_init(
         call, context, &(wf_request){.fetches = f->fetches, .fetch_count = f->fetch_count});
     WF_TRY(wf_error_wrap(error, "cannot fit \"%s\"", f->nodes[0]->name));
@@ -188,7 +189,7 @@ wf_error *wf_fit_for_plan(const wf_context *context, const wf_plan *plan) {
     if (!may_be_needed)
         return NULL;
     wf_arena arena = {0};
-    pthread_mutex_lock(&session->fitting);
+    WF_TRY(wf_cancel_lock(context->cancel, &session->fitting));
     wf_error *error = fit_all(&f, &arena);
     pthread_mutex_unlock(&session->fitting);
     wf_arena_free(&arena);

@@ -73,7 +73,9 @@ wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
 
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {
     const wf_step_list *steps = &frame->plan->stages[stage];
-    for (size_t i = 0; i < steps->count; i++)
+    for (size_t i = 0; i < steps->count; i++) {
+        WF_TRY(wf_cancel_check(frame->cancel));
         WF_TRY(wf_frame_run_step(frame, steps->items[i]));
+    }
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef WF_RUNTIME_FRAME_H
 #define WF_RUNTIME_FRAME_H
 
+#include "runtime/cancel.h"
 #include "runtime/plan.h"
 #include "runtime/run.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     wf_storage *storage;
     wf_run *runs; // for each step
     wf_bad_rows bad_rows;
+    const wf_cancel *cancel; // heeded between steps; may be NULL
 } wf_frame;
 
 // `states` and `locals` are indexed by the user's nodes, and may be NULL. They and `env` outlive

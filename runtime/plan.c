@@ -119,14 +119,14 @@ static wf_error *order_commits(wf_plan *plan) {
     return NULL;
 }
 
-static wf_error *mark_wanted(wf_plan *plan, bool quiet_metrics) {
+static wf_error *mark_wanted(wf_plan *plan, size_t quiet_fetches) {
     wf_program *program = &plan->program;
     WF_TRY(WF_ARENA_NEW(&program->arena, &plan->wanted, plan->value_count));
     for (size_t index = 0; index < program->node_count; index++)
         for (size_t i = 0; i < program->nodes[index]->input_count; i++)
             plan->wanted[wf_plan_value(plan, program->nodes[index]->inputs[i])] = true;
     for (size_t i = 0; i < program->fetch_count; i++)
-        if (!(quiet_metrics && program->fetches[i].node->op->metric))
+        if (i >= quiet_fetches || !program->fetches[i].node->op->metric)
             plan->wanted[wf_plan_value(plan, program->fetches[i])] = true;
     return NULL;
 }
@@ -137,7 +137,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(make_steps(plan));
     WF_TRY(connect_steps(plan));
     WF_TRY(order_commits(plan));
-    WF_TRY(mark_wanted(plan, request->quiet_metrics));
+    WF_TRY(mark_wanted(plan, request->quiet_fetches));
     return wf_plan_memory(plan);
 }
 

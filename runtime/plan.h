@@ -34,8 +34,8 @@ typedef struct {
 typedef struct {
     const wf_port *feeds, *fetches; // of the user's graph
     size_t feed_count, fetch_count;
-    bool quiet_metrics; // fetched metrics accumulate, but do not work out their values
-    bool read_only;     // the state will never change; wf_session_plan sets this
+    size_t quiet_fetches; // metrics among this many of the first accumulate, but give no value
+    bool read_only;       // the state will never change; wf_session_plan sets this
 } wf_request;
 
 typedef struct {

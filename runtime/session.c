@@ -177,7 +177,7 @@ static void append_ports(wf_text *key, const wf_port *ports, size_t count) {
 static wf_error *make_key(const wf_request *request, char **key) {
     wf_text text = {0};
     append_ports(&text, request->feeds, request->feed_count);
-    wf_text_append(&text, request->quiet_metrics ? "quiet " : "loud ");
+    wf_text_format(&text, "(%zu quiet) ", request->quiet_fetches);
     append_ports(&text, request->fetches, request->fetch_count);
     return wf_text_finish(&text, key);
 }

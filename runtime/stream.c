@@ -11,11 +11,13 @@ struct wf_stream {
     bool started;
     wf_batch *ring;
     size_t capacity;
+    wf_cancel *cancel; // where the context's thread sleeps
 
     pthread_mutex_t mutex; // guards the rest
-    pthread_cond_t produced, drained;
+    pthread_cond_t drained;
     size_t head, count, bytes;
     bool ended, closing;
+    bool awaited;    // the context's thread wants waking for the next batch
     wf_error *error; // why it ended, if it failed
 };
 
@@ -48,8 +50,11 @@ static bool produce(wf_stream *stream, wf_batch *batch) {
     stream->ended = ended;
     stream->count += !ended;
     stream->bytes += ended ? 0 : batch->bytes;
-    pthread_cond_signal(&stream->produced);
+    bool awaited = stream->awaited;
+    stream->awaited = false;
     pthread_mutex_unlock(&stream->mutex);
+    if (awaited)
+        wf_cancel_wake(stream->cancel);
     return !ended;
 }
 
@@ -73,15 +78,15 @@ static wf_error *start_reading(wf_stream *stream, const wf_source_options *optio
 }
 
 wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
-                         const wf_dataset_position *start, wf_stream **stream) {
+                         const wf_dataset_position *start, wf_cancel *cancel, wf_stream **stream) {
     const wf_source_def *source = node->op->source;
     size_t prefetch = source->prefetch ? source->prefetch(node) : 0;
     WF_TRY(WF_NEW(stream, 1));
     **stream =
         (wf_stream){.node = node,
                     .capacity = WF_MIN(prefetch ? prefetch + 1 : capacity, MOST_QUEUED_BATCHES),
+                    .cancel = cancel,
                     .mutex = PTHREAD_MUTEX_INITIALIZER,
-                    .produced = PTHREAD_COND_INITIALIZER,
                     .drained = PTHREAD_COND_INITIALIZER};
     wf_error *error = start_reading(*stream, options, start);
     if (error) {
@@ -119,8 +124,12 @@ void wf_stream_close(wf_stream *stream) {
 
 wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch) {
     pthread_mutex_lock(&stream->mutex);
-    while (stream->count == 0 && !stream->ended)
-        pthread_cond_wait(&stream->produced, &stream->mutex);
+    while (stream->count == 0 && !stream->ended) {
+        stream->awaited = true;
+        pthread_mutex_unlock(&stream->mutex);
+        WF_TRY(wf_cancel_sleep(stream->cancel));
+        pthread_mutex_lock(&stream->mutex);
+    }
     *batch = stream->count ? &stream->ring[stream->head] : NULL;
     const wf_error *error = *batch ? NULL : stream->error;
     pthread_mutex_unlock(&stream->mutex);

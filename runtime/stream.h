@@ -3,17 +3,19 @@
 #ifndef WF_RUNTIME_STREAM_H
 #define WF_RUNTIME_STREAM_H
 
+#include "runtime/cancel.h"
 #include "runtime/source.h"
 
 typedef struct wf_stream wf_stream;
 
-// `node` and `options` outlive the stream. It holds `capacity` batches, unless the node says.
-// `start` is a position to go on from, or NULL.
+// `node`, `options` and `cancel` outlive the stream. It holds `capacity` batches, unless the node
+// says. `start` is a position to go on from, or NULL.
 wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
-                         const wf_dataset_position *start, wf_stream **stream);
+                         const wf_dataset_position *start, wf_cancel *cancel, wf_stream **stream);
 void wf_stream_close(wf_stream *stream);
 
 // Waits for the batch at the head of the queue. It is NULL if the source has ended or failed.
+// A wait that is cancelled leaves the source reading.
 wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch);
 
 // The batch `distance` places after the head, or NULL if it is not there yet.

@@ -26,11 +26,12 @@ static test_model open_counting_model(int64_t epochs, const char *collections) {
                    NODE("data", "read", "",
                         ", 'files': 'rows.csv', 'batch_size': 2, 'repeat': 7, 'columns': "
                         "[{'name': 'x', 'type': 'float32'}, {'name': 'label', 'type': 'float32'}]")
-                       NODE("w", "variable", "", "") NODE("moved", "add", "'data:x', 'w'", "")
-                           NODE("mean", "reduce_mean", "'moved'", "")
-                               NODE("auc", "auc", "'data:x', 'data:label'", "")
-                                   NODE("alone", "sgd", "'w'", ", 'learning_rate': 1")
-                                       Y("sgd", "'mean'", ", 'learning_rate': 1"));
+                       INPUT("shift", "[]") NODE("shifted", "add", "'data:x', 'shift'", "")
+                           NODE("w", "variable", "", "") NODE("moved", "add", "'data:x', 'w'", "")
+                               NODE("mean", "reduce_mean", "'moved'", "")
+                                   NODE("auc", "auc", "'data:x', 'data:label'", "")
+                                       NODE("alone", "sgd", "'w'", ", 'learning_rate': 1")
+                                           Y("sgd", "'mean'", ", 'learning_rate': 1"));
     char *json = engine_json(text.bytes);
     test_write_file("graph.json", json);
     free(json);
@@ -125,4 +126,134 @@ TEST(a_loop_that_cannot_work_is_refused) {
         CHECK_FAILS(weft_train(model.context, NULL, NULL), cases[i][1]);
         test_model_close(&model);
     }
+}
+
+// ---- Hooks
+
+typedef struct {
+    size_t before, after, stop_before, stop_after, fail_after;
+    int64_t epochs[16], rows[16];
+    float w[16], auc[16];
+} diary;
+
+static weft_error *note_before(weft_step *step, void *user) {
+    diary *d = user;
+    CHECK(!step->results && weft_session_step(step->session) == (int64_t)d->after);
+    d->epochs[d->after] = step->epoch;
+    d->rows[d->after] = step->rows;
+    step->stop = ++d->before == d->stop_before;
+    return NULL;
+}
+
+static weft_error *note_after(weft_step *step, void *user) {
+    diary *d = user;
+    CHECK(step->epoch == d->epochs[d->after] && step->rows == d->rows[d->after]);
+    d->w[d->after] = *(const float *)step->results[0].data;
+    d->auc[d->after] = *(const float *)step->results[1].data;
+    step->stop = ++d->after == d->stop_after;
+    if (d->after == d->fail_after)
+        return weft_error_create(WEFT_UNAVAILABLE, "the hook's own error");
+    return weft_session_save(step->session, "hooked", NULL);
+}
+
+static const char *const noted[] = {"w", "auc"};
+
+static weft_loop_options noting(diary *d) {
+    return (weft_loop_options){.size = sizeof(weft_loop_options),
+                               .user = d,
+                               .before_step = note_before,
+                               .after_step = note_after,
+                               .fetches = noted,
+                               .fetch_count = WF_COUNT(noted)};
+}
+
+static int64_t saved_step(const char *path) {
+    test_model saved = engine_open(path, NULL);
+    int64_t step = weft_session_step(saved.session);
+    test_model_close(&saved);
+    return step;
+}
+
+TEST(hooks_see_each_step_and_its_fetches_and_may_use_the_session) {
+    test_model model = open_counting_model(2, usual);
+    diary d = {0};
+    weft_loop_options loop = noting(&d);
+    CHECK_OK(weft_train(model.context, &loop, NULL));
+    CHECK(d.before == 6 && d.after == 6 && saved_step("hooked") == 6);
+    for (int i = 0; i < 6; i++)
+        CHECK(d.epochs[i] == i / 3 + 1 && d.rows[i] == (i % 3 < 2 ? 2 : 1) && d.w[i] == (float)-i);
+    CHECK_NEAR(d.auc[2], 5.0 / 6, 1e-6);
+    test_model_close(&model);
+}
+
+TEST(hooks_stop_or_fail_the_loop_and_no_batch_is_lost) {
+    test_model model = open_counting_model(3, usual);
+    diary d = {.stop_before = 4, .stop_after = 4, .fail_after = 5};
+    weft_loop_options loop = noting(&d);
+    const weft_report *report = NULL;
+    CHECK_OK(weft_train(model.context, &loop, &report));
+    CHECK(report->steps == 3 && report->epoch == 1 && report->moment == WEFT_FINISHED);
+    CHECK_NEAR(report->metric_values[1], 5.0 / 6, 1e-6);
+    CHECK_OK(weft_train(model.context, &loop, &report));
+    CHECK(report->steps == 1 && report->epoch == 2);
+    weft_error *error = weft_train(model.context, &loop, &report);
+    CHECK(!report && weft_error_code(error) == WEFT_UNAVAILABLE);
+    CHECK_TEXT(weft_error_message(error), "the hook's own error");
+    weft_error_free(error);
+    CHECK_OK(weft_train(model.context, &loop, NULL));
+    CHECK(d.after == 9 && d.w[8] == -8);
+    test_model_close(&model);
+}
+
+static weft_error *feed_shift(weft_step *step, void *shift) {
+    step->feeds[0] = (weft_value){.data = shift};
+    *(float *)shift += 10;
+    return NULL;
+}
+
+static weft_error *feed_nothing(weft_step *step, void *user) {
+    (void)step, (void)user;
+    return NULL;
+}
+
+TEST(a_hook_gives_the_feeds_and_validation_has_the_latest) {
+    test_model model = open_counting_model(1, "'train': ['alone'], 'metrics': ['shifted']");
+    float shift = 0;
+    weft_context_options valid = {.size = sizeof valid};
+    weft_loop_options loop = {
+        .size = sizeof loop, .user = &shift, .feeds = NAMES("shift"), .feed_count = 1};
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "`feeds` needs a `before_step`");
+    loop.before_step = feed_nothing;
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "node \"shift\"");
+    loop.before_step = feed_shift;
+    loop.valid = &valid;
+    const weft_report *report = NULL;
+    CHECK_OK(weft_train(model.context, &loop, &report));
+    CHECK_NEAR(report->metric_values[0], 4 + (2 * 10 + 2 * 20 + 30) / 5.0, 1e-5);
+    CHECK_NEAR(report->valid->metric_values[0], 4 + 30, 1e-5);
+    test_model_close(&model);
+}
+
+TEST(a_hooks_fetches_must_exist_and_cannot_train_in_an_evaluation) {
+    test_model model = open_counting_model(1, usual);
+    weft_loop_options loop = {.size = sizeof loop, .fetches = NAMES("maen"), .fetch_count = 1};
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "did you mean \"mean\"");
+    loop.fetches = NAMES("y");
+    CHECK_FAILS(weft_evaluate(model.context, &loop, NULL), "cannot update the model");
+    test_model_close(&model);
+}
+
+TEST(checkpoints_come_after_a_number_of_seconds) {
+    test_model model = open_counting_model(2, usual);
+    weft_loop_options loop = {.size = sizeof loop, .steps = 2, .checkpoint_seconds = 1e6};
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "needs a `checkpoint_path`");
+    loop.checkpoint_path = "model";
+    CHECK_OK(weft_train(model.context, &loop, NULL));
+    CHECK(!weft_model_exists("model"));
+    loop.checkpoint_seconds = 1e-9;
+    CHECK_OK(weft_train(model.context, &loop, NULL));
+    CHECK(saved_step("model") == 4);
+    loop.checkpoint_seconds = NAN;
+    CHECK_FAILS(weft_train(model.context, &loop, NULL), "must be 0 or more");
+    test_model_close(&model);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/stop.h"
 #include "cli/verbs.h"
 
 static const verb *const verbs[] = {&init_verb, &train_verb,   &eval_verb, &predict_verb,
@@ -106,5 +107,7 @@ int main(int argc, char **argv) {
     output out = {0};
     status outcome = dispatch(argv + (argc > 0), &out);
     status written = output_finish(&out);
+    if (outcome == STATUS_DONE)
+        stop_pass_on();
     return (int)(outcome == STATUS_DONE ? written : outcome);
 }

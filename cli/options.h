@@ -40,7 +40,8 @@ typedef struct {
     word_list operands, data, valid, feeds, settings, plugins, skipped, ids, tokens;
     const char *out, *device, *pipe, *label, *model;
     const char *early_stop, *metrics;
-    uint64_t patience;
+    uint64_t patience, checkpoint_seconds, keep_checkpoints;
+    bool delta_checkpoints;
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, json, help;
     const char *warm_start, *export_path, *import_path, *field;

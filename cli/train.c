@@ -1,19 +1,24 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/job.h"
 #include "cli/metrics_log.h"
+#include "cli/stop.h"
 #include "cli/verbs.h"
 
 typedef struct {
     job *job;
     metrics_log log;
+    weft_save_options saving;
+    int64_t first_step, best_epoch;
 } training;
 
 static bool on_report(const weft_report *report, void *user) {
     training *self = user;
     const options *given = self->job->given;
     metrics_log_write(&self->log, report);
+    self->best_epoch = report->best_epoch;
     // Under --steps alone, a small file may repeat thousands of times, which is no news.
     bool counts_epochs = given->epochs || given->valid.count > 0;
     if (report->moment == WEFT_UNDER_WAY || (report->moment == WEFT_EPOCH_END && !counts_epochs))
@@ -85,8 +90,10 @@ static weft_error *run_loop(training *self, const weft_report **report) {
                               .on_report = on_report,
                               .report_seconds = work->progress.report_seconds,
                               .user = self,
-                              .checkpoint_path = given->checkpoint_every ? given->out : NULL,
+                              .checkpoint_path = given->out,
                               .checkpoint_steps = (int64_t)given->checkpoint_every,
+                              .checkpoint_seconds = (double)given->checkpoint_seconds,
+                              .checkpoint = &self->saving,
                               .valid = given->valid.count > 0 ? &valid : NULL,
                               .early_stop = given->early_stop,
                               .patience = (int64_t)given->patience,
@@ -96,22 +103,73 @@ static weft_error *run_loop(training *self, const weft_report **report) {
     return weft_train(work->context, &loop, report);
 }
 
+// What a callback reads from is its own affair, so no model knows its place there.
+static bool can_resume(const weft_graph *graph) {
+    bool reads = false;
+    bool calls = false;
+    for (size_t i = 0; i < weft_graph_node_count(graph); i++) {
+        reads |= strcmp(weft_graph_node_op(graph, i), "read") == 0;
+        calls |= strcmp(weft_graph_node_op(graph, i), "callback") == 0;
+    }
+    return reads || !calls;
+}
+
+static void print_way_on(const job *work) {
+    const options *given = work->given;
+    if (!can_resume(work->graph))
+        (void)fprintf(stderr, "; to go on, train that model in place of the graph\n");
+    else
+        (void)fprintf(stderr, "; to go on, repeat the command with --resume%s\n",
+                      job_can_read_again(&given->data) ? "" : " and the same input");
+}
+
+static status save_after_signal(const training *self) {
+    const job *work = self->job;
+    const options *given = work->given;
+    int64_t step = weft_session_step(work->session);
+    bool saves = given->out && !given->early_stop && step > self->first_step;
+    (void)fprintf(stderr, "stopped by %s after step %" PRId64 "%s\n", stop_signal_name(), step,
+                  saves ? "; saving, unless another signal comes" : "");
+    if (saves) {
+        TRY(checked(weft_session_save(work->session, given->out, &self->saving)));
+        (void)fprintf(stderr, "saved as %s", given->out);
+        print_way_on(work);
+    } else if (self->best_epoch) {
+        (void)fprintf(stderr, "epoch %" PRId64 " was the best so far, and is %s%s\n",
+                      self->best_epoch, given->out ? "saved as " : "not saved",
+                      given->out ? given->out : "");
+    } else {
+        (void)fprintf(stderr, "nothing was saved\n");
+    }
+    return STATUS_DONE;
+}
+
+// The signal may have killed the data's producer too. The model is at a whole step all the same.
+static status end_by_signal(const training *self, weft_error *error) {
+    progress_clear(&self->job->progress);
+    if (weft_error_code(error) != WEFT_CANCELLED)
+        message_print("%s", weft_error_message(error));
+    weft_error_free(error);
+    return save_after_signal(self);
+}
+
 static status train_and_save(training *self) {
     job *work = self->job;
     const options *given = work->given;
     if (given->metrics && given->out) // The log may have been put in the model's folder.
         TRY(checked(weft_model_check_destination(given->out)));
-    int64_t first_step = weft_session_step(work->session);
     if (given->resume)
-        (void)fprintf(stderr, "resuming %s after step %" PRId64 "\n", given->out, first_step);
+        (void)fprintf(stderr, "resuming %s after step %" PRId64 "\n", given->out, self->first_step);
     const weft_report *report = NULL;
     weft_error *error = run_loop(self, &report);
-    if (!error && given->resume && weft_session_step(work->session) == first_step) {
+    if (error && stop_signal_name())
+        return end_by_signal(self, error);
+    if (!error && given->resume && weft_session_step(work->session) == self->first_step) {
         (void)fprintf(stderr, "the run is already finished; %s is unchanged\n", given->out);
     } else {
         TRY(job_end_loop(work, error, &given->data, report));
         if (given->out && !given->early_stop)
-            TRY(checked(weft_session_save(work->session, given->out, NULL)));
+            TRY(checked(weft_session_save(work->session, given->out, &self->saving)));
         print_outcome(given, report);
     }
     if (given->json)
@@ -120,11 +178,27 @@ static status train_and_save(training *self) {
 }
 
 static status train(job *work) {
-    training self = {.job = work};
+    training self = {.job = work,
+                     .saving = {.size = sizeof self.saving,
+                                .delta = work->given->delta_checkpoints,
+                                .keep = work->given->keep_checkpoints},
+                     .first_step = weft_session_step(work->session)};
     TRY(metrics_log_open(&self.log, work));
+    stop_watch(work->context);
     status outcome = train_and_save(&self);
+    stop_watch(NULL);
     status logged = metrics_log_close(&self.log);
     return outcome == STATUS_DONE ? logged : outcome;
+}
+
+// One of the flags given that treat --out as the latest step, or NULL.
+static const char *checkpoint_flag(const options *given) {
+    return given->resume               ? "--resume"
+           : given->checkpoint_every   ? "--checkpoint-every"
+           : given->checkpoint_seconds ? "--checkpoint-seconds"
+           : given->keep_checkpoints   ? "--keep-checkpoints"
+           : given->delta_checkpoints  ? "--delta-checkpoints"
+                                       : NULL;
 }
 
 static status check_early_stop(const options *given) {
@@ -132,10 +206,10 @@ static status check_early_stop(const options *given) {
         return given->patience ? MISUSE("--patience needs --early-stop METRIC") : STATUS_DONE;
     if (given->valid.count == 0)
         return MISUSE("--early-stop needs --valid FILE..., on which it judges each epoch");
-    if (given->checkpoint_every || given->resume)
+    if (checkpoint_flag(given))
         return MISUSE(
             "--early-stop cannot go with %s: --out holds the best epoch, not the latest step",
-            given->resume ? "--resume" : "--checkpoint-every");
+            checkpoint_flag(given));
     if (!given->epochs && !given->steps)
         return MISUSE("--early-stop needs --epochs N, the most that it may train");
     return STATUS_DONE;
@@ -147,8 +221,8 @@ static status perform(const options *given, output *out) {
         return MISUSE("--out and --no-save contradict each other");
     if (!given->out && !given->no_save)
         return MISUSE("train needs --out MODEL, or --no-save to keep nothing");
-    if (given->no_save && (given->resume || given->checkpoint_every))
-        return MISUSE("%s needs --out MODEL", given->resume ? "--resume" : "--checkpoint-every");
+    if (given->no_save && checkpoint_flag(given))
+        return MISUSE("%s needs --out MODEL", checkpoint_flag(given));
     if (given->out)
         TRY(checked(weft_model_check_destination(given->out)));
     // With --steps alone, the graph's own `repeat` says how far the data goes.
@@ -177,7 +251,8 @@ const verb train_verb = {
     .details = "Runs the graph's `train` collection over the data, and shows its `metrics`.\n"
                "A model in place of a graph goes on from its weights, optimizer state and step.\n"
                "The folder at --out is replaced atomically, at the end and at each checkpoint.\n"
-               "Under --early-stop it holds the best epoch. METRIC is a name in `metrics`;\n"
+               "SIGINT and SIGTERM save and stop, and --resume goes on from there.\n"
+               "Under --early-stop --out holds the best epoch. METRIC is a name in `metrics`;\n"
                "write max:NAME or min:NAME if it is neither a loss nor a metric op.\n",
     .examples = "  weft train deepfm.json --data clicks.csv --out model\n"
                 "  weft train deepfm.json --data day1.csv day2.csv --valid day3.csv --epochs 4 \\\n"

@@ -485,6 +485,8 @@ WEFT_API weft_error *weft_session_save(weft_session *session, const char *path,
 WEFT_API weft_error *weft_model_check_destination(const char *path);
 /** Whether a save to `path` has ever been completed. The model is not checked. */
 WEFT_API bool weft_model_exists(const char *path);
+/** Whether the model at `path` was saved `for_serving`; false if there is none that can be read. */
+WEFT_API bool weft_model_is_export(const char *path);
 
 /* ---- A model's weights --------------------------------------------------------------------- */
 

@@ -46,7 +46,7 @@ static status evaluate(job *self) {
 }
 
 static status perform(const options *given, output *out) {
-    return job_perform(given, out, (weft_context_options){.in_order = true}, evaluate);
+    return job_perform_scoring(given, out, evaluate);
 }
 
 const verb eval_verb = {

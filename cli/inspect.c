@@ -21,14 +21,25 @@ static shape_text spell_shape(const weft_type *type) {
     return shape;
 }
 
+static bool is_export(const options *given) {
+    return weft_model_is_export(given->operands.items[0]);
+}
+
+static bool has_rows(const weft_state_info *state) {
+    return state->type.kind == WEFT_TABLE && state->type.rank == 2;
+}
+
 static void write_json(const job *self, const weft_state_info *const *states) {
     output *out = self->out;
+    bool exported = is_export(self->given);
     output_format(out, "{\"step\": %" PRId64 ", \"seed\": %" PRIu64 ", \"state\": {",
                   weft_session_step(self->session), weft_session_seed(self->session));
     for (size_t i = 0; states[i]; i++) {
         output_json_key(out, i == 0, states[i]->name);
         output_text(out, "{\"op\": ");
         output_json_string(out, states[i]->op);
+        if (exported && has_rows(states[i]))
+            output_format(out, ", \"precision\": \"%s\"", job_precision_name(states[i]->precision));
         output_format(out, ", \"shape\": %s, \"bytes\": %zu, \"optimizer_bytes\": %zu}",
                       spell_shape(&states[i]->type).text, states[i]->bytes,
                       states[i]->optimizer_bytes);
@@ -54,16 +65,25 @@ static void write_table(const job *self, const weft_state_info *const *states) {
         bytes += (*each)->bytes;
         optimizer_bytes += (*each)->optimizer_bytes;
     }
-    output_format(out, "step %" PRId64 ", seed %" PRIu64 "\n\n", weft_session_step(self->session),
-                  weft_session_seed(self->session));
-    output_format(out, "%-*s  %-*s  %-*s  %12s  %15s\n", name, "name", op, "op", shape, "shape",
-                  "bytes", "optimizer bytes");
-    for (const weft_state_info *const *each = states; *each; each++)
-        output_format(out, "%-*s  %-*s  %-*s  %12zu  %15zu\n", name, (*each)->name, op, (*each)->op,
-                      shape, spell_shape(&(*each)->type).text, (*each)->bytes,
-                      (*each)->optimizer_bytes);
-    output_format(out, "%-*s  %12zu  %15zu\n", name + op + shape + 4, "total", bytes,
-                  optimizer_bytes);
+    // An export has no optimizers' state, so its last column is the precision of its tables.
+    bool exported = is_export(self->given);
+    output_format(out, "step %" PRId64 ", seed %" PRIu64 "%s\n\n", weft_session_step(self->session),
+                  weft_session_seed(self->session), exported ? ", exported for serving" : "");
+    output_format(out, "%-*s  %-*s  %-*s  %12s  %s\n", name, "name", op, "op", shape, "shape",
+                  "bytes", exported ? "rows" : "optimizer bytes");
+    for (const weft_state_info *const *each = states; *each; each++) {
+        output_format(out, "%-*s  %-*s  %-*s  %12zu", name, (*each)->name, op, (*each)->op, shape,
+                      spell_shape(&(*each)->type).text, (*each)->bytes);
+        if (!exported)
+            output_format(out, "  %15zu", (*each)->optimizer_bytes);
+        else if (has_rows(*each))
+            output_format(out, "  %s", job_precision_name((*each)->precision));
+        output_text(out, "\n");
+    }
+    output_format(out, "%-*s  %12zu", name + op + shape + 4, "total", bytes);
+    if (!exported)
+        output_format(out, "  %15zu", optimizer_bytes);
+    output_text(out, "\n");
 }
 
 static status list_states(job *self) {
@@ -140,7 +160,10 @@ static status perform(const options *given, output *out) {
     if (given->out)
         TRY(checked(weft_model_check_destination(given->out)));
     status (*work)(job * self) = named ? show_weights : list_states;
-    return job_perform(given, out, (weft_context_options){0}, transfers ? transfer_weights : work);
+    work = transfers ? transfer_weights : work;
+    if (!given->import_path && is_export(given))
+        return job_perform_read_only(given, out, work);
+    return job_perform(given, out, (weft_context_options){0}, work);
 }
 
 const verb inspect_verb = {

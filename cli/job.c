@@ -44,11 +44,12 @@ static void print_warm_start(const char *message, void *user) {
     message_print("warm start: %s", message);
 }
 
-static status open_session(const options *given, weft_session **session) {
-    weft_session_options setup = {.size = sizeof setup,
-                                  .threads = given->threads,
-                                  .seed = given->seed,
-                                  .device = given->device};
+static status open_session(const options *given, weft_session_options setup,
+                           weft_session **session) {
+    setup.size = sizeof setup;
+    setup.threads = given->threads;
+    setup.seed = given->seed;
+    setup.device = given->device;
     if (given->resume) {
         weft_graph *graph = NULL;
         TRY(job_load_graph(given, &graph));
@@ -64,10 +65,10 @@ static status open_session(const options *given, weft_session **session) {
     return checked(weft_session_open(given->operands.items[0], &setup, session));
 }
 
-status job_perform(const options *given, output *out, weft_context_options reading,
-                   status (*work)(job *self)) {
+static status perform(const options *given, output *out, weft_session_options setup,
+                      weft_context_options reading, status (*work)(job *self)) {
     job self = {.given = given, .out = out, .progress = progress_start(reading.epochs)};
-    TRY(open_session(given, &self.session));
+    TRY(open_session(given, setup, &self.session));
     self.graph = weft_session_graph(self.session);
     status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
     if (outcome == STATUS_DONE)
@@ -77,6 +78,27 @@ status job_perform(const options *given, output *out, weft_context_options readi
     weft_context_free(self.context);
     weft_session_free(self.session);
     return outcome;
+}
+
+status job_perform(const options *given, output *out, weft_context_options reading,
+                   status (*work)(job *self)) {
+    return perform(given, out, (weft_session_options){0}, reading, work);
+}
+
+status job_perform_read_only(const options *given, output *out, status (*work)(job *self)) {
+    weft_session_options setup = {.read_only = weft_model_exists(given->operands.items[0]),
+                                  .verify = true};
+    return perform(given, out, setup, (weft_context_options){0}, work);
+}
+
+// A checkpoint is loaded, since it may have state that is yet to be fitted.
+status job_perform_scoring(const options *given, output *out, status (*work)(job *self)) {
+    weft_session_options setup = {.read_only = weft_model_is_export(given->operands.items[0])};
+    return perform(given, out, setup, (weft_context_options){.in_order = true}, work);
+}
+
+const char *job_precision_name(weft_precision precision) {
+    return (const char *[]){"fp32", "fp16", "int8"}[precision];
 }
 
 bool job_is_fetch_list(const char *word) {

@@ -23,6 +23,12 @@ typedef struct {
 // `reading` says how to pass over the data; its files and its handling of notices are filled in.
 status job_perform(const options *given, output *out, weft_context_options reading,
                    status (*work)(job *self));
+// The same for a model that is only looked at. It is checked in full, but not copied into memory.
+status job_perform_read_only(const options *given, output *out, status (*work)(job *self));
+// The same for one pass over the data, in order. An export is read in place, and starts at once.
+status job_perform_scoring(const options *given, output *out, status (*work)(job *self));
+
+const char *job_precision_name(weft_precision precision);
 
 // Loads only the graph of the first operand.
 status job_load_graph(const options *given, weft_graph **graph);

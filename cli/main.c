@@ -6,9 +6,9 @@
 #include "cli/stop.h"
 #include "cli/verbs.h"
 
-static const verb *const verbs[] = {&init_verb, &train_verb,   &eval_verb, &predict_verb,
-                                    &peek_verb, &inspect_verb, &run_verb,  &check_verb,
-                                    &ops_verb,  NULL};
+static const verb *const verbs[] = {&init_verb,   &train_verb, &eval_verb,    &predict_verb,
+                                    &export_verb, &peek_verb,  &inspect_verb, &run_verb,
+                                    &check_verb,  &ops_verb,   NULL};
 
 static void print_general_help(output *out) {
     output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"

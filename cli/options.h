@@ -22,7 +22,8 @@ typedef enum {
     FLAG_DRAFT = 1 << 13,
     FLAG_WARM_START = 1 << 14,
     FLAG_INSPECT = 1 << 15,
-    FLAG_COMMON = 1 << 16, // the flags that every verb takes
+    FLAG_EXPORT = 1 << 16,
+    FLAG_COMMON = 1 << 17, // the flags that every verb takes
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -45,6 +46,9 @@ typedef struct {
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, json, help;
     const char *warm_start, *export_path, *import_path, *field;
+    const char *precision;
+    uint64_t keep;
+    bool delta;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

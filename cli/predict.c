@@ -105,7 +105,7 @@ static status predict(job *work) {
 }
 
 static status perform(const options *given, output *out) {
-    return job_perform(given, out, (weft_context_options){.in_order = true}, predict);
+    return job_perform_scoring(given, out, predict);
 }
 
 const verb predict_verb = {

@@ -14,7 +14,7 @@ typedef struct {
     status (*perform)(const options *given, output *out);
 } verb;
 
-extern const verb init_verb, train_verb, eval_verb, predict_verb, peek_verb, inspect_verb, run_verb,
-    check_verb, ops_verb;
+extern const verb init_verb, train_verb, eval_verb, predict_verb, export_verb, peek_verb,
+    inspect_verb, run_verb, check_verb, ops_verb;
 
 #endif

@@ -73,7 +73,10 @@ class SamplesTest(CommandTest):
         for metric in metrics:
             self.assertGreater(after[metric], LEARNT, metric)
             self.assertGreater(after[metric], before[metric] + LEAST_GAIN, metric)
-        self.assertEqual(len(self.weft("predict", "model", "--data", test).stdout.splitlines()), after["rows"] + 1)
+        scores = self.weft("predict", "model", "--data", test).stdout
+        self.assertEqual(len(scores.splitlines()), after["rows"] + 1)
+        self.weft("export", "model", "--out", "serving")
+        self.assertEqual(self.weft("predict", "serving", "--data", test).stdout, scores)
 
     def write_clicks(self, *, paired: bool = False) -> tuple[str, str]:
         train = self.write("train.tsv", as_criteo(click_rows(3000, 1, paired=paired)))

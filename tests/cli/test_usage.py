@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT, CommandTest
 
-VERBS = ["init", "train", "eval", "predict", "peek", "inspect", "run", "check", "ops"]
+VERBS = ["init", "train", "eval", "predict", "export", "peek", "inspect", "run", "check", "ops"]
 
 MISUSES = [
     ("", "a verb is needed"),
@@ -37,6 +37,8 @@ MISUSES = [
     ("init", "needs a data FILE"),
     ("eval m --set units", "NODE.ATTRIBUTE=JSON"),
     ("predict m --epochs 2", 'predict has no flag "--epochs"'),
+    ("export m", "needs --out"),
+    ("export m --out e --rows bf16", "fp32, fp16 or int8"),
     ("run g.json", "needs FETCHES"),
     ("run g.json y --feed =1", "NAME=VALUE"),
     ("ops --json --markdown", "contradict"),

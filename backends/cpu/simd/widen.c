@@ -9,14 +9,14 @@ enum { GROUP = 8 };
 typedef float floats __attribute__((vector_size(GROUP * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(GROUP * sizeof(int32_t))));
 typedef uint32_t words __attribute__((vector_size(GROUP * sizeof(uint32_t))));
+typedef int16_t shorts __attribute__((vector_size(GROUP * sizeof(uint16_t))));
+typedef int8_t bytes __attribute__((vector_size(GROUP * sizeof(int8_t))));
 
-// With a constant `count`, this compiles to one widening load.
 WF_INLINE void widen_fp16_group(const uint16_t *x, float *y, size_t count) {
     enum { LEAST_NORMAL = 0x400, INFINITE = 0x7C00, EXPONENT_GAP = (127 - 15) << 23 };
-    ints halves = {0};
-    WF_UNROLL
-    for (size_t i = 0; i < GROUP; i++)
-        halves[i] = i < count ? x[i] : 0;
+    shorts stored = {0};
+    memcpy(&stored, x, count * sizeof *x);
+    ints halves = __builtin_convertvector(stored, ints);
     ints size = halves & 0x7FFF;
     ints normal = (size << 13) + EXPONENT_GAP + ((size >= INFINITE) & EXPONENT_GAP);
     ints subnormal = (ints)(__builtin_convertvector(size, floats) * 0x1p-24F);
@@ -37,10 +37,10 @@ void WF_SIMD(widen_fp16)(const uint16_t *x, float *y, size_t n) {
 void WF_SIMD(widen_int8)(const int8_t *x, float scale, float *y, size_t n) {
     size_t at = 0;
     for (; at + GROUP <= n; at += GROUP) {
-        ints steps = {0};
-        WF_UNROLL
-        for (size_t i = 0; i < GROUP; i++)
-            steps[i] = (int32_t)x[at + i];
+        bytes stored;
+        memcpy(&stored, x + at, sizeof stored);
+        // GCC would go from 8 bits to 32 one lane at a time.
+        ints steps = __builtin_convertvector(__builtin_convertvector(stored, shorts), ints);
         floats values = __builtin_convertvector(steps, floats) * scale;
         memcpy(y + at, &values, sizeof values);
     }

@@ -38,6 +38,8 @@ static const wf_field output_fields[] = {
     {0},
 };
 
+static const wf_form outputs_form = {output_fields, .is_list = true};
+
 static wf_error *add_output(wf_node *node, const wf_json *json, wf_arena *arena) {
     declared_output declared = {.dtype = WF_FLOAT32};
     wf_output *output = &node->outputs[node->output_count];
@@ -304,7 +306,7 @@ static const wf_op callback_op = {
             WF_FIELD(callback_attrs, outputs, JSON,
                      "A list of objects, each with a `name`, a `shape`, and optionally a `dtype` "
                      "(float32) and `sparse` (false).",
-                     .required = true),
+                     .required = true, .form = &outputs_form),
             WF_FIELD(callback_attrs, arguments, JSON, "An object, for the function to read."),
             WF_FIELD(callback_attrs, prefetch, INT,
                      "How many batches to make ahead, on a thread of its own. Only without inputs.",

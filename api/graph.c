@@ -1,10 +1,11 @@
 #include <string.h>
 
 #include "api/registry.h"
+#include "graph/json_schema.h"
 #include "runtime/model.h"
 
-static wf_error *describe_source(const char *file, const weft_graph_options *given,
-                                 wf_graph_source *source) {
+wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
+                                   wf_graph_source *source) {
     weft_graph_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
     *source = (wf_graph_source){.file = file};
@@ -18,7 +19,7 @@ weft_error *weft_graph_load(const char *path, const weft_graph_options *options,
     WF_REQUIRE(graph);
     wf_graph_source source;
     wf_graph *loaded = NULL;
-    wf_error *error = describe_source(path, options, &source);
+    wf_error *error = wf_describe_graph_source(path, options, &source);
     if (!error)
         error = wf_model_load_graph(&source, &loaded);
     *graph = (weft_graph *)loaded;
@@ -31,7 +32,7 @@ weft_error *weft_graph_parse(const char *json, const weft_graph_options *options
     WF_REQUIRE(graph);
     wf_graph_source source;
     wf_graph *parsed = NULL;
-    wf_error *error = describe_source("graph", options, &source);
+    wf_error *error = wf_describe_graph_source("graph", options, &source);
     if (!error)
         error = wf_graph_parse(json, strlen(json), &source, &parsed);
     *graph = (weft_graph *)parsed;
@@ -47,6 +48,15 @@ weft_error *weft_graph_to_json(const weft_graph *graph, char **json) {
     WF_REQUIRE(json);
     wf_text text = {0};
     wf_graph_write(wf_from_public_graph(graph), &text);
+    return wf_text_finish(&text, json);
+}
+
+weft_error *weft_graph_schema(weft_registry *registry, char **json) {
+    WF_REQUIRE(json);
+    wf_graph_source source = {0};
+    wf_registry_offer(registry, &source);
+    wf_text text = {0};
+    wf_graph_write_json_schema(source.registry, &text);
     return wf_text_finish(&text, json);
 }
 
@@ -66,6 +76,23 @@ const char *weft_graph_node_name(const weft_graph *graph, size_t node) {
 const char *weft_graph_node_op(const weft_graph *graph, size_t node) {
     const wf_node *found = node_at(graph, node);
     return found ? found->op->name : NULL;
+}
+
+size_t weft_graph_node_input_count(const weft_graph *graph, size_t node) {
+    const wf_node *found = node_at(graph, node);
+    return found ? found->input_count : 0;
+}
+
+bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t input, size_t *from_node,
+                           size_t *from_output) {
+    if (input >= weft_graph_node_input_count(graph, node))
+        return false;
+    wf_port port = node_at(graph, node)->inputs[input];
+    if (from_node)
+        *from_node = port.node->index;
+    if (from_output)
+        *from_output = port.index;
+    return true;
 }
 
 size_t weft_graph_output_count(const weft_graph *graph, size_t node) {

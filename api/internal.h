@@ -34,6 +34,9 @@ wf_error *wf_read_strings(const char *const *items, size_t count, const char *wh
 // What concerns loading the graph goes to `source`. Both point into the caller's strings.
 wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
                                   wf_graph_source *source);
+// Reads the caller's options for loading a graph that messages call `file`.
+wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
+                                   wf_graph_source *source);
 
 weft_type wf_to_public_type(const wf_type *type);
 weft_value wf_to_public_value(const wf_value *value);

@@ -1,4 +1,4 @@
-// Listing what a session's model holds.
+// Listing what a model holds, or what a graph's would.
 #include <string.h>
 
 #include "api/internal.h"
@@ -11,7 +11,8 @@ typedef struct {
 } state_list;
 
 typedef struct {
-    const wf_session *session;
+    const wf_graph *graph;
+    const wf_session *session; // or NULL
     state_list *list;
     weft_state_info *info; // the one in hand
     bool is_trained;       // whether its node can have optimizers
@@ -30,7 +31,7 @@ static wf_error *add_tensor(void *context, const char *name, const wf_type *type
     const listing *l = context;
     weft_state_info *info = l->info;
     size_t bytes = wf_shape_count(&type->shape) * wf_dtype_size(type->dtype);
-    if (l->is_trained && is_optimizer_state(l->session->graph, name)) {
+    if (l->is_trained && is_optimizer_state(l->graph, name)) {
         info->optimizer_bytes += bytes;
         return NULL;
     }
@@ -63,12 +64,10 @@ static wf_error *add_exported_tensors(listing *l, const wf_node *node, wf_dtype 
     return error;
 }
 
-static wf_error *describe(listing *l, const wf_node *node) {
+static wf_error *measure(listing *l, const wf_node *node) {
     wf_type type = node->outputs[0].type;
     l->is_trained = type.kind == WF_TABLE || node->op == &wf_variable_op;
     l->info->type = (weft_type){.rank = 1};
-    WF_TRY(wf_arena_format(&l->list->arena, &l->info->name, "%s", node->name));
-    WF_TRY(wf_arena_format(&l->list->arena, &l->info->op, "%s", node->op->name));
     wf_dtype precision = WF_FLOAT32;
     if (type.kind == WF_TABLE) {
         wf_table_facts facts = wf_table_describe(l->session->states[node->index]);
@@ -88,9 +87,27 @@ static wf_error *describe(listing *l, const wf_node *node) {
     return NULL;
 }
 
+// What can be said of a state before it exists.
+static wf_type declared_type(const wf_node *node) {
+    const wf_type *output = &node->outputs[0].type;
+    if (output->kind == WF_TABLE || output->kind == WF_LOOKUP || node->op == &wf_variable_op)
+        return *output;
+    return wf_dense_type(WF_FLOAT32, WF_SHAPE(WF_RUNTIME_DIM));
+}
+
+static wf_error *describe(listing *l, const wf_node *node) {
+    WF_TRY(wf_arena_format(&l->list->arena, &l->info->name, "%s", node->name));
+    WF_TRY(wf_arena_format(&l->list->arena, &l->info->op, "%s", node->op->name));
+    if (l->session)
+        return measure(l, node);
+    wf_type type = declared_type(node);
+    l->info->type = wf_to_public_type(&type);
+    return NULL;
+}
+
 static wf_error *list_states(void *argument) {
     listing *l = argument;
-    const wf_graph *graph = l->session->graph;
+    const wf_graph *graph = l->graph;
     for (size_t i = 0, count = 0; i < graph->node_count; i++) {
         const wf_node *node = graph->nodes[i];
         if (!wf_node_learns(node))
@@ -102,19 +119,30 @@ static wf_error *list_states(void *argument) {
     return NULL;
 }
 
-weft_error *weft_session_list_states(weft_session *session, const weft_state_info *const **states) {
-    WF_REQUIRE(session);
-    WF_REQUIRE(states);
-    listing l = {.session = session};
+static wf_error *make_list(const wf_graph *graph, wf_session *session,
+                           const weft_state_info *const **states) {
+    listing l = {.graph = graph, .session = session};
     *states = NULL;
-    WF_TRY(wf_alloc(&l.list, 1,
-                    sizeof *l.list + (session->graph->node_count + 1) * sizeof(weft_state_info *)));
-    wf_error *error = wf_session_look(session, list_states, &l);
+    WF_TRY(
+        wf_alloc(&l.list, 1, sizeof *l.list + (graph->node_count + 1) * sizeof(weft_state_info *)));
+    wf_error *error = session ? wf_session_look(session, list_states, &l) : list_states(&l);
     if (error)
         weft_states_free(l.list->items);
     else
         *states = l.list->items;
     return error;
+}
+
+weft_error *weft_session_list_states(weft_session *session, const weft_state_info *const **states) {
+    WF_REQUIRE(session);
+    WF_REQUIRE(states);
+    return make_list(session->graph, session, states);
+}
+
+weft_error *weft_graph_list_states(const weft_graph *graph, const weft_state_info *const **states) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(states);
+    return make_list(wf_from_public_graph(graph), NULL, states);
 }
 
 void weft_states_free(const weft_state_info *const *states) {

@@ -336,6 +336,9 @@ WEFT_API void weft_graph_free(weft_graph *graph);
 /** Writes the graph as a file's text, with its comments and settings, for weft_text_free. */
 WEFT_API weft_error *weft_graph_to_json(const weft_graph *graph, char **json);
 
+/** Writes the JSON Schema of graph files, for weft_text_free. `registry` may be NULL. */
+WEFT_API weft_error *weft_graph_schema(weft_registry *registry, char **json);
+
 typedef struct weft_draft_options {
     size_t size;
     /** The column to predict: its name, or its position from 1. libsvm and libffm need none. */
@@ -363,6 +366,11 @@ WEFT_API weft_error *weft_graph_draft(const char *path, const weft_draft_options
 WEFT_API size_t weft_graph_node_count(const weft_graph *graph);
 WEFT_API const char *weft_graph_node_name(const weft_graph *graph, size_t node);
 WEFT_API const char *weft_graph_node_op(const weft_graph *graph, size_t node);
+/** A node's inputs are those that it names, then the variables that it owns, such as a kernel. */
+WEFT_API size_t weft_graph_node_input_count(const weft_graph *graph, size_t node);
+/** Finds the node and the output that an input reads. Either pointer may be NULL. */
+WEFT_API bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t input,
+                                    size_t *from_node, size_t *from_output);
 WEFT_API size_t weft_graph_output_count(const weft_graph *graph, size_t node);
 /** The part after the colon in "node:port", or "" for an output that has no name. */
 WEFT_API const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
@@ -382,6 +390,69 @@ WEFT_API weft_error *weft_graph_collection(const weft_graph *graph, const char *
  */
 WEFT_API weft_error *weft_graph_token_id(const weft_graph *graph, const char *field,
                                          weft_string token, uint64_t *id);
+
+/* ---- Building graphs ----------------------------------------------------------------------- */
+
+/**
+ * A graph file in the making, for one thread at a time. Only its first and last calls need a check:
+ * it keeps the first error of those between, ignores the rest, and reports it when it is finished.
+ */
+typedef struct weft_builder weft_builder;
+
+/**
+ * Starts empty if `base` is NULL, and otherwise with a copy of its nodes, blocks and collections,
+ * and with its registry and the folder where its relative paths start.
+ */
+WEFT_API weft_error *weft_builder_create(const weft_graph *base, weft_builder **builder);
+WEFT_API void weft_builder_free(weft_builder *builder);
+
+/**
+ * Adds a node. After `op` come its inputs, as "node" or "node:port", and then NULL. They need not
+ * exist yet. Returns the builder's copy of `name`, or "" after an error.
+ */
+WEFT_API const char *weft_builder_add(weft_builder *builder, const char *name, const char *op, ...)
+    __attribute__((sentinel));
+/** Gives a node one more input. */
+WEFT_API void weft_builder_add_input(weft_builder *builder, const char *node, const char *input);
+
+/*
+ * These set or replace an attribute of a node, or any of its other keys but "name". Dots lead into
+ * objects and lists, as in "init.stddev" or "columns.0.name", and make those that are absent; the
+ * position past a list's end adds an item. Floats must be finite, and read back exactly. Strings
+ * must be UTF-8, and are never taken as JSON.
+ */
+WEFT_API void weft_builder_set_bool(weft_builder *builder, const char *node, const char *attribute,
+                                    bool value);
+WEFT_API void weft_builder_set_int(weft_builder *builder, const char *node, const char *attribute,
+                                   int64_t value);
+WEFT_API void weft_builder_set_float(weft_builder *builder, const char *node, const char *attribute,
+                                     float value);
+WEFT_API void weft_builder_set_string(weft_builder *builder, const char *node,
+                                      const char *attribute, const char *value);
+/** A list, such as a shape. */
+WEFT_API void weft_builder_set_ints(weft_builder *builder, const char *node, const char *attribute,
+                                    const int64_t *values, size_t count);
+WEFT_API void weft_builder_set_floats(weft_builder *builder, const char *node,
+                                      const char *attribute, const float *values, size_t count);
+WEFT_API void weft_builder_set_strings(weft_builder *builder, const char *node,
+                                       const char *attribute, const char *const *values,
+                                       size_t count);
+/** Any JSON. "null" removes the attribute. */
+WEFT_API void weft_builder_set_json(weft_builder *builder, const char *node, const char *attribute,
+                                    const char *json);
+
+/** Adds an output to the end of a collection, which it makes if need be. */
+WEFT_API void weft_builder_collect(weft_builder *builder, const char *collection,
+                                   const char *output);
+/** Removes a collection, if there is one of that name. Its nodes stay. */
+WEFT_API void weft_builder_remove_collection(weft_builder *builder, const char *collection);
+
+/**
+ * Reports the builder's error, or loads and checks what it holds as weft_graph_parse would. The
+ * builder does not change, so it may be edited and finished again.
+ */
+WEFT_API weft_error *weft_builder_finish(const weft_builder *builder,
+                                         const weft_graph_options *options, weft_graph **graph);
 
 /* ---- Sessions ------------------------------------------------------------------------------ */
 
@@ -511,6 +582,9 @@ typedef struct weft_state_info {
 /** Describes the variables, tables, vocabularies and statistics, in a list that ends with NULL. */
 WEFT_API weft_error *weft_session_list_states(weft_session *session,
                                               const weft_state_info *const **states);
+/** The same without starting a model. Sizes in bytes are 0, and a length not yet known is -1. */
+WEFT_API weft_error *weft_graph_list_states(const weft_graph *graph,
+                                            const weft_state_info *const **states);
 WEFT_API void weft_states_free(const weft_state_info *const *states);
 
 /** Copies a variable, for weft_value_free. */

@@ -45,7 +45,17 @@ typedef struct {
     const char *fallback; // the default, as JSON text; WF_FIELD_JSON is left NULL
     bool required;
     const char *const *choices; // ends with NULL
+    const struct wf_form *form; // what a WF_FIELD_JSON holds, or NULL for anything
 } wf_field;
+
+// Describes, for the JSON Schema, an object that its owner reads with more tables of fields.
+typedef struct wf_form {
+    const wf_field *fields;
+    // If not NULL, `fields` is the choice "type", and these are the other fields for each type.
+    const wf_field *const *variants;
+    bool is_list;    // it is a list of such objects
+    bool or_numbers; // a number or nested lists may take the object's place
+} wf_form;
 
 // WF_FIELD(my_attrs, units, COUNT, "The output's width.", .required = true)
 #define WF_FIELD(type, member, field_kind, ...)                                                    \

@@ -88,6 +88,17 @@ wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value) {
     return NULL;
 }
 
+wf_error *wf_json_append(const wf_json *list, wf_json *value) {
+    if (cJSON_IsArray(list) && cJSON_AddItemToArray((wf_json *)list, value))
+        return NULL;
+    wf_json_free(value);
+    return wf_json_expected("a list", list);
+}
+
+void wf_json_replace_item(const wf_json *list, const wf_json *item, wf_json *value) {
+    cJSON_ReplaceItemViaPointer((wf_json *)list, (wf_json *)item, value);
+}
+
 // ---- Whole trees
 
 // NULL without memory. With a `replaced`, every value takes its line.

@@ -44,6 +44,9 @@ const wf_json *wf_json_get(const wf_json *object, const char *key);
 // Adds or replaces a member of an object in a tree that the caller owns. Consumes `value`.
 wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value);
 void wf_json_remove(const wf_json *object, const char *key);
+// The same for a list. Both consume `value`.
+wf_error *wf_json_append(const wf_json *list, wf_json *value);
+void wf_json_replace_item(const wf_json *list, const wf_json *item, wf_json *value);
 
 // Gives what a copy has in place of `value`, or NULL to keep it.
 typedef const wf_json *wf_json_replacer(const void *context, const wf_json *value);

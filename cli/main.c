@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/manual.h"
 #include "cli/stop.h"
 #include "cli/verbs.h"
 
@@ -10,19 +11,21 @@ static const verb *const verbs[] = {&init_verb,   &train_verb, &eval_verb,    &p
                                     &export_verb, &peek_verb,  &inspect_verb, &run_verb,
                                     &check_verb,  &ops_verb,   NULL};
 
+static const char examples[] = "  weft init clicks.csv --label clicked > graph.json\n"
+                               "  weft train graph.json --out model\n"
+                               "  weft eval model --data held-out.csv\n"
+                               "  weft predict model --data new.csv > scores.csv\n";
+
 static void print_general_help(output *out) {
     output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"
                      "usage: weft VERB [ARGUMENTS] [FLAGS]\n\nverbs:\n");
     for (const verb *const *each = verbs; *each; each++)
         output_format(out, "  %-8s %s\n", (*each)->syntax.name, (*each)->summary);
-    output_text(out,
-                "\nexamples:\n"
-                "  weft init clicks.csv --label clicked > graph.json\n"
-                "  weft train graph.json --out model\n"
-                "  weft eval model --data held-out.csv\n"
-                "  weft predict model --data new.csv > scores.csv\n\n"
-                "`weft VERB --help` describes a verb, and `weft --version` gives the version.\n"
-                "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+    output_format(out,
+                  "\nexamples:\n%s\n"
+                  "`weft VERB --help` describes a verb, and `weft --version` gives the version.\n"
+                  "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
+                  examples);
 }
 
 static void print_help(const verb *chosen, output *out) {
@@ -88,6 +91,8 @@ static status dispatch(char **words, output *out) {
     const verb *chosen = NULL;
     if (strcmp(first, "--version") == 0) {
         output_format(out, "weft %s\n", weft_version());
+    } else if (strcmp(first, "--man") == 0) {
+        manual_write(verbs, examples, out);
     } else if (help && !words[1]) {
         print_general_help(out);
     } else if (help) {

@@ -207,7 +207,21 @@ static status write_one(output *out, const options *given, op_range ops) {
     return STATUS_DONE;
 }
 
+static status write_schema(const options *given, output *out) {
+    if (given->markdown)
+        return MISUSE("--schema and --markdown contradict each other");
+    if (given->operands.count > 0)
+        return MISUSE("--schema covers every op, and takes no NAME");
+    char *json = NULL;
+    TRY(checked(weft_graph_schema(given->registry, &json)));
+    output_text(out, json);
+    weft_text_free(json);
+    return STATUS_DONE;
+}
+
 static status perform(const options *given, output *out) {
+    if (given->schema)
+        return write_schema(given, out);
     if (given->json && given->markdown)
         return MISUSE("--json and --markdown contradict each other");
     op_range ops = {0};
@@ -224,12 +238,13 @@ static status perform(const options *given, output *out) {
 }
 
 const verb ops_verb = {
-    .syntax = {.name = "ops", .flags = FLAG_MARKDOWN, .most_operands = 1},
+    .syntax = {.name = "ops", .flags = FLAG_OP_FORMS, .most_operands = 1},
     .summary = "lists the ops that graphs may use, or describes one",
     .usage = "[NAME] [FLAGS]",
     .details = "Lists every op by family. With a NAME, gives that op's inputs and attributes.\n",
     .examples = "  weft ops\n"
                 "  weft ops embedding\n"
-                "  weft ops --markdown > docs/ops.md\n",
+                "  weft ops --markdown > docs/ops.md\n"
+                "  weft ops --schema > graph.schema.json\n",
     .perform = perform,
 };

@@ -84,7 +84,9 @@ static const flag flags[] = {
      .doc = "replaces an output with JSON or FILE.npy; repeatable"},
     {"--repeat", "N", FLAG_REPEAT, NUMBER, AT(repeat), "does all the runs N times [1]", 1,
      INT64_MAX},
-    {"--markdown", "", FLAG_MARKDOWN, SWITCH, AT(markdown), .doc = "prints a reference page"},
+    {"--markdown", "", FLAG_OP_FORMS, SWITCH, AT(markdown), .doc = "prints a reference page"},
+    {"--schema", "", FLAG_OP_FORMS, SWITCH, AT(schema),
+     .doc = "prints the JSON Schema of graph files"},
     {"--threads", "N", FLAG_COMMON, NUMBER, AT(threads), "threads to work on [one a core]", 1,
      MOST_THREADS},
     {"--seed", "N", FLAG_COMMON, NUMBER, AT(seed), "decides a new model's random values [0]", 0,
@@ -231,10 +233,17 @@ void options_free(options *given) {
             free(((word_list *)((char *)given + row->offset))->items);
 }
 
-void options_describe(const syntax *verb, output *out) {
-    enum { COLUMN = 25 };
+void options_each(unsigned sets, flag_writer *write, output *out) {
     for (const flag *row = flags; row < flags + FLAG_COUNT; row++)
-        if (accepts(verb, row))
-            output_format(out, "  %s %-*s %s\n", row->name, COLUMN - (int)strlen(row->name) - 1,
-                          row->value, row->doc);
+        if (row->set & sets)
+            write(out, row->name, row->value, row->doc);
+}
+
+static void describe_flag(output *out, const char *name, const char *value, const char *doc) {
+    enum { COLUMN = 25 };
+    output_format(out, "  %s %-*s %s\n", name, COLUMN - (int)strlen(name) - 1, value, doc);
+}
+
+void options_describe(const syntax *verb, output *out) {
+    options_each(verb->flags | FLAG_COMMON, describe_flag, out);
 }

@@ -14,7 +14,7 @@ typedef enum {
     FLAG_STEPS = 1 << 5,
     FLAG_FEED = 1 << 6,
     FLAG_REPEAT = 1 << 7,
-    FLAG_MARKDOWN = 1 << 8,
+    FLAG_OP_FORMS = 1 << 8,
     FLAG_PIPE = 1 << 9,
     FLAG_BAD_ROWS = 1 << 10,
     FLAG_CHECKPOINTS = 1 << 11,
@@ -44,7 +44,7 @@ typedef struct {
     uint64_t patience, checkpoint_seconds, keep_checkpoints;
     bool delta_checkpoints;
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
-    bool no_save, resume, markdown, json, help;
+    bool no_save, resume, markdown, schema, json, help;
     const char *warm_start, *export_path, *import_path, *field;
     const char *precision;
     uint64_t keep;
@@ -67,6 +67,10 @@ status options_parse(const syntax *verb, char **words, options *given);
 void options_free(options *given);
 
 status options_load_plugins(options *given);
+
+// Goes through the flags that are in any of `sets`, which are of flag_set.
+typedef void flag_writer(output *out, const char *name, const char *value, const char *doc);
+void options_each(unsigned sets, flag_writer *write, output *out);
 
 // Lists the verb's flags, for its help.
 void options_describe(const syntax *verb, output *out);

@@ -58,6 +58,7 @@ typedef struct {
     const char *file;        // names the graph in messages; relative paths start at its folder
     bool in_model;       // and so has left its folder: relative paths start at the working folder
     wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
+    const char *folder;  // if not NULL, relative paths start here instead
 } wf_graph_source;
 
 wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
@@ -69,6 +70,8 @@ void wf_graph_release(wf_graph *graph);
 
 // The graph as a file, a node a line, with its comments.
 void wf_graph_write(const wf_graph *graph, wf_text *out);
+// The same for a graph's JSON that has not been loaded.
+void wf_graph_write_document(const wf_json *document, wf_text *out);
 
 // Finds the node that `reference` starts with, up to any colon; NULL if there is none.
 wf_node *wf_graph_find_node(const wf_graph *graph, const char *reference);

@@ -135,7 +135,9 @@ static wf_error *read_graph(wf_graph *graph, const wf_graph_source *source) {
 static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
                             const wf_graph_source *source) {
     WF_TRY(wf_arena_format(&graph->arena, &graph->file, "%s", source->file));
-    if (!source->in_model)
+    if (source->folder)
+        WF_TRY(wf_arena_format(&graph->arena, &graph->folder, "%s", source->folder));
+    else if (!source->in_model)
         WF_TRY(wf_path_folder(&graph->arena, source->file, &graph->folder));
     WF_TRY(wf_error_recode(wf_json_parse(text, size, graph->file, &graph->document), WF_BAD_GRAPH));
     WF_TRY(wf_error_recode(check_document(graph), WF_BAD_GRAPH));

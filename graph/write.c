@@ -37,7 +37,11 @@ static void write_value(wf_text *out, const wf_json *json, layout how, int inden
     wf_text_append(out, how == NODES ? "]" : "}");
 }
 
-void wf_graph_write(const wf_graph *graph, wf_text *out) {
-    write_value(out, graph->document, DOCUMENT, 0);
+void wf_graph_write_document(const wf_json *document, wf_text *out) {
+    write_value(out, document, DOCUMENT, 0);
     wf_text_append(out, "\n");
+}
+
+void wf_graph_write(const wf_graph *graph, wf_text *out) {
+    wf_graph_write_document(graph->document, out);
 }

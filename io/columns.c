@@ -40,6 +40,8 @@ static const wf_field definition_fields[] = {
     {0},
 };
 
+const wf_form wf_columns_form = {definition_fields, .is_list = true};
+
 wf_type wf_column_output_type(const wf_column *column) {
     static const wf_dtype dtypes[] = {[WF_COLUMN_FLOAT32] = WF_FLOAT32,
                                       [WF_COLUMN_INT64] = WF_INT64,

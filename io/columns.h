@@ -99,6 +99,8 @@ typedef struct {
     const wf_column_rules *rules;
 } wf_columns_request;
 
+extern const wf_form wf_columns_form;
+
 // Fills a zeroed struct, which the JSON and the arena outlive. Free it even after a failure.
 wf_error *wf_columns_read(wf_columns *columns, const wf_columns_request *request, wf_arena *arena);
 void wf_columns_free(wf_columns *columns);

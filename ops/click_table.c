@@ -93,7 +93,8 @@ static const wf_field click_fields[] = {
     WF_FIELD(wf_click_attrs, dim, COUNT, "The length of the vector.", .required = true),
     WF_FIELD_AS(
         "init", wf_click_attrs, init_json, JSON,
-        "How a vector starts, as in `embedding_table`. The default is uniform within ±0.0001."),
+        "How a vector starts, as in `embedding_table`. The default is uniform within ±0.0001.",
+        .form = &wf_init_form),
     WF_FIELD(wf_click_attrs, trainable, BOOL,
              "Whether `click_adagrad` updates it, counts included.", .fallback = "true"),
     WF_FIELD(wf_click_attrs, nonclick_worth, NON_NEGATIVE,

@@ -51,12 +51,15 @@ static const wf_field scaling_fields[] = {
 static const wf_field orthogonal_fields[] = {WF_FIELD(recipe, gain, FLOAT, "", .fallback = "1"),
                                              {0}};
 
+static const wf_field type_field[] = {
+    WF_FIELD(recipe, type, CHOICE, "", .required = true, .choices = type_names), {0}};
+static const wf_field *const fields_by_type[] = {normal_fields,    normal_fields, uniform_fields,
+                                                 no_fields,        no_fields,     scaling_fields,
+                                                 orthogonal_fields};
+
+const wf_form wf_init_form = {type_field, fields_by_type, .or_numbers = true};
+
 static wf_error *read_recipe(const wf_json *json, wf_arena *arena, recipe *out) {
-    static const wf_field type_field[] = {
-        WF_FIELD(recipe, type, CHOICE, "", .required = true, .choices = type_names), {0}};
-    static const wf_field *const fields_by_type[] = {
-        normal_fields, normal_fields,  uniform_fields,   no_fields,
-        no_fields,     scaling_fields, orthogonal_fields};
     wf_field_reader first = {arena, .other = WF_NAMES("mean", "stddev", "min", "max", "scale",
                                                       "mode", "distribution", "gain")};
     wf_field_reader second = {arena, .other = WF_NAMES("type")};

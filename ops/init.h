@@ -16,6 +16,8 @@ typedef struct {
     "`truncated_normal` (`stddev`, `mean`), `uniform` (`min`, `max`), `glorot_uniform`, "          \
     "`he_normal`, `variance_scaling` (`scale`, `mode`, `distribution`) or `orthogonal` (`gain`)."
 
+extern const wf_form wf_init_form;
+
 // Reads `json` for a value of `shape`, which is set from a list if its rank is WF_ABSENT_RANK.
 // A hash table's shape has a run-time first axis.
 wf_error *wf_init_read(const wf_json *json, wf_shape *shape, wf_arena *arena, wf_init *init);

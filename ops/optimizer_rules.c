@@ -20,7 +20,7 @@
               "The variables and tables to train, where `*` matches any text. The default is "     \
               "every trainable one that the loss depends on."),                                    \
         FIELD("frozen", targets.frozen, STRINGS, "Those among them to leave alone."),              \
-        FIELD("schedule", schedule_json, JSON, WF_SCHEDULE_DOC),                                   \
+        FIELD("schedule", schedule_json, JSON, WF_SCHEDULE_DOC, .form = &wf_schedule_form),        \
         NUMBER("clip_value", clipping.value, "Limits each element of g to ± this, unless 0.", 0),  \
         NUMBER("clip_norm", clipping.norm,                                                         \
                "Scales each variable's or table's gradient down to this norm, unless 0.", 0),      \

@@ -14,6 +14,8 @@ static const wf_field fields[] = {
     {0},
 };
 
+const wf_form wf_schedule_form = {.fields = fields};
+
 static wf_error *check_key(const wf_json *json, wf_decay type, const char *key, bool applies,
                            bool required) {
     bool given = wf_json_get(json, key) != NULL;

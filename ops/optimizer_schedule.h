@@ -28,6 +28,8 @@ typedef struct {
     "(`decay_steps`, `decay_rate`), or `cosine`, `linear` or `inverse_sqrt` (`decay_steps`), to "  \
     "no less than `min_factor`."
 
+extern const wf_form wf_schedule_form;
+
 wf_error *wf_schedule_read(const wf_json *json, wf_arena *arena, wf_schedule *schedule);
 
 // What the rate is multiplied by in the step that follows `steps` others.

@@ -140,7 +140,7 @@ static const wf_field read_fields[] = {
                "The outputs, as objects with a name, a type (float32, int64, string, id, token or "
                "skip) and optionally from, default, missing, map, count, split, namespace, "
                "integers, sparse, cutoff, keep and shared.",
-               .required = true),
+               .required = true, .form = &wf_columns_form),
     TEXT_FIELD(fields, STRINGS,
                "The fields' order in a file without a header; by default, that of the columns."),
     TEXT_FIELD(delimiter, STRING,

@@ -147,7 +147,7 @@ const wf_op wf_variable_op = {
             WF_FIELD(variable_attrs, shape, SHAPE,
                      "The shape, unless `init` is a list. Without either, it is a scalar."),
             WF_FIELD_AS("init", variable_attrs, parameter.init_json, JSON,
-                        WF_INIT_DOC " The default is 0."),
+                        WF_INIT_DOC " The default is 0.", .form = &wf_init_form),
             WF_FIELD_AS("trainable", variable_attrs, parameter.trainable, BOOL,
                         "Whether optimizers update it.", .fallback = "true"),
             {0},

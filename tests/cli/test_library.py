@@ -25,6 +25,13 @@ class Library(CommandTest):
         self.assertEqual(split, whole)
         self.assertLess(float(split[-1]), float(split[0]) / 20)
 
+    def test_a_graph_built_in_code_learns_and_is_a_graph_file(self) -> None:
+        command = [str(BUILD / "samples" / "build_graph"), "built.json"]
+        text = subprocess.check_output(command, cwd=self.folder, text=True, timeout=HANG_SECONDS)
+        losses = [float(loss) for loss in re.findall(r"loss (\S+)", text)]
+        self.assertLess(losses[-1], losses[0] / 20)
+        self.assertIn("hidden/kernel", self.weft("check", "built.json").stdout)
+
     def test_the_generator_follows_its_seed(self) -> None:
         self.assertTrue(clicks(300, 2).startswith(clicks(50, 2)))
         self.assertNotEqual(clicks(300, 1), clicks(300, 2))

@@ -42,6 +42,8 @@ MISUSES = [
     ("run g.json", "needs FETCHES"),
     ("run g.json y --feed =1", "NAME=VALUE"),
     ("ops --json --markdown", "contradict"),
+    ("ops --schema --markdown", "contradict"),
+    ("ops dense --schema", "takes no NAME"),
 ]
 
 
@@ -60,6 +62,16 @@ class Usage(CommandTest):
                 self.assertRegex(text, rf"(?s)^usage: weft {verb} .*--threads N.*examples:\n  weft {verb}")
                 self.assertLessEqual(max(map(len, text.splitlines())), 80)
                 self.assertEqual([flag for flag in re.findall(r"(?m)^  (--\S+)", text) if f"`{flag}" not in page], [])
+
+    def test_the_man_page_holds_all_of_the_help(self) -> None:
+        page = self.weft("--man").stdout
+        for escape, text in {"fB": "", "fR": "", "-": "-", "(aq": "'", "(dq": '"', "&": "", "e": "\\"}.items():
+            page = page.replace("\\" + escape, text)
+        page = " ".join(page.split())
+        for verb in VERBS:
+            for line in self.weft(verb, "--help").stdout.replace("usage: ", "").replace("`", "").splitlines():
+                if line not in ("flags:", "examples:"):
+                    self.assertIn(" ".join(line.split()), page)
 
     def test_other_ways_to_ask_for_help(self) -> None:
         text = self.weft("run", "--help").stdout

@@ -12,19 +12,18 @@ noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
 libcore_la_LIBADD = $(CJSON_LIBS) $(HWLOC_LIBS) $(XXHASH_LIBS) $(FARMHASH_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
 
-# The number in the shared library's name.
-ABI = 0
-lib_LTLIBRARIES = libweft.la
-libweft_la_SOURCES =
-libweft_la_LIBADD = libcore.la
-libweft_la_LDFLAGS = -version-info $(ABI):0:0 -no-undefined
-
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = README.md docs scripts .clang-format .clang-tidy mypy.ini ruff.toml
 
+# Whole folders are distributed, and tests may have left caches and logs in them.
+dist-hook:
+	find '$(distdir)' \( -name __pycache__ -o -name run.log -o -name run.trs \) -prune \
+		-exec rm -rf {} +
+
+include install.am
 include base/sources.am
 include graph/sources.am
 include io/sources.am

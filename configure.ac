@@ -10,6 +10,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([pic-only])
+AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 
@@ -40,6 +41,8 @@ AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([SHARED_LIBRARY], [test "$enable_shared" = yes])
+AM_CONDITIONAL([STATIC_LIBRARY], [test "$enable_static" = yes])
+AM_CONDITIONAL([CAN_RUN], [test "$cross_compiling" != yes])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile weft.pc])
 AC_OUTPUT

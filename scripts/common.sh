@@ -22,6 +22,15 @@ need_libraries() {
     need 'pkg-config jemalloc' libjemalloc-dev
 }
 
+need_build_tools() {
+    need "echo '#include <stdio.h>' | ${CC:-gcc} -E -" gcc libc6-dev
+    need 'command -v make' make
+    need 'command -v autoreconf' autoconf
+    need 'command -v automake' automake
+    need 'command -v libtoolize' libtool
+    need_libraries
+}
+
 install_missing() {
     ((${#missing[@]})) || return 0
     local as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -36,6 +45,14 @@ install_missing() {
     "${as_root[@]}" apt-get -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 \
         install "${missing[@]}" >&2
     missing=()
+}
+
+# Once these exist, make itself keeps them up to date.
+generate_configure() {
+    [[ ! -f configure || ! -f Makefile.in || ! -f build-aux/ltmain.sh ]] || return 0
+    echo "Generating configure" >&2
+    local log
+    log=$(autoreconf --install 2>&1) || { echo "$log" >&2 && return 1; }
 }
 
 # Lists the project's files whose names match any of the patterns, with or without git.

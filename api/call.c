@@ -1,24 +1,14 @@
 #include "api/call.h"
 
+#include "api/feeds.h"
 #include "api/server.h"
-
-static wf_error *find_ports(const wf_graph *graph, wf_strings names, wf_arena *arena,
-                            const wf_port **found) {
-    wf_port *ports = NULL;
-    WF_TRY(WF_ARENA_NEW(arena, &ports, names.count));
-    for (size_t i = 0; i < names.count; i++)
-        WF_TRY(
-            wf_error_wrap(wf_graph_find_port(graph, names.items[i], &ports[i]), "%s", graph->file));
-    *found = ports;
-    return NULL;
-}
 
 wf_error *wf_binding_init(wf_binding *binding, const weft_call *call, wf_context *context) {
     const wf_graph *graph = context->session->graph;
     wf_request *request = &binding->request;
-    *request = (wf_request){.feed_count = call->feeds.count, .fetch_count = call->fetches.count};
-    WF_TRY(find_ports(graph, call->feeds, &binding->arena, &request->feeds));
-    WF_TRY(find_ports(graph, call->fetches, &binding->arena, &request->fetches));
+    *request = (wf_request){0};
+    WF_TRY(wf_request_set_feeds(request, graph, &binding->arena, call->feeds));
+    WF_TRY(wf_request_add_fetches(request, graph, &binding->arena, call->fetches));
     return wf_call_init(&binding->call, context, request);
 }
 

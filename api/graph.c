@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "api/feeds.h"
 #include "api/registry.h"
 #include "graph/json_schema.h"
 #include "runtime/model.h"
@@ -111,10 +112,10 @@ weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_ty
     WF_REQUIRE(graph);
     WF_REQUIRE(output);
     WF_REQUIRE(type);
-    const wf_graph *own = wf_from_public_graph(graph);
-    wf_port port;
-    WF_TRY(wf_error_wrap(wf_graph_find_port(own, output, &port), "%s", own->file));
-    *type = wf_to_public_type(wf_port_type(port));
+    wf_feed feed;
+    WF_TRY(wf_feed_find(wf_from_public_graph(graph), output, &feed));
+    const wf_type own = wf_feed_type(&feed);
+    *type = wf_to_public_type(&own);
     return NULL;
 }
 

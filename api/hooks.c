@@ -1,19 +1,6 @@
 #include "api/hooks.h"
 
-// Makes a list of the `*count` ports in `*ports`, followed by those that are named.
-static wf_error *add_ports(const wf_graph *graph, wf_strings names, wf_arena *memory,
-                           const wf_port **ports, size_t *count) {
-    wf_port *all = NULL;
-    WF_TRY(WF_ARENA_NEW(memory, &all, *count + names.count));
-    for (size_t i = 0; i < *count; i++)
-        all[i] = (*ports)[i];
-    for (size_t i = 0; i < names.count; i++)
-        WF_TRY(wf_error_wrap(wf_graph_find_port(graph, names.items[i], &all[*count + i]), "%s",
-                             graph->file));
-    *ports = all;
-    *count += names.count;
-    return NULL;
-}
+#include "api/feeds.h"
 
 wf_error *wf_hooks_init(wf_hooks *hooks, const weft_loop_options *options, const wf_graph *graph,
                         wf_request *request, wf_call *call, wf_arena *memory) {
@@ -24,8 +11,8 @@ wf_error *wf_hooks_init(wf_hooks *hooks, const weft_loop_options *options, const
     WF_TRY(wf_read_strings(options->fetches, options->fetch_count, "fetches", &fetches));
     if (feeds.count && !options->before_step)
         return wf_fail(WF_INVALID_ARGUMENT, "`feeds` needs a `before_step` to give their values");
-    WF_TRY(add_ports(graph, feeds, memory, &request->feeds, &request->feed_count));
-    WF_TRY(add_ports(graph, fetches, memory, &request->fetches, &request->fetch_count));
+    WF_TRY(wf_request_set_feeds(request, graph, memory, feeds));
+    WF_TRY(wf_request_add_fetches(request, graph, memory, fetches));
     WF_TRY(WF_ARENA_NEW(memory, &hooks->feeds, feeds.count));
     return WF_ARENA_NEW(memory, &hooks->results, fetches.count);
 }
@@ -41,7 +28,7 @@ static wf_error *call_hook(const wf_hooks *hooks, weft_hook *hook, weft_step ste
 static wf_error *give_feeds(const wf_hooks *hooks) {
     for (size_t i = 0; i < hooks->options->feed_count; i++) {
         wf_value value;
-        WF_TRY(wf_node_blame(hooks->call->plan->program.feeds[i].node,
+        WF_TRY(wf_node_blame(hooks->call->plan->program.declared[i].node,
                              wf_from_public_value(&hooks->feeds[i], &value)));
         WF_TRY(wf_call_feed(hooks->call, i, &value));
     }

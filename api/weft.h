@@ -375,7 +375,7 @@ WEFT_API size_t weft_graph_output_count(const weft_graph *graph, size_t node);
 /** The part after the colon in "node:port", or "" for an output that has no name. */
 WEFT_API const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
 
-/** The type of the output called "node" or "node:port". */
+/** The type of the output called "node" or "node:port", or of any other feed. */
 WEFT_API weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_type *type);
 
 /** The name of the `index`th collection, or NULL past the last. */
@@ -383,6 +383,22 @@ WEFT_API const char *weft_graph_collection_name(const weft_graph *graph, size_t 
 /** The outputs that a collection lists. */
 WEFT_API weft_error *weft_graph_collection(const weft_graph *graph, const char *name,
                                            const char *const **outputs, size_t *count);
+
+/** Belongs to the library, which may add members at its end. */
+typedef struct weft_feed_info {
+    const char *name;  /**< for weft_call_prepare */
+    const char *field; /**< the raw field's own name, or NULL for a placeholder */
+    weft_type type;
+    bool optional; /**< a field that is empty in every row unless it is fed */
+} weft_feed_info;
+
+/**
+ * Describes the placeholders and raw fields that `fetches` need, in a list that ends with NULL and
+ * may outlive the graph. NULL and 0 stand for the `predict` collection.
+ */
+WEFT_API weft_error *weft_graph_list_feeds(const weft_graph *graph, const char *const *fetches,
+                                           size_t fetch_count, const weft_feed_info *const **feeds);
+WEFT_API void weft_feeds_free(const weft_feed_info *const *feeds);
 
 /**
  * The id that the graph's `read` column of tokens or ids makes of one token in `field`, which is
@@ -674,7 +690,13 @@ WEFT_API int64_t weft_context_bad_rows(const weft_context *context);
 
 /**
  * Plans the work that `fetches` need, given values for `feeds`. Both name outputs, as "node" or
- * "node:port".
+ * "node:port". A feed may also be:
+ *
+ *   "reader:$records"  strings [B], each a record for the `read` node to parse
+ *   "reader[field]"    strings [B], each the text of that field; or numbers; or a sparse [B] or a
+ *                      dense [B, K] of either, with the field's values already apart
+ *   "shared FEED"      any feed, with one row that stands for each row of the others. What depends
+ *                      on such feeds alone is computed once. A run that updates takes none.
  */
 WEFT_API weft_error *weft_call_prepare(weft_context *context, const char *const *feeds,
                                        size_t feed_count, const char *const *fetches,

@@ -13,7 +13,7 @@ static wf_error *copy_array(const void *from, size_t count, size_t size, wf_buff
     return NULL;
 }
 
-static wf_error *copy_bytes_of(wf_string *strings, size_t count, wf_buffer *buffer) {
+wf_error *wf_copy_string_bytes(wf_string *strings, size_t count, wf_buffer *buffer) {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
         if (__builtin_add_overflow(total, strings[i].size, &total))
@@ -41,7 +41,7 @@ wf_error *wf_value_copy(const wf_value *from, wf_value *to, wf_storage *storage)
             copy_array(from->positions, entries, sizeof(int32_t), &storage->positions, &positions));
     }
     if (data && from->type.dtype == WF_STRING)
-        WF_TRY(copy_bytes_of(data, entries, &storage->extra));
+        WF_TRY(wf_copy_string_bytes(data, entries, &storage->extra));
     *to = (wf_value){from->type, to->device, data, offsets, weights, positions};
     return NULL;
 }

@@ -29,7 +29,18 @@ static bool has_rows(const weft_state_info *state) {
     return state->type.kind == WEFT_TABLE && state->type.rank == 2;
 }
 
-static void write_json(const job *self, const weft_state_info *const *states) {
+static void write_json_feeds(output *out, const weft_feed_info *const *feeds) {
+    for (size_t i = 0; feeds && feeds[i]; i++) {
+        const weft_type *type = &feeds[i]->type;
+        output_json_key(out, i == 0, feeds[i]->name);
+        output_format(out, "{\"kind\": \"%s\", \"dtype\": \"%s\", \"shape\": %s, \"optional\": %s}",
+                      type->kind == WEFT_SPARSE ? "sparse" : "dense", weft_dtype_name(type->dtype),
+                      spell_shape(type).text, feeds[i]->optional ? "true" : "false");
+    }
+}
+
+static void write_json(const job *self, const weft_state_info *const *states,
+                       const weft_feed_info *const *feeds) {
     output *out = self->out;
     bool exported = is_export(self->given);
     output_format(out, "{\"step\": %" PRId64 ", \"seed\": %" PRIu64 ", \"state\": {",
@@ -44,6 +55,8 @@ static void write_json(const job *self, const weft_state_info *const *states) {
                       spell_shape(&states[i]->type).text, states[i]->bytes,
                       states[i]->optimizer_bytes);
     }
+    output_text(out, "}, \"feeds\": {");
+    write_json_feeds(out, feeds);
     output_text(out, "}}\n");
 }
 
@@ -86,12 +99,48 @@ static void write_table(const job *self, const weft_state_info *const *states) {
     output_text(out, "\n");
 }
 
-static status list_states(job *self) {
+static void write_feeds(output *out, const weft_feed_info *const *feeds) {
+    int name = 0;
+    for (size_t i = 0; feeds[i]; i++)
+        name = widen(name, feeds[i]->name);
+    output_text(out, "\nto predict, feed:\n");
+    for (size_t i = 0; feeds[i]; i++) {
+        const weft_type *type = &feeds[i]->type;
+        output_format(out, "%-*s  %s%s %s%s\n", name, feeds[i]->name,
+                      type->kind == WEFT_SPARSE ? "sparse " : "", weft_dtype_name(type->dtype),
+                      spell_shape(type).text, feeds[i]->optional ? ", optional" : "");
+    }
+}
+
+static bool predicts(const weft_graph *graph) {
+    const char *name = NULL;
+    for (size_t i = 0; (name = weft_graph_collection_name(graph, i)); i++)
+        if (strcmp(name, "predict") == 0)
+            return true;
+    return false;
+}
+
+// `feeds` is NULL if the graph does not say what to predict.
+static status list_states(job *self, const weft_feed_info *const *feeds) {
     const weft_state_info *const *states = NULL;
     TRY(checked(weft_session_list_states(self->session, &states)));
-    (self->given->json ? write_json : write_table)(self, states);
+    if (self->given->json)
+        write_json(self, states, feeds);
+    else
+        write_table(self, states);
+    if (!self->given->json && feeds && feeds[0])
+        write_feeds(self->out, feeds);
     weft_states_free(states);
     return STATUS_DONE;
+}
+
+static status describe_model(job *self) {
+    const weft_feed_info *const *feeds = NULL;
+    if (predicts(self->graph))
+        TRY(checked(weft_graph_list_feeds(self->graph, NULL, 0, &feeds)));
+    status outcome = list_states(self, feeds);
+    weft_feeds_free(feeds);
+    return outcome;
 }
 
 // ---- One variable or table
@@ -159,7 +208,7 @@ static status perform(const options *given, output *out) {
         return MISUSE("%s needs --import FILE", given->out ? "--out" : "--field");
     if (given->out)
         TRY(checked(weft_model_check_destination(given->out)));
-    status (*work)(job * self) = named ? show_weights : list_states;
+    status (*work)(job * self) = named ? show_weights : describe_model;
     work = transfers ? transfer_weights : work;
     if (!given->import_path && is_export(given))
         return job_perform_read_only(given, out, work);
@@ -173,7 +222,8 @@ const verb inspect_verb = {
                .most_operands = 2},
     .summary = "shows, exports and imports a model's weights",
     .usage = "MODEL [NAME] [FLAGS]",
-    .details = "Lists the model's variables, tables and vocabularies, with their sizes.\n"
+    .details = "Lists the model's variables, tables and vocabularies, with their sizes,\n"
+               "and what its predictions can be fed.\n"
                "With a NAME, shows that variable or some rows of that table, or moves its\n"
                "weights to or from a file. A hash table's FILE.npy goes with FILE.ids.npy.\n",
     .examples = "  weft inspect model\n"

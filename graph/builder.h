@@ -40,4 +40,23 @@ void wf_builder_fail(wf_builder *builder, wf_error *error);
 // What stands for an output of the user's graph: WF_NO_PORT if nothing built so far needed it.
 wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port);
 
+// ---- For readers whose fields are fed
+
+typedef struct {
+    wf_port value; // WF_NO_PORT if the field is not fed
+    bool shared;
+} wf_fed_field;
+
+// An item for each of a user's node's fields, or NULL if none is fed.
+wf_fed_field *wf_builder_fields(wf_builder *builder, const wf_node *reader, size_t field_count);
+
+// Whether the fetches need an output of the user's graph that is not fed.
+bool wf_builder_needs(const wf_builder *builder, wf_port user_port);
+
+// Says that what stands for an output has one row in place of the batch's, as a shared feed does.
+void wf_builder_share(wf_builder *builder, wf_port user_port);
+
+// A feed that has the batch's rows. There is one if any feed is shared.
+wf_port wf_builder_batch(const wf_builder *builder);
+
 #endif

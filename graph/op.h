@@ -67,6 +67,8 @@ enum {
     WF_OP_MAY_END = 1 << 8,
     // With WF_OP_UPDATES: it learns nothing, so the run's other nodes do not act as in training.
     WF_OP_UPKEEP = 1 << 9,
+    // A user's op whose output is a gradient.
+    WF_OP_DIFFERENTIATES = 1 << 10,
 };
 
 // Which values of a metric mean a better model.

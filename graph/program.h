@@ -3,14 +3,16 @@
 #define WF_GRAPH_PROGRAM_H
 
 #include "graph/builder.h"
-#include "graph/graph.h"
+#include "graph/feed.h"
+#include "graph/port_set.h"
 
 // A zeroed struct is empty.
 typedef struct {
     wf_arena arena;
     wf_node **nodes; // inputs first
     size_t node_count, node_capacity;
-    wf_port *feeds; // each is a wf_feed_op node, which is pruned like any other
+    wf_feed *declared; // what each of `feeds` stands for
+    wf_port *feeds;    // each is a wf_feed_op node, which is pruned like any other
     size_t feed_count;
     wf_port *fetches;
     size_t fetch_count;
@@ -21,11 +23,25 @@ void wf_program_free(wf_program *program);
 // Stands for a fed output of its origin.
 extern const wf_op wf_feed_op;
 
+// What to lower. The ports are those of the user's graph.
+typedef struct {
+    const wf_feed *feeds;
+    const wf_port *fetches;
+    size_t feed_count, fetch_count;
+    // For shared feeds: whether a user's node can work on their one row, and how that is repeated.
+    bool (*is_row_wise)(const wf_node *node);
+    wf_port (*repeat)(wf_builder *builder, wf_port batch, const wf_port *parts, size_t count);
+} wf_lowering;
+
 // Ops see a builder only through graph/builder.h.
 struct wf_builder {
     const wf_graph *graph;
     wf_program *program;
-    wf_port **lowered;     // for each of the graph's nodes: what stands for its outputs, or NULL
+    wf_port **lowered; // for each of the graph's nodes: what stands for its outputs, or NULL
+    const wf_lowering *lowering;
+    wf_port_set needed;    // the user's outputs that must be computed
+    wf_port_set one_row;   // those whose one row stands for all of the batch's
+    wf_port batch;         // the first feed that has the batch's rows
     wf_map shared;         // the nodes that wf_emit may return again
     const wf_node *origin; // the user's node being worked on
     bool backward;         // whether that work is its gradient
@@ -41,9 +57,8 @@ wf_error *wf_builder_finish(wf_builder *builder);
 // Adds a node that shares the op, attributes and types of `model`, but has other inputs.
 wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port *inputs);
 
-// Builds what the fetches need. Both lists are ports of the user's graph.
-void wf_lower(wf_builder *builder, const wf_port *feeds, size_t feed_count, const wf_port *fetches,
-              size_t fetch_count);
+// Builds what the fetches need.
+void wf_lower(wf_builder *builder, const wf_lowering *lowering);
 
 // Drops the nodes that no fetch needs, fuses the rest, and numbers them afresh.
 void wf_optimize(wf_builder *builder);

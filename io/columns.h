@@ -60,6 +60,10 @@ static inline bool wf_column_is_text(const wf_column *column) {
     return column->type == WF_COLUMN_STRING || column->type == WF_COLUMN_TOKEN;
 }
 
+static inline bool wf_column_may_be_empty(const wf_column *column) {
+    return column->sparse || column->has_default;
+}
+
 wf_type wf_column_output_type(const wf_column *column);
 
 typedef struct wf_data_field wf_data_field;

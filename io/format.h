@@ -62,6 +62,8 @@ struct wf_format {
     wf_error *(*split)(wf_row *row, wf_string record);
     // Adds the entries in a field's text. Rows that share the field with an earlier one skip it.
     wf_error *(*list)(wf_row *row, size_t field);
+    // The same for a field that is fed by itself. Without it, the text is one entry.
+    wf_error *(*list_raw)(wf_row *row, size_t field, wf_string text);
 };
 
 #endif

@@ -27,47 +27,62 @@ static wf_error *take_labels(wf_row *row, wf_string *line) {
     return is_needed(row, LABEL) ? wf_row_add_each(row, LABEL, word) : NULL;
 }
 
-WF_FAILS static wf_error *refuse_feature(const wf_row *row, const char *form, wf_string word) {
-    return wf_row_blame_field(
-        row, FEATURES, wf_fail(WF_BAD_DATA, "expected %s, got %s", form, wf_quote_text(word).text));
+WF_FAILS static wf_error *refuse_feature(const char *form, wf_string word) {
+    return wf_fail(WF_BAD_DATA, "expected %s, got %s", form, wf_quote_text(word).text);
 }
 
-static wf_error *add_feature(wf_row *row, size_t list, wf_string pair) {
-    wf_error *error = is_needed(row, FEATURES) ? wf_row_add_weighted(row, list, pair) : NULL;
+static wf_error *blame_features(const wf_row *row, wf_error *error) {
     return error ? wf_row_blame_field(row, FEATURES, error) : NULL;
 }
 
-static wf_error *split_libsvm(wf_row *row, wf_string line) {
-    WF_TRY(take_labels(row, &line));
-    for (wf_string word; (word = wf_take_word(&line)).size;) {
+static wf_error *add_libsvm_features(wf_row *row, wf_string text, bool needed) {
+    for (wf_string word; (word = wf_take_word(&text)).size;) {
         wf_string value = word;
         wf_string index = wf_take_until(&value, ':');
         if (!value.bytes)
-            return refuse_feature(row, "index:value", word);
-        WF_TRY(wf_same_text(index, (wf_string){"qid", 3}) ? wf_row_add(row, QUERY, value, 1)
-                                                          : add_feature(row, FEATURES, word));
+            return refuse_feature("index:value", word);
+        if (wf_same_text(index, (wf_string){"qid", 3}))
+            WF_TRY(wf_row_add(row, QUERY, value, 1));
+        else if (needed)
+            WF_TRY(wf_row_add_weighted(row, FEATURES, word));
     }
     return NULL;
 }
 
-static wf_error *split_libffm(wf_row *row, wf_string line) {
+static wf_error *add_libffm_features(wf_row *row, wf_string text) {
     const wf_columns *columns = &row->schema->columns;
-    WF_TRY(take_labels(row, &line));
-    for (wf_string word; is_needed(row, FEATURES) && (word = wf_take_word(&line)).size;) {
+    for (wf_string word; (word = wf_take_word(&text)).size;) {
         wf_string pair = word;
         wf_string number = wf_take_until(&pair, ':');
         int64_t field = 0;
         if (!pair.bytes || !memchr(pair.bytes, ':', pair.size) ||
             !wf_parse_int64(number.bytes, number.size, &field) || field < 0)
-            return refuse_feature(row, "field:index:value", word);
+            return refuse_feature("field:index:value", word);
         if ((size_t)field >= columns->most_subfields)
             return wf_fail(WF_BAD_DATA,
                            "%s is past the last field: they start at 0, and the column's "
                            "\"count\" is %zu",
                            wf_quote_text(word).text, columns->most_subfields);
-        WF_TRY(add_feature(row, columns->field_count + (size_t)field, pair));
+        WF_TRY(wf_row_add_weighted(row, columns->field_count + (size_t)field, pair));
     }
     return NULL;
+}
+
+static wf_error *split_libsvm(wf_row *row, wf_string line) {
+    WF_TRY(take_labels(row, &line));
+    return blame_features(row, add_libsvm_features(row, line, is_needed(row, FEATURES)));
+}
+
+static wf_error *split_libffm(wf_row *row, wf_string line) {
+    WF_TRY(take_labels(row, &line));
+    return is_needed(row, FEATURES) ? blame_features(row, add_libffm_features(row, line)) : NULL;
+}
+
+static wf_error *list_raw(wf_row *row, size_t field, wf_string text) {
+    if (field != FEATURES)
+        return wf_row_add_each(row, field, text);
+    return row->schema->format->rules.subfields ? add_libffm_features(row, text)
+                                                : add_libsvm_features(row, text, true);
 }
 
 static bool looks_delimited(wf_string line) {
@@ -98,6 +113,7 @@ const wf_format wf_libsvm_format = {
     .detect_loose = wf_lines_detect_loose,
     .inspect = inspect,
     .split = split_libsvm,
+    .list_raw = list_raw,
 };
 
 const wf_format wf_libffm_format = {
@@ -111,4 +127,5 @@ const wf_format wf_libffm_format = {
     .detect_loose = wf_lines_detect_loose,
     .inspect = inspect,
     .split = split_libffm,
+    .list_raw = list_raw,
 };

@@ -72,4 +72,5 @@ const wf_format wf_multislot_format = {
     .detect_loose = wf_lines_detect_loose,
     .inspect = inspect,
     .split = split,
+    .list_raw = wf_row_add_words,
 };

@@ -22,6 +22,12 @@ wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text) {
     return NULL;
 }
 
+wf_error *wf_row_add_words(wf_row *row, size_t list, wf_string text) {
+    for (wf_string word; (word = wf_take_word(&text)).size;)
+        WF_TRY(wf_row_add(row, list, word, 1));
+    return NULL;
+}
+
 // Records mostly name their fields in one order, so a guess spares most of the hashing.
 static int32_t find_exactly(wf_row *row, wf_string name) {
     const wf_columns *columns = &row->schema->columns;

@@ -115,6 +115,8 @@ static inline wf_error *wf_row_add(wf_row *row, size_t list, wf_string text, flo
 wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair);
 // Adds an entry, which may have a weight, for each part of `text` between commas.
 wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text);
+// Adds an entry for each word of `text`.
+wf_error *wf_row_add_words(wf_row *row, size_t list, wf_string text);
 
 // In wf_row.cell_of, where fields go by name: how the record has named each so far.
 enum { WF_UNNAMED, WF_NAMED_RECASED, WF_NAMED_EXACTLY };

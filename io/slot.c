@@ -49,4 +49,5 @@ const wf_format wf_slot_format = {
     .detect_loose = wf_lines_detect_loose,
     .inspect = inspect,
     .split = split,
+    .list_raw = wf_row_add_words,
 };

@@ -52,10 +52,13 @@ static wf_error *split(wf_row *row, wf_string line) {
     return find_features(row, parts[DENSE]);
 }
 
-static wf_error *list(wf_row *row, size_t field) {
-    wf_string text = row->texts[field];
+static wf_error *list_text(wf_row *row, size_t field, wf_string text) {
     return field < OWN_FIELDS && field != LABEL ? wf_row_add(row, field, text, 1)
                                                 : wf_row_add_each(row, field, text);
+}
+
+static wf_error *list(wf_row *row, size_t field) {
+    return list_text(row, field, row->texts[field]);
 }
 
 // ---- Groups
@@ -113,4 +116,5 @@ const wf_format wf_xdl_format = {
     .inspect = inspect,
     .split = split,
     .list = list,
+    .list_raw = list_text,
 };

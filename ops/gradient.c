@@ -132,6 +132,7 @@ static const wf_op gradient_op = {
     .inputs =
         WF_INPUTS({"y", WF_TAKES_FLOAT, WF_ONE}, {"x", WF_TAKES_FLOAT | WF_TAKES_TABLE, WF_ONE},
                   {"upstream", WF_TAKES_FLOAT, WF_OPTIONAL}),
+    .flags = WF_OP_DIFFERENTIATES,
     .infer = infer_gradient,
     .lower = lower_gradient,
 };

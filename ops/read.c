@@ -6,6 +6,7 @@
 #include "io/file_records.h"
 #include "io/parsed_rows.h"
 #include "io/schema.h"
+#include "ops/read_fields.h"
 #include "ops/registry.h"
 #include "ops/source.h"
 
@@ -176,6 +177,12 @@ static void lower_read(wf_builder *builder, const wf_node *node, const wf_port *
                        wf_port *outputs) {
     (void)inputs;
     const part_attrs attrs = {node->attrs};
+    const wf_schema *schema = &attrs.read->schema;
+    const wf_fed_field *fields = wf_builder_fields(builder, node, schema->columns.field_count);
+    if (fields) {
+        wf_lower_fields(builder, node, schema, fields, outputs);
+        return;
+    }
     wf_port records = outputs[node->output_count - 1];
     if (!records.node)
         records = wf_emit_records(builder);

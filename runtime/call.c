@@ -51,6 +51,7 @@ wf_error *wf_call_init(wf_call *call, wf_context *context, const wf_request *req
         WF_TRY(wf_context_require_local(context, call->plan->steps[steps->items[i]].node->origin));
     WF_TRY(wf_frame_init(&call->frame, call->plan, &call->env, session->states, context->locals));
     WF_TRY(wf_executor_init(&call->executor, session->pool, &call->frame));
+    WF_TRY(WF_ARENA_NEW(&call->frame.arena, &call->feed_rows, request->feed_count));
     call->reader = find_reader(call);
     // What such a node has yielded cannot be put back, so a run that has begun must use it.
     call->frame.cancel = call->reader ? NULL : context->cancel;
@@ -94,22 +95,25 @@ wf_error *wf_call_peek(wf_call *call, wf_position *position) {
     return wf_cancel_settle(call->context->cancel, peek(call, position));
 }
 
-static wf_error *check_feed(const wf_type *wanted, const wf_value *value) {
-    const wf_type *given = &value->type;
-    if (given->kind != wanted->kind || given->dtype != wanted->dtype ||
-        !wf_shape_compatible(&given->shape, &wanted->shape))
-        return wf_fail(WF_INVALID_ARGUMENT, "it must be fed %s, not %s", wf_type_text(wanted).text,
-                       wf_type_text(given).text);
+static wf_error *check_feed(wf_call *call, size_t index, const wf_value *value) {
+    const wf_feed *feeds = call->plan->program.declared;
+    WF_TRY(wf_feed_check(&feeds[index], &value->type));
+    size_t rows = call->feed_rows[index] = wf_value_rows(value);
+    size_t like = feeds[index].rows_like;
+    if (like && rows != call->feed_rows[like - 1])
+        return wf_fail(WF_INVALID_ARGUMENT, "it has %zu row%s, but %s has %zu", rows,
+                       rows == 1 ? "" : "s", wf_quote(wf_feed_name(&feeds[like - 1]).text).text,
+                       call->feed_rows[like - 1]);
+    if (wf_frame_owns(&call->frame, value->data))
+        return wf_fail(WF_INVALID_ARGUMENT, "it is fed a result of this same call, which the run "
+                                            "would overwrite; feed a copy");
     return NULL;
 }
 
 wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
-    wf_port feed = call->plan->program.feeds[index];
-    WF_TRY(wf_node_blame(feed.node, check_feed(wf_port_type(feed), value)));
-    if (wf_frame_owns(&call->frame, value->data))
-        return wf_node_blame(feed.node, wf_fail(WF_INVALID_ARGUMENT,
-                                                "it is fed a result of this same call, which "
-                                                "the run would overwrite; feed a copy"));
+    const wf_program *program = &call->plan->program;
+    wf_port feed = program->feeds[index];
+    WF_TRY(wf_node_blame(program->declared[index].node, check_feed(call, index, value)));
     if (feed.node->uses)
         call->frame.values[wf_plan_value(call->plan, feed)] = *value;
     return NULL;

@@ -15,6 +15,7 @@ typedef struct {
     wf_ahead ahead;
     const wf_run *reader; // a node that may end the data, and stands in if there is no source
     size_t rows;          // of the first source, in the last run, without those skipped
+    size_t *feed_rows;    // of each feed, as it was last given
     bool fitted;
     uint64_t folded; // the session's generation when the folded steps ran; 0 before that
 } wf_call;
@@ -43,6 +44,7 @@ wf_error *wf_call_peek(wf_call *call, wf_position *position);
 wf_error *wf_call_warm(wf_call *call);
 
 // Checks a value against the `index`th feed's type, and keeps the view for the next run.
+// Feeds are given in order.
 wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value);
 
 // Runs and commits, unless the data has ended. Every feed must have been given.

@@ -1,12 +1,15 @@
 #include "runtime/plan.h"
 
+#include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 
 static wf_error *build_program(const wf_graph *graph, const wf_request *request,
                                wf_program *program) {
     wf_builder builder;
     wf_builder_init(&builder, graph, program);
-    wf_lower(&builder, request->feeds, request->feed_count, request->fetches, request->fetch_count);
+    const wf_lowering lowering = {request->feeds,       request->fetches,     request->feed_count,
+                                  request->fetch_count, request->is_row_wise, wf_emit_repeat};
+    wf_lower(&builder, &lowering);
     for (size_t i = 0; i < program->fetch_count && !builder.error; i++) {
         builder.origin = request->fetches[i].node;
         program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
@@ -17,7 +20,7 @@ static wf_error *build_program(const wf_graph *graph, const wf_request *request,
 
 static bool feeds_output_of(const wf_request *request, const wf_node *user_node) {
     for (size_t i = 0; i < request->feed_count; i++)
-        if (request->feeds[i].node == user_node)
+        if (request->feeds[i].port.node == user_node)
             return true;
     return false;
 }

@@ -32,8 +32,10 @@ typedef struct {
 } wf_step;
 
 typedef struct {
-    const wf_port *feeds, *fetches; // of the user's graph
+    const wf_feed *feeds;
+    const wf_port *fetches; // of the user's graph
     size_t feed_count, fetch_count;
+    bool (*is_row_wise)(const wf_node *node); // as in wf_lowering
     size_t quiet_fetches; // metrics among this many of the first accumulate, but give no value
     bool read_only;       // the state will never change; wf_session_plan sets this
 } wf_request;

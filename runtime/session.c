@@ -174,9 +174,18 @@ static void append_ports(wf_text *key, const wf_port *ports, size_t count) {
         wf_text_format(key, "%zu:%zu ", ports[i].node->index, ports[i].index);
 }
 
+static void append_feed(wf_text *key, const wf_feed *feed) {
+    if (feed->shared)
+        wf_text_append(key, WF_SHARED_PREFIX);
+    if (feed->field)
+        wf_text_format(key, "[%zu]", feed->field_index);
+    append_ports(key, &feed->port, 1);
+}
+
 static wf_error *make_key(const wf_request *request, char **key) {
     wf_text text = {0};
-    append_ports(&text, request->feeds, request->feed_count);
+    for (size_t i = 0; i < request->feed_count; i++)
+        append_feed(&text, &request->feeds[i]);
     wf_text_format(&text, "(%zu quiet) ", request->quiet_fetches);
     append_ports(&text, request->fetches, request->fetch_count);
     return wf_text_finish(&text, key);

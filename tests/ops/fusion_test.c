@@ -15,7 +15,7 @@ static size_t planned(const char *nodes, const char *also, const char *op) {
     weft_graph *parsed = NULL;
     CHECK_OK(test_model_parse(nodes, &parsed));
     const wf_graph *graph = wf_from_public_graph(parsed);
-    wf_port feed = find_port(graph, "x");
+    wf_feed feed = {.port = find_port(graph, "x")};
     wf_port fetches[] = {find_port(graph, "y"), find_port(graph, also ? also : "y")};
     wf_request request = {.feeds = &feed, .feed_count = 1, .fetches = fetches, .fetch_count = 2};
     wf_plan *plan = NULL;

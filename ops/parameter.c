@@ -27,9 +27,13 @@ wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_n
 
 void wf_slot_adopt(const wf_slot *slot, const float *weights, float *state, size_t stride,
                    size_t count) {
+    // Where n, beta and l2 are all 0, no z yields a weight, and a zero gradient would erase it.
+    static const float least_squares = 1e-6F;
     const wf_update *ftrl = slot->ftrl;
-    const float *squares = state - stride;
+    float *squares = state - stride;
     for (size_t i = 0; ftrl && i < count; i++) {
+        if (weights[i] != 0 && squares[i] == 0 && ftrl->beta == 0 && ftrl->l2 == 0)
+            squares[i] = least_squares;
         float divisor = (sqrtf(squares[i]) + ftrl->beta) / ftrl->rate + 2 * ftrl->l2;
         float z = -(weights[i] * divisor + copysignf(ftrl->l1, weights[i]));
         state[i] = weights[i] != 0 && isfinite(z) ? z : 0;

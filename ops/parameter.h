@@ -34,7 +34,7 @@ wf_error *wf_parameter_add_slot(const wf_node *node, wf_arena *arena, const wf_n
 
 // FTRL computes weights from its state, and would forget any that came from elsewhere. This makes
 // `state`, the slot's values for `count` weights, yield them; other slots stay as they are.
-// `stride` is the floats from the plane before.
+// `stride` is the floats from the plane before, whose n may have to rise above 0.
 void wf_slot_adopt(const wf_slot *slot, const float *weights, float *state, size_t stride,
                    size_t count);
 // Whether the slot starts afresh beside weights from `saved`, which it must then adopt.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from harness import CommandTest, Node, node
@@ -62,6 +63,23 @@ class GivenWeights(CommandTest):
                 self.step(self.graph(*nodes, FTRL), "--warm-start=old", "--set=slope.value=0")
                 self.assert_weights(-2, -2)
 
+    def test_ftrl_goes_on_from_an_export(self) -> None:
+        bare = node("step", "ftrl", "loss", learning_rate=0.1, initial_accumulator=0)
+        for (kind, nodes), optimizer in itertools.product(KINDS.items(), (FTRL, bare)):
+            with self.subTest(kind, optimizer=optimizer):
+                self.put(self.graph(*nodes, optimizer), "0\t3\n1\t-2\n")
+                self.weft("export", "model", "--out=serving")
+                self.step("serving", "--set=slope.value=0")
+                self.assert_weights(3, -2)
+
+    def test_rows_from_an_export_expire_as_if_just_trained(self) -> None:
+        self.weft("train", self.graph(*lookup(0, expire_steps=4), SGD), "--steps=9", "--out=old")
+        self.weft("export", "old", "--out=serving")
+        self.step("serving", "--set=ids.value=[1]")
+        self.assert_weights(-9, -1)
+        self.weft("train", "model", "--steps=8", "--out=model")
+        self.assert_weights(-9)
+
     def test_adams_correction_goes_with_its_moments(self) -> None:
         """With a constant gradient, a corrected step is as long as the rate."""
         graph = self.graph(*VARIABLE, node("step", "adam", "loss", learning_rate=1, beta2=0.5))
@@ -72,6 +90,9 @@ class GivenWeights(CommandTest):
         self.assert_weights(-4, -4)
         self.step(graph, "--warm-start=old", "--set=t.init=[0, 0, 0]")
         self.assert_weights(-1, -1, -1)
+        self.weft("export", "old", "--out=serving")
+        self.step("serving")
+        self.assert_weights(-4, -4)
 
     def test_a_resized_filter_restarts_and_the_rows_stay(self) -> None:
         graph = self.graph(*lookup(0, admit_count=2, admit_bytes=4096), SGD)

@@ -97,6 +97,20 @@ static wf_error *start_warm(wf_session *session, const wf_tensor_file *saved,
     return wf_warm_start_states(session, saved, *(const uint64_t *)seed.data, options);
 }
 
+static wf_error *create_state(wf_session *session, const wf_node *node,
+                              const wf_tensor_file *saved) {
+    const wf_state_def *def = node->op->state;
+    void **state = &session->states[node->index];
+    bool restarts = wf_map_get(&session->graph->restarted, node->name, strlen(node->name)) != NULL;
+    WF_TRY(wf_state_create(def, node, &session->env, restarts ? NULL : saved, state));
+    // Said now, since a server would otherwise open well and then fail every request.
+    if (restarts && session->env.read_only && def->fit && def->fit->is_pending(*state))
+        return wf_node_blame(node, wf_fail(WF_INVALID_ARGUMENT,
+                                           "a setting calls for a new fit, which a read-only model "
+                                           "cannot make; train with that setting first"));
+    return NULL;
+}
+
 static wf_error *set_up(wf_session *session, const wf_session_options *options,
                         const wf_tensor_file *saved) {
     const wf_graph *graph = session->graph;
@@ -110,13 +124,9 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
         return start_warm(session, saved, &options->warm_start);
     if (saved)
         WF_TRY(restore_counters(session, saved));
-    for (size_t i = 0; i < graph->node_count; i++) {
-        const wf_node *node = graph->nodes[i];
-        bool restarts = wf_map_get(&graph->restarted, node->name, strlen(node->name)) != NULL;
-        if (node->op->state)
-            WF_TRY(wf_state_create(node->op->state, node, &session->env, restarts ? NULL : saved,
-                                   &session->states[i]));
-    }
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i]->op->state)
+            WF_TRY(create_state(session, graph->nodes[i], saved));
     return NULL;
 }
 

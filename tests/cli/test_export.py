@@ -18,6 +18,38 @@ def read_header(path: Path) -> tuple[dict[str, Any], int]:
         return json.loads(file.read(length)), 8 + length
 
 
+def write_features(test: CommandTest) -> str:
+    """A graph with the kinds of state that no sample has, for the log that `clicks` gives."""
+    columns = [
+        {"name": "clicked", "type": "float32"},
+        {"name": "numbers", "type": "float32", "from": ["slot", "price"], "default": 0},
+        *({"name": name, "type": "string"} for name in ("user", "ad", "site", "device")),
+    ]
+    listed = {"key_dtype": "string", "value_dtype": "float32", "keys": ["phone"], "values": [1], "default": 0}
+    return test.write_graph(
+        node("log", "read", format="csv", columns=columns),
+        node("ads", "vocabulary", "log:ad", max_tokens=30),
+        node("ad", "index_lookup", "ads", "log:ad"),
+        node("ranks", "quantile_bucketize", "log:numbers", buckets=4),
+        node("places", "concat", "ad", "ranks"),
+        node("array", "embedding_table", rows=30, dim=8),
+        node("vectors", "embedding", "array", "places"),
+        node("flat", "flatten", "vectors"),
+        node("devices", "lookup_table", **listed),
+        node("phone", "lookup", "devices", "log:device"),
+        node("scaled", "normalize", "log:numbers"),
+        node("all", "concat", "flat", "phone", "scaled"),
+        node("normed", "batch_norm", "all"),
+        node("gated", "dice", "normed"),
+        node("dropped", "dropout", "gated", rate=0.2),
+        node("logit", "dense", "dropped", units=1),
+        node("loss", "sigmoid_cross_entropy", "logit", "log:clicked"),
+        node("step", "adam", "loss", learning_rate=0.01),
+        train=["step"],
+        predict=["logit"],
+    )
+
+
 class ExportTest(CommandTest):
     def setUp(self) -> None:
         super().setUp()
@@ -37,6 +69,26 @@ class ExportTest(CommandTest):
         self.assertEqual(self.scores("serving"), self.scores("model"))
         parts = {name.partition(":")[2] for name in read_header(self.state_file("serving"))[0]}
         self.assertEqual(parts, {"", "ids", "index"})
+
+    def export_features(self) -> None:
+        self.weft("train", write_features(self), "--data", self.write("train.csv", clicks(1000, 1)), "--out", "model")
+        self.weft("export", "model", "--out", "serving")
+
+    def test_fitted_state_arrays_and_moving_averages_are_exported(self) -> None:
+        self.export_features()
+        self.assertEqual(self.scores("serving"), self.scores("model"))
+
+    def test_a_setting_remakes_an_exports_listed_entries(self) -> None:
+        self.export_features()
+        scores = self.scores("serving", "--set", "devices.values=[5]")
+        self.assertEqual(scores, self.scores("model", "--set", "devices.values=[5]"))
+        self.assertNotEqual(scores, self.scores("serving"))
+
+    def test_a_setting_that_needs_a_new_fit_is_refused(self) -> None:
+        self.export_features()
+        for setting, name in (("ads.max_tokens=9", '"ads"'), ("ranks.buckets=3", '"ranks"')):
+            for command in (["predict", "serving", "--data", self.test], ["export", "model", "--out", "other"]):
+                self.assert_fails([*command, "--set", setting], name, "train with that setting first")
 
     def test_narrow_rows_are_smaller_and_score_nearly_the_same(self) -> None:
         self.train()

@@ -23,6 +23,9 @@ class Plugins(CommandTest):
         self.assertEqual((summary["steps"], summary["rows"]), (500, 500 * 33))
         self.assertLess(self.weft_json("eval", "model", "--plugin", PLUGIN)["loss"], 1e-3)
         self.assert_fails(["eval", "model"], 'unknown op "leaky_relu"')
+        self.weft("export", "model", "--plugin", PLUGIN, "--out", "serving")
+        exported, saved = (self.weft("predict", each, "--plugin", PLUGIN).stdout for each in ("serving", "model"))
+        self.assertEqual(exported, saved)
 
     def test_its_op_is_listed(self) -> None:
         self.assertIn("The slope below zero.", self.weft("ops", "leaky_relu", "--plugin", PLUGIN).stdout)

@@ -1,9 +1,10 @@
-"""Each graph in samples/models learns a signal that is planted in generated data."""
+"""Each sample graph learns a signal that is planted in generated data, and its export scores the same."""
 
 from __future__ import annotations
 
 import csv
 import functools
+import json
 import random
 import subprocess
 import sys
@@ -17,6 +18,21 @@ OTHER_MODELS = ["multislot", "mmoe", "din", "two-tower", "matrix-factorization"]
 LEARNT = 0.8
 LEAST_GAIN = 0.15
 CHANCE = 0.6
+
+# A line for each graph in samples/formats, in which {y} is the label and {k} a number that gives it away.
+FORMATS = {
+    "csv-adult": "30, w{k}, 1, e, 9, m, o, r, r, s, 0, 0, 40, c, {income}",
+    "csv-amazon-din": "1 {k};2 {k};{k};3;{y}",
+    "csv-amazon-pairs": "{k} {y}",
+    "csv-avazu": "r{k},{y},14102100" + ",v{k}" * 21,
+    "csv-criteo": "{y}" + "\t1" * 13 + "\tv{k}" * 26,
+    "libffm-criteo": "{y} 0:{k}:1 17:99:0.5",
+    "libsvm-mushroom": "{y} {k}:1 99:1",
+    "slot-amazon-bst": "label:{y} history:1 history:{k} target:{k} cate:2 target_cate:{k}",
+    "slot-criteo": "click:{y}" + " dense_feature:1" * 13 + "".join(f" {slot}:{{k}}" for slot in range(1, 27)),
+    "slot-value-first": "{y}:1 {k}:2 99:409",
+    "xdl-grouped": "r{k}|g{k}|upv14@{k}:1;ufav3@{k}:1|a@1,2,3|0,{y}|1",
+}
 
 Click = tuple[int, list[int], list[int]]
 
@@ -73,8 +89,11 @@ class SamplesTest(CommandTest):
         for metric in metrics:
             self.assertGreater(after[metric], LEARNT, metric)
             self.assertGreater(after[metric], before[metric] + LEAST_GAIN, metric)
+        self.assert_export_scores_the_same(test, after["rows"])
+
+    def assert_export_scores_the_same(self, test: str, rows: int) -> None:
         scores = self.weft("predict", "model", "--data", test).stdout
-        self.assertEqual(len(scores.splitlines()), after["rows"] + 1)
+        self.assertEqual(len(scores.splitlines()), rows + 1)
         self.weft("export", "model", "--out", "serving")
         self.assertEqual(self.weft("predict", "serving", "--data", test).stdout, scores)
 
@@ -99,6 +118,22 @@ class SamplesTest(CommandTest):
 
     def test_every_sample_is_tested(self) -> None:
         self.assertCountEqual([path.stem for path in MODELS.glob("*.json")], CLICK_MODELS + OTHER_MODELS)
+
+    def test_formats(self) -> None:
+        graphs = {path.stem: path for path in (ROOT / "samples" / "formats").glob("*.json")}
+        self.assertCountEqual(graphs, FORMATS)
+        for name, line in FORMATS.items():
+            with self.subTest(name):
+                lines = [line.format(k=k, y=k % 2, income=("<=50K", ">50K")[k % 2]) + "\n" for k in range(40)]
+                data = self.write("rows.txt", "".join(lines))
+                if "train" in json.loads(graphs[name].read_bytes())["collections"]:
+                    self.weft("train", str(graphs[name]), "--data", data, "--out", "model")
+                    self.assertGreater(self.weft_json("eval", "model", "--data", data)["auc"], LEARNT)
+                    self.assert_export_scores_the_same(data, len(lines))
+                else:
+                    self.weft("export", str(graphs[name]), "--out", "serving")
+                    scores = self.weft("predict", str(graphs[name]), "--data", data).stdout
+                    self.assertEqual(self.weft("predict", "serving", "--data", data).stdout, scores)
 
     def test_click_models(self) -> None:
         train, test = self.write_clicks()

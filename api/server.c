@@ -67,14 +67,16 @@ static wf_error *open_first(weft_server *server, const char *path,
                             const weft_session_options *given) {
     wf_session_options *options = &server->options;
     WF_TRY(wf_read_session_options(given, options, &server->source));
-    WF_TRY(keep_text(&server->arena, &options->device));
+    WF_TRY(keep_text(&server->arena, &options->machine.device));
+    WF_TRY(keep_text(&server->arena, &options->machine.topology));
     WF_TRY(keep_text(&server->arena, &options->kernels));
     WF_TRY(wf_strings_copy(&server->arena, &server->source.settings));
     options->read_only = true;
-    options->threads = WF_MAX(options->threads, 1);
+    options->machine.threads = WF_MAX(options->machine.threads, 1);
     server->source.file = path;
     WF_TRY(wf_model_open(&server->source, options, &server->newest));
-    options->pool = server->newest->pool; // Each model keeps it, and the registry, for the next.
+    // Each model keeps the pool, and the registry, for the next.
+    options->machine.pool = server->newest->pool;
     return NULL;
 }
 

@@ -11,10 +11,11 @@ wf_error *wf_read_session_options(const weft_session_options *given, wf_session_
     weft_session_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
     *own = (wf_session_options){
-        .threads = options.threads,
-        .pool = options.share_threads_with ? options.share_threads_with->pool : NULL,
+        .machine = {.threads = options.threads,
+                    .pool = options.share_threads_with ? options.share_threads_with->pool : NULL,
+                    .device = options.device,
+                    .topology = options.topology},
         .seed = options.seed,
-        .device = options.device,
         .kernels = options.kernels,
         .warm_start = {options.warm_start, options.on_notice, options.user},
         .read_only = options.read_only,

@@ -484,6 +484,12 @@ typedef struct weft_session_options {
     uint64_t seed;
     /** Overrides every node's `device`. */
     const char *device;
+    /**
+     * Plans as if for another machine: an hwloc XML file, or a synthetic description such as
+     * "numa:2 core:8 pu:2". Nothing is then bound to a CPU or a NUMA node, and results are the
+     * same.
+     */
+    const char *topology;
     /** "avx512", "avx2", "portable" or "reference". NULL is the fastest that the CPU can run. */
     const char *kernels;
     /** As in weft_graph_options; for weft_session_open only. */

@@ -2,13 +2,18 @@
 #ifndef WF_BASE_CLOCK_H
 #define WF_BASE_CLOCK_H
 
+#include <stdint.h>
 #include <time.h>
 
 // Since some fixed moment. It never goes back.
-static inline double wf_clock_seconds(void) {
+static inline uint64_t wf_clock_nanoseconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+}
+
+static inline double wf_clock_seconds(void) {
+    return (double)wf_clock_nanoseconds() * 1e-9;
 }
 
 #endif

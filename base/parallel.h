@@ -2,6 +2,7 @@
 #ifndef WF_BASE_PARALLEL_H
 #define WF_BASE_PARALLEL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef void wf_tile_fn(void *context, size_t begin, size_t end);
@@ -9,7 +10,7 @@ typedef void wf_tile_fn(void *context, size_t begin, size_t end);
 typedef struct wf_workers wf_workers;
 struct wf_workers {
     void (*run_tiles)(wf_workers *workers, size_t count, size_t grain, wf_tile_fn *tile,
-                      void *context);
+                      void *context, bool at_homes);
 };
 
 // Calls tile(context, begin, end) for [0, grain), [grain, 2 grain), ... up to `count`, in any order
@@ -19,11 +20,22 @@ struct wf_workers {
 static inline void wf_parallel_for(wf_workers *workers, size_t count, size_t grain,
                                    wf_tile_fn *tile, void *context) {
     if (workers && count > grain) {
-        workers->run_tiles(workers, count, grain, tile, context);
+        workers->run_tiles(workers, count, grain, tile, context, false);
         return;
     }
     for (size_t begin = 0; begin < count; begin += grain)
         tile(context, begin, count - begin < grain ? count : begin + grain);
+}
+
+// The same for items that live on NUMA nodes, such as a table's partitions. Item i goes to the
+// workers of home wf_home_of(i, count, homes) (base/homes.h), and tiles are also cut where the home
+// changes, so the results must not depend on where they are cut. A loop of one tile stays here.
+static inline void wf_parallel_for_at_homes(wf_workers *workers, size_t count, size_t grain,
+                                            wf_tile_fn *tile, void *context) {
+    if (workers && count > grain)
+        workers->run_tiles(workers, count, grain, tile, context, true);
+    else
+        wf_parallel_for(NULL, count, grain, tile, context);
 }
 
 // The grain at which items of `item_work` elements each make tiles worth handing to a thread.

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/fields.h"
-#include "graph/node.h"
+#include "graph/work.h"
 
 typedef struct wf_graph wf_graph;           // graph/graph.h
 typedef struct wf_builder wf_builder;       // graph/builder.h
@@ -121,6 +121,9 @@ struct wf_op {
     // Roughly how many elements' worth of work the run is; by default, the inputs' sizes.
     // Cheap nodes are not handed to other threads.
     size_t (*cost)(const wf_run *run);
+
+    // For placement and the profiler; see wf_node_work.
+    wf_work (*work)(const wf_node_sizes *sizes);
 
     // Computes the outputs. It changes no state: that waits until nothing can fail any more.
     wf_error *(*run)(wf_run *run);

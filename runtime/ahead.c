@@ -92,7 +92,7 @@ void wf_ahead_advance(wf_ahead *ahead) {
 void wf_ahead_discard(wf_ahead *ahead) {
     for (; ahead->queued; ahead->queued--) {
         slot *s = slot_at(ahead, ahead->queued - 1);
-        if (!wf_pool_retract(&s->task))
+        if (!wf_task_retract(&s->task))
             wf_pool_wait(ahead->pool, &s->pending, WF_HELP_NONE);
         wf_error_free(s->error);
         s->error = NULL;

@@ -122,15 +122,10 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
 // Whatever can fail comes before the first change.
 static wf_error *reserve_and_commit(wf_call *call) {
     const wf_step_list *commits = &call->plan->commits;
-    for (size_t i = 0; i < commits->count; i++) {
-        wf_run *run = &call->frame.runs[commits->items[i]];
-        if (run->node->op->reserve)
-            WF_TRY(wf_node_blame(run->node, run->node->op->reserve(run)));
-    }
-    for (size_t i = 0; i < commits->count; i++) {
-        wf_run *run = &call->frame.runs[commits->items[i]];
-        run->node->op->commit(run);
-    }
+    for (size_t i = 0; i < commits->count; i++)
+        WF_TRY(wf_frame_reserve_step(&call->frame, commits->items[i]));
+    for (size_t i = 0; i < commits->count; i++)
+        wf_frame_commit_step(&call->frame, commits->items[i]);
     return NULL;
 }
 

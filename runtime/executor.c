@@ -9,12 +9,13 @@ typedef struct wf_step_task {
     wf_task task; // first, so that its address is the step task's
     wf_executor *executor;
     size_t step;
+    int home;
     atomic_size_t waiting; // for this many inputs
     wf_error *error;
     struct wf_step_task *next_cheap;
 } step_task;
 
-// The ready steps that a thread keeps for itself: all the cheap ones, and one of the others.
+// The ready steps that a thread keeps for itself: all the cheap ones, and the most urgent other.
 typedef struct {
     step_task *cheap, *costly;
 } backlog;
@@ -35,14 +36,34 @@ static bool is_cheap(const step_task *task) {
     return elements < CHEAP_COST;
 }
 
+// Hands the step to its home's workers, unless the only seat there is the caller's.
+static bool send_home(step_task *task) {
+    wf_pool *pool = task->executor->pool;
+    if (!wf_pool_workers_at(pool, (size_t)task->home))
+        return false;
+    wf_pool_submit_home(pool, (size_t)task->home, &task->task, 1);
+    return true;
+}
+
+static void keep_most_urgent(step_task *task, backlog *own) {
+    step_task *spare = task;
+    if (!own->costly || task->task.urgency > own->costly->task.urgency) {
+        spare = own->costly;
+        own->costly = task;
+    }
+    if (spare && (spare->home == WF_NO_HOME || !send_home(spare)))
+        wf_pool_submit(task->executor->pool, &spare->task, 1);
+}
+
 static void make_ready(step_task *task, backlog *own) {
+    if (task->home != WF_NO_HOME && task->home != wf_pool_seat(task->executor->pool).home &&
+        send_home(task))
+        return;
     if (is_cheap(task)) {
         task->next_cheap = own->cheap;
         own->cheap = task;
-    } else if (!own->costly) {
-        own->costly = task;
     } else {
-        wf_pool_submit(task->executor->pool, &task->task, 1);
+        keep_most_urgent(task, own);
     }
 }
 
@@ -88,7 +109,8 @@ static void work_through(wf_executor *executor, backlog *own) {
         run_step(task);
         release_readers(task, own);
     }
-    wf_pool_finish(executor->pool, &executor->unfinished, done);
+    if (done)
+        wf_pool_finish(executor->pool, &executor->unfinished, done);
 }
 
 static void run_stolen(wf_task *stolen) {
@@ -101,10 +123,12 @@ wf_error *wf_executor_init(wf_executor *executor, wf_pool *pool, wf_frame *frame
     *executor = (wf_executor){.pool = pool, .frame = frame};
     WF_TRY(WF_ARENA_NEW(&frame->arena, &executor->tasks, plan->program.node_count));
     for (size_t i = 0; i < plan->program.node_count; i++)
-        executor->tasks[i] = (step_task){.task.run = run_stolen,
-                                         .executor = executor,
-                                         .step = i,
-                                         .waiting = plan->steps[i].waits_for};
+        executor->tasks[i] =
+            (step_task){.task = {.run = run_stolen, .urgency = plan->steps[i].urgency},
+                        .home = plan->steps[i].home,
+                        .executor = executor,
+                        .step = i,
+                        .waiting = plan->steps[i].waits_for};
     return NULL;
 }
 
@@ -129,6 +153,6 @@ wf_error *wf_executor_run(wf_executor *executor) {
         if (plan->steps[steps->items[i]].waits_for == 0)
             make_ready(&executor->tasks[steps->items[i]], &own);
     work_through(executor, &own);
-    wf_pool_wait(executor->pool, &executor->unfinished, WF_HELP_FOREGROUND);
+    executor->idle = wf_pool_wait(executor->pool, &executor->unfinished, WF_HELP_FOREGROUND);
     return take_first_error(executor);
 }

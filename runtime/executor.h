@@ -11,6 +11,7 @@ typedef struct {
     struct wf_step_task *tasks; // for each step
     atomic_size_t unfinished;
     atomic_size_t first_failed; // the lowest step that has failed, or SIZE_MAX
+    uint64_t idle; // the nanoseconds for which the caller had nothing to do in the last run
 } wf_executor;
 
 // The executor's memory is the frame's.

@@ -43,6 +43,7 @@ wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environme
 void wf_frame_free(wf_frame *frame) {
     for (size_t i = 0; frame->storage && i < frame->plan->storage_count; i++)
         wf_storage_free(&frame->storage[i]);
+    wf_frame_stop_log(frame);
     wf_text_free(&frame->bad_rows.messages);
     wf_arena_free(&frame->arena);
     *frame = (wf_frame){0};
@@ -65,10 +66,66 @@ void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
     }
 }
 
-wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
+wf_error *wf_frame_start_log(wf_frame *frame, const wf_pool *pool) {
+    size_t steps = frame->plan->program.node_count;
+    frame->pool = pool;
+    wf_error *error = frame->log ? wf_span_log_restart(frame->log, steps)
+                                 : wf_span_log_create(steps, frame->plan->value_count,
+                                                      wf_pool_threads(pool), &frame->log);
+    if (error)
+        wf_frame_stop_log(frame);
+    return error;
+}
+
+void wf_frame_stop_log(wf_frame *frame) {
+    wf_span_log_free(frame->log);
+    frame->log = NULL;
+}
+
+static wf_error *commit(wf_run *run) {
+    run->node->op->commit(run);
+    return NULL;
+}
+
+// A user's op may run another session, so the thread may already have a duty.
+__attribute__((noinline)) static wf_error *
+do_on_duty(wf_frame *frame, size_t step, wf_span_kind kind, wf_error *(*hook)(wf_run *run)) {
+    const wf_step *planned = &frame->plan->steps[step];
+    const wf_duty *outer = wf_current_duty;
+    wf_duty duty = {frame->pool, frame->log, step, planned->home};
     wf_run *run = &frame->runs[step];
-    wf_error *error = run->node->op->run(run);
-    return error ? wf_node_blame_run(run->node, error) : NULL;
+    uint64_t began = wf_duty_begin(&duty);
+    wf_error *error = hook(run);
+    wf_duty_end(kind, began);
+    wf_current_duty = outer;
+    for (size_t i = 0; frame->log && !error && kind == WF_SPAN_RUN && i < run->node->output_count;
+         i++)
+        if (run->wanted[i])
+            frame->log->sizes[planned->first_value + i] = wf_value_size_of(&run->outputs[i]);
+    return error;
+}
+
+static wf_error *do_step(wf_frame *frame, size_t step, wf_span_kind kind,
+                         wf_error *(*hook)(wf_run *run)) {
+    bool is_plain = !frame->log && frame->plan->steps[step].home == WF_NO_HOME;
+    return is_plain ? hook(&frame->runs[step]) : do_on_duty(frame, step, kind, hook);
+}
+
+wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
+    const wf_node *node = frame->runs[step].node;
+    wf_error *error = do_step(frame, step, WF_SPAN_RUN, node->op->run);
+    return error ? wf_node_blame_run(node, error) : NULL;
+}
+
+wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step) {
+    const wf_node *node = frame->runs[step].node;
+    return node->op->reserve
+               ? wf_node_blame(node, do_step(frame, step, WF_SPAN_COMMIT, node->op->reserve))
+               : NULL;
+}
+
+void wf_frame_commit_step(wf_frame *frame, size_t step) {
+    (void)do_step(frame, step, WF_SPAN_COMMIT, commit);
 }
 
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {

@@ -5,6 +5,7 @@
 #include "runtime/cancel.h"
 #include "runtime/plan.h"
 #include "runtime/run.h"
+#include "runtime/spans.h"
 
 // A zeroed struct is empty.
 typedef struct {
@@ -16,6 +17,8 @@ typedef struct {
     wf_run *runs; // for each step
     wf_bad_rows bad_rows;
     const wf_cancel *cancel; // heeded between steps; may be NULL
+    const wf_pool *pool;     // these two only while it is profiled
+    wf_span_log *log;
 } wf_frame;
 
 // `states` and `locals` are indexed by the user's nodes, and may be NULL. They and `env` outlive
@@ -30,8 +33,14 @@ bool wf_frame_owns(const wf_frame *frame, const void *pointer);
 // Makes the outputs of a stage's steps those that `from` holds.
 void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage);
 
+// Has the frame record its next run, from an empty log.
+wf_error *wf_frame_start_log(wf_frame *frame, const wf_pool *pool);
+void wf_frame_stop_log(wf_frame *frame);
+
 // Runs one step, and blames its node for a failure.
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step);
+wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step);
+void wf_frame_commit_step(wf_frame *frame, size_t step);
 // Runs a stage's steps in order, on this thread.
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage);
 

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
+#include "runtime/spans.h"
 
 enum { MOST_SHARES = 64 };
 
@@ -17,10 +18,8 @@ typedef struct {
 
 typedef struct {
     wf_task task; // first, so that its address is the loop's
-    wf_pool *pool;
-    size_t count, grain;
-    wf_tile_fn *tile;
-    void *context;
+    wf_loop spec;
+    const wf_duty *duty;
     size_t share_count;
     atomic_size_t helpers; // those that may still touch the loop
     share shares[MOST_SHARES];
@@ -32,12 +31,13 @@ static bool claim(share *tiles) {
 }
 
 static void run_tile(const loop *l, size_t index) {
-    size_t begin = index * l->grain;
-    l->tile(l->context, begin, begin + WF_MIN(l->grain, l->count - begin));
+    const wf_loop *spec = &l->spec;
+    size_t begin = index * spec->grain;
+    spec->tile(spec->context, begin, begin + WF_MIN(spec->grain, spec->count - begin));
 }
 
 static void run_shares(loop *l) {
-    size_t own = wf_pool_thread_number(l->pool) % l->share_count;
+    size_t own = wf_pool_seat(l->spec.pool).thread % l->share_count;
     while (claim(&l->shares[own]))
         run_tile(l, atomic_fetch_add_explicit(&l->shares[own].front, 1, memory_order_relaxed));
     for (size_t i = 1; i < l->share_count; i++) {
@@ -49,8 +49,10 @@ static void run_shares(loop *l) {
 
 static void help(wf_task *task) {
     loop *l = (loop *)task;
+    uint64_t began = wf_duty_begin(l->duty);
     run_shares(l);
-    wf_pool_finish(l->pool, &l->helpers, 1);
+    wf_duty_end(WF_SPAN_HELP, began);
+    wf_pool_finish(l->spec.pool, &l->helpers, 1);
 }
 
 static void divide(loop *l, size_t tiles) {
@@ -63,23 +65,22 @@ static void divide(loop *l, size_t tiles) {
     }
 }
 
-void wf_loop_run(wf_pool *pool, size_t count, size_t grain, wf_tile_fn *tile, void *context) {
-    size_t tiles = wf_divide_up(count, grain);
+void wf_loop_run(const wf_loop *spec) {
+    wf_pool *pool = spec->pool;
+    size_t tiles = wf_divide_up(spec->count, spec->grain);
     size_t threads = WF_MIN(wf_pool_threads(pool), tiles);
     loop l; // Filled member by member, which leaves the unused shares untouched.
     l.task.run = help;
-    l.pool = pool;
-    l.count = count;
-    l.grain = grain;
-    l.tile = tile;
-    l.context = context;
+    l.task.urgency = 0; // A node that is ready keeps a thread busy with no barrier to wait at.
+    l.spec = *spec;
+    l.duty = wf_current_duty;
     l.share_count = WF_MIN(threads, MOST_SHARES);
     atomic_init(&l.helpers, threads - 1);
     divide(&l, tiles);
 
     wf_pool_submit(pool, &l.task, threads - 1);
     run_shares(&l);
-    atomic_fetch_sub(&l.helpers, wf_pool_retract(&l.task));
+    atomic_fetch_sub(&l.helpers, wf_task_retract(&l.task));
     // The wait is at most one tile long, which is less than another task might take.
     wf_pool_wait(pool, &l.helpers, WF_HELP_NONE);
 }

@@ -79,8 +79,10 @@ static wf_error *make_steps(wf_plan *plan) {
         WF_TRY(WF_ARENA_NEW(&program->arena, &plan->stages[stage].items, program->node_count));
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_node *node = program->nodes[i];
-        plan->steps[i] = (wf_step){
-            .node = node, .stage = choose_stage(plan, node), .first_value = plan->value_count};
+        plan->steps[i] = (wf_step){.node = node,
+                                   .stage = choose_stage(plan, node),
+                                   .first_value = plan->value_count,
+                                   .home = WF_NO_HOME};
         plan->value_count += node->output_count;
         list_add(&plan->stages[plan->steps[i].stage], i);
     }

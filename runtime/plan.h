@@ -4,6 +4,7 @@
 #define WF_RUNTIME_PLAN_H
 
 #include "graph/program.h"
+#include "runtime/seating.h"
 
 // When a node runs. A pure node takes the latest stage among its inputs.
 typedef enum {
@@ -26,6 +27,8 @@ typedef struct {
     wf_stage stage;
     size_t first_value; // its outputs' index among the plan's values
     size_t scratch;     // its scratch's index among the plan's storage
+    int home;           // where it must run, or WF_NO_HOME
+    float urgency; // the estimated seconds from its start to the run's end, on the longest path
     // Within WF_STAGE_RUN, with an entry and a count for each edge:
     wf_step_list readers;
     size_t waits_for;
@@ -37,7 +40,10 @@ typedef struct {
     size_t feed_count, fetch_count;
     bool (*is_row_wise)(const wf_node *node); // as in wf_lowering
     size_t quiet_fetches; // metrics among this many of the first accumulate, but give no value
-    bool read_only;       // the state will never change; wf_session_plan sets this
+    // wf_session_plan sets the rest.
+    bool read_only;            // the state will never change
+    const wf_seating *seating; // NULL for one thread
+    wf_device device;          // as in wf_environment
 } wf_request;
 
 typedef struct {

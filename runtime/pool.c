@@ -1,24 +1,11 @@
 #include "runtime/pool.h"
 
-#include <sched.h>
-#include <stdalign.h>
-#include <stdbool.h>
-
-#include "base/memory.h"
 #include "runtime/loop.h"
+#include "runtime/spans.h"
 #include "runtime/thread.h"
 
-// An idle thread spins for about 100 µs, which bridges the gaps within a training step, and yields
-// now and then in case the thread that it waits for needs its core.
-enum { SPINS_BEFORE_SLEEP = 4096, SPINS_BETWEEN_YIELDS = 128 };
-
-typedef struct wf_lane {
-    alignas(WF_CACHE_LINE) atomic_bool locked;
-    atomic_bool has_tasks; // lets idle threads look without taking the lock
-    wf_task *oldest, *newest;
-    wf_pool *pool;
-    pthread_t thread;
-} wf_lane;
+// An idle thread spins for about 100 µs, which bridges the gaps within a training step.
+enum { SPINS_BEFORE_SLEEP = 4096 };
 
 // Where threads sleep. Whoever changes what they wait for and then finds `count` at 0 need not wake
 // anyone, because a sleeper raises `count` before it looks for the last time.
@@ -27,100 +14,104 @@ typedef struct {
     pthread_cond_t wake;
 } sleepers;
 
+// The nanoseconds that a thread has been idle, doubled. While it is idle, the low bit is set and
+// the time at which that began has been subtracted, so that one load tells the total at any moment.
+typedef _Atomic uint64_t idle_clock;
+
+typedef struct {
+    wf_lane lane;
+    alignas(WF_CACHE_LINE) idle_clock idle;
+    wf_pool *pool;
+    wf_seat seat;
+    pthread_t thread;
+} worker;
+
+typedef struct {
+    wf_lane lane;
+    sleepers idle_workers;
+} home;
+
 struct wf_pool {
-    wf_workers workers; // first, so that its address is the pool's
+    wf_workers loops; // first, so that its address is the pool's
     atomic_size_t references;
     atomic_size_t running; // 0 tells the workers to stop
+    wf_seating seating;
     size_t threads, started;
-    wf_lane *lanes; // one a thread, then the background's
+    worker *workers; // the first has only a lane, for callers
     pthread_mutex_t sleep_mutex;
-    sleepers helping, not_helping;
+    sleepers helping_callers, not_helping;
+    wf_lane background;
+    home homes[WF_MOST_HOMES];
 };
 
-static _Thread_local wf_lane *worker_lane;
+static _Thread_local worker *own_worker;
 
-static void pause_or_yield(unsigned spins) {
-    if (spins % SPINS_BETWEEN_YIELDS == 0)
-        sched_yield();
-    else
-        wf_thread_relax();
+// ---- Seats
+
+static int callers_home(const wf_seating *seating) {
+    if (!seating->homes.binds)
+        return 0;
+    int cpu = sched_getcpu();
+    for (size_t i = 0; cpu >= 0 && i < seating->homes.count; i++)
+        if (CPU_ISSET(cpu, &seating->cpus[i]))
+            return (int)i;
+    return WF_NO_HOME;
 }
 
-static void lock(wf_lane *lane) {
-    unsigned spins = 0;
-    while (atomic_exchange_explicit(&lane->locked, true, memory_order_acquire))
-        while (atomic_load_explicit(&lane->locked, memory_order_relaxed))
-            pause_or_yield(++spins);
+wf_seat wf_pool_seat(const wf_pool *pool) {
+    const worker *self = own_worker;
+    return self && self->pool == pool ? self->seat : (wf_seat){0, callers_home(&pool->seating)};
 }
 
-static void unlock(wf_lane *lane) {
-    atomic_store_explicit(&lane->locked, false, memory_order_release);
+const wf_seating *wf_pool_seating(const wf_pool *pool) {
+    return &pool->seating;
 }
 
-static void push(wf_lane *lane, wf_task *task, size_t copies) {
-    lock(lane);
-    *task = (wf_task){task->run, lane->newest, NULL, lane, copies};
-    *(lane->newest ? &lane->newest->newer : &lane->oldest) = task;
-    lane->newest = task;
-    atomic_store(&lane->has_tasks, true);
-    unlock(lane);
+size_t wf_pool_threads(const wf_pool *pool) {
+    return pool->threads;
 }
 
-static void unlink_task(wf_lane *lane, const wf_task *task) {
-    *(task->older ? &task->older->newer : &lane->oldest) = task->newer;
-    *(task->newer ? &task->newer->older : &lane->newest) = task->older;
-    if (!lane->oldest)
-        atomic_store_explicit(&lane->has_tasks, false, memory_order_relaxed);
+size_t wf_pool_workers_at(const wf_pool *pool, size_t index) {
+    const size_t *first = pool->seating.first_thread;
+    return first[index + 1] - WF_MAX(first[index], 1);
 }
 
-static wf_task *take(wf_lane *lane, bool newest) {
-    if (!atomic_load(&lane->has_tasks))
-        return NULL;
-    lock(lane);
-    wf_task *task = newest ? lane->newest : lane->oldest;
-    if (task && --task->copies == 0)
-        unlink_task(lane, task);
-    unlock(lane);
+// ---- Waiting
+
+// Looks in the lanes of the `count` threads from `first`, starting `offset` into them.
+static wf_task *steal(wf_pool *pool, size_t first, size_t count, size_t offset) {
+    wf_task *task = NULL;
+    for (size_t i = offset; !task && i < offset + count; i++)
+        task = wf_lane_take(&pool->workers[first + (i < count ? i : i - count)].lane);
     return task;
 }
 
-size_t wf_pool_retract(wf_task *task) {
-    lock(task->lane);
-    size_t copies = task->copies;
-    if (copies)
-        unlink_task(task->lane, task);
-    task->copies = 0;
-    unlock(task->lane);
-    return copies;
+static wf_task *find_at_home(wf_pool *pool, wf_seat seat) {
+    const size_t *first = &pool->seating.first_thread[seat.home];
+    wf_task *task = wf_lane_take(&pool->homes[seat.home].lane);
+    return task ? task
+                : steal(pool, first[0], first[1] - first[0],
+                        seat.thread ? seat.thread - first[0] : 0);
 }
 
-static wf_task *find_task(wf_pool *pool, wf_help help) {
+static wf_task *find_task(wf_pool *pool, wf_seat seat, wf_help help) {
     if (help == WF_HELP_NONE)
         return NULL;
-    size_t own = wf_pool_thread_number(pool);
-    wf_task *task = take(&pool->lanes[own], true);
-    for (size_t i = own + 1; !task && i < own + pool->threads; i++)
-        task = take(&pool->lanes[i < pool->threads ? i : i - pool->threads], false);
-    return task || help != WF_HELP_ALL ? task : take(&pool->lanes[pool->threads], false);
-}
-
-static void wake(wf_pool *pool, sleepers *group, bool all) {
-    if (atomic_load(&group->count) == 0)
-        return;
-    pthread_mutex_lock(&pool->sleep_mutex);
-    if (all)
-        pthread_cond_broadcast(&group->wake);
-    else
-        pthread_cond_signal(&group->wake);
-    pthread_mutex_unlock(&pool->sleep_mutex);
+    wf_task *task = seat.home == WF_NO_HOME ? NULL : find_at_home(pool, seat);
+    if (!task && (pool->seating.homes.count > 1 || seat.home == WF_NO_HOME))
+        task = steal(pool, 0, pool->threads, seat.thread);
+    return task || help != WF_HELP_ALL ? task : wf_lane_take(&pool->background);
 }
 
 // Returns a task if one turns up in the last look.
-static wf_task *sleep_until_woken(wf_pool *pool, atomic_size_t *pending, wf_help help) {
-    sleepers *group = help == WF_HELP_NONE ? &pool->not_helping : &pool->helping;
+static wf_task *sleep_until_woken(wf_pool *pool, wf_seat seat, atomic_size_t *pending,
+                                  wf_help help) {
+    sleepers *group = help == WF_HELP_NONE        ? &pool->not_helping
+                      : pending == &pool->running ? &pool->homes[seat.home].idle_workers
+                                                  : &pool->helping_callers;
     pthread_mutex_lock(&pool->sleep_mutex);
     atomic_fetch_add(&group->count, 1);
-    wf_task *task = find_task(pool, help);
+    wf_task *task = find_task(pool, seat, help);
     if (!task && atomic_load(pending) != 0)
         pthread_cond_wait(&group->wake, &pool->sleep_mutex);
     atomic_fetch_sub(&group->count, 1);
@@ -128,83 +119,158 @@ static wf_task *sleep_until_woken(wf_pool *pool, atomic_size_t *pending, wf_help
     return task;
 }
 
-void wf_pool_wait(wf_pool *pool, atomic_size_t *pending, wf_help help) {
-    unsigned spins = 0;
+// Returns NULL once nothing is pending.
+static wf_task *await_task(wf_pool *pool, wf_seat seat, atomic_size_t *pending, wf_help help) {
+    wf_task *task = NULL;
+    for (unsigned spins = 1; !task && atomic_load_explicit(pending, memory_order_acquire);
+         spins++) {
+        wf_thread_spin(spins);
+        bool tired = spins % SPINS_BEFORE_SLEEP == 0;
+        task = tired ? sleep_until_woken(pool, seat, pending, help) : find_task(pool, seat, help);
+    }
+    return task;
+}
+
+static void work_until(wf_pool *pool, atomic_size_t *pending, wf_help help, idle_clock *idle) {
     while (atomic_load_explicit(pending, memory_order_acquire) != 0) {
-        bool tired = ++spins > SPINS_BEFORE_SLEEP;
-        wf_task *task = tired ? sleep_until_woken(pool, pending, help) : find_task(pool, help);
+        wf_seat seat = wf_pool_seat(pool);
+        wf_task *task = find_task(pool, seat, help);
+        if (!task) {
+            uint64_t before = *idle - 2 * wf_clock_nanoseconds();
+            atomic_store_explicit(idle, before | 1, memory_order_relaxed);
+            task = await_task(pool, seat, pending, help);
+            atomic_store_explicit(idle, before + 2 * wf_clock_nanoseconds(), memory_order_relaxed);
+        }
         if (task)
             task->run(task);
-        else
-            pause_or_yield(spins);
-        if (task || tired)
-            spins = 0;
     }
+}
+
+uint64_t wf_pool_wait(wf_pool *pool, atomic_size_t *pending, wf_help help) {
+    idle_clock idle = 0;
+    work_until(pool, pending, help, &idle);
+    return idle / 2;
+}
+
+uint64_t wf_pool_idle_nanoseconds(const wf_pool *pool, size_t thread) {
+    uint64_t idle = pool->workers[thread].idle;
+    return (idle & 1 ? idle + 2 * wf_clock_nanoseconds() : idle) / 2;
+}
+
+// ---- Waking
+
+// Returns whether anyone was asleep.
+static bool wake(wf_pool *pool, sleepers *group, bool all) {
+    if (atomic_load(&group->count) == 0)
+        return false;
+    pthread_mutex_lock(&pool->sleep_mutex);
+    if (all)
+        pthread_cond_broadcast(&group->wake);
+    else
+        pthread_cond_signal(&group->wake);
+    pthread_mutex_unlock(&pool->sleep_mutex);
+    return true;
+}
+
+// Wakes everyone or one worker, the nearest first, or failing that the callers.
+static void wake_helpers(wf_pool *pool, int near, bool all) {
+    size_t homes = pool->seating.homes.count;
+    for (size_t i = 0; i < homes; i++)
+        if (wake(pool, &pool->homes[((size_t)WF_MAX(near, 0) + i) % homes].idle_workers, all) &&
+            !all)
+            return;
+    wake(pool, &pool->helping_callers, true);
 }
 
 void wf_pool_finish(wf_pool *pool, atomic_size_t *pending, size_t count) {
     if (atomic_fetch_sub(pending, count) != count)
         return;
     wake(pool, &pool->not_helping, true);
-    wake(pool, &pool->helping, true);
+    wake(pool, &pool->helping_callers, true);
 }
 
 void wf_pool_submit(wf_pool *pool, wf_task *task, size_t copies) {
-    push(&pool->lanes[wf_pool_thread_number(pool)], task, copies);
-    wake(pool, &pool->helping, copies > 1);
+    wf_seat seat = wf_pool_seat(pool);
+    wf_lane_push(&pool->workers[seat.thread].lane, task, copies);
+    wake_helpers(pool, seat.home, copies > 1);
+}
+
+void wf_pool_submit_home(wf_pool *pool, size_t index, wf_task *task, size_t copies) {
+    wf_lane_push(&pool->homes[index].lane, task, copies);
+    // A worker is a caller too while an op of the program's runs another session on this pool.
+    if (!wake(pool, &pool->homes[index].idle_workers, copies > 1))
+        wake(pool, &pool->helping_callers, true);
 }
 
 void wf_pool_submit_background(wf_pool *pool, wf_task *task) {
-    push(&pool->lanes[pool->threads], task, 1);
-    wake(pool, &pool->helping, false);
+    wf_lane_push(&pool->background, task, 1);
+    wake_helpers(pool, 0, false);
 }
 
-size_t wf_pool_threads(const wf_pool *pool) {
-    return pool->threads;
-}
+// ---- Loops
 
-size_t wf_pool_thread_number(const wf_pool *pool) {
-    return worker_lane && worker_lane->pool == pool ? (size_t)(worker_lane - pool->lanes) : 0;
+static void run_tiles(wf_workers *workers, size_t count, size_t grain, wf_tile_fn *tile,
+                      void *context, bool at_homes) {
+    wf_loop loop = {(wf_pool *)workers, count, grain, tile, context};
+    size_t homes = loop.pool->seating.homes.count;
+    // The duty is another pool's if a user's op runs this session.
+    const wf_duty *duty = wf_current_duty;
+    int only = duty && duty->home < (int)homes ? duty->home : WF_NO_HOME;
+    if (homes > 1 && (at_homes || only != WF_NO_HOME))
+        wf_loop_run_at_homes(&loop, only);
+    else
+        wf_loop_run(&loop);
 }
 
 wf_workers *wf_pool_workers(wf_pool *pool) {
-    return pool->threads > 1 ? &pool->workers : NULL;
+    return pool->threads > 1 ? &pool->loops : NULL;
 }
 
-static void run_tiles(wf_workers *workers, size_t count, size_t grain, wf_tile_fn *tile,
-                      void *context) {
-    wf_loop_run((wf_pool *)workers, count, grain, tile, context);
-}
+// ---- Starting and stopping
 
-static void *work(void *lane) {
-    worker_lane = lane;
+static void *work(void *argument) {
+    worker *self = own_worker = argument;
+    const wf_seating *seating = &self->pool->seating;
+    // If the allowed CPUs have changed since they were seated, the thread works where it is.
+    if (seating->homes.binds)
+        (void)sched_setaffinity(0, sizeof(cpu_set_t), &seating->cpus[self->seat.home]);
     wf_float_mode_enter();
-    wf_pool_wait(worker_lane->pool, &worker_lane->pool->running, WF_HELP_ALL);
+    work_until(self->pool, &self->pool->running, WF_HELP_ALL, &self->idle);
     return NULL;
 }
 
 static wf_error *start_workers(wf_pool *pool) {
-    WF_TRY(wf_pages_alloc(&pool->lanes, pool->threads + 1, sizeof(wf_lane)));
+    WF_TRY(wf_pages_alloc(&pool->workers, pool->threads, sizeof(worker)));
     for (size_t i = 1; i < pool->threads; i++) {
-        pool->lanes[i].pool = pool;
-        WF_TRY(wf_thread_start(&pool->lanes[i].thread, "weft-worker", work, &pool->lanes[i]));
+        worker *w = &pool->workers[i];
+        w->pool = pool;
+        w->seat = (wf_seat){i, (int)wf_seating_home_of_thread(&pool->seating, i)};
+        WF_TRY(wf_thread_start(&w->thread, "weft-worker", work, w));
         pool->started = i;
     }
     return NULL;
 }
 
-wf_error *wf_pool_create(size_t threads, wf_pool **pool) {
-    if (threads == 0 || threads > WF_MOST_THREADS)
-        return wf_fail(WF_INVALID_ARGUMENT, "the number of threads must be from 1 to %d, not %zu",
-                       WF_MOST_THREADS, threads);
-    WF_TRY(WF_NEW(pool, 1));
-    **pool = (wf_pool){.workers = {run_tiles},
+wf_error *wf_pool_check_threads(size_t threads) {
+    if (threads > 0 && threads <= WF_MOST_THREADS)
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT, "the number of threads must be from 1 to %d, not %zu",
+                   WF_MOST_THREADS, threads);
+}
+
+wf_error *wf_pool_create(const wf_seating *seating, wf_pool **pool) {
+    WF_TRY(wf_pool_check_threads(wf_seating_threads(seating)));
+    WF_TRY(wf_pages_alloc(pool, 1, sizeof **pool));
+    **pool = (wf_pool){.loops = {run_tiles},
                        .references = 1,
                        .running = 1,
-                       .threads = threads,
+                       .seating = *seating,
+                       .threads = wf_seating_threads(seating),
                        .sleep_mutex = PTHREAD_MUTEX_INITIALIZER,
-                       .helping.wake = PTHREAD_COND_INITIALIZER,
+                       .helping_callers.wake = PTHREAD_COND_INITIALIZER,
                        .not_helping.wake = PTHREAD_COND_INITIALIZER};
+    for (size_t i = 0; i < seating->homes.count; i++)
+        (*pool)->homes[i].idle_workers.wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     wf_error *error = start_workers(*pool);
     if (error) {
         wf_pool_release(*pool);
@@ -221,9 +287,10 @@ wf_pool *wf_pool_retain(wf_pool *pool) {
 void wf_pool_release(wf_pool *pool) {
     if (!pool || atomic_fetch_sub(&pool->references, 1) > 1)
         return;
-    wf_pool_finish(pool, &pool->running, 1);
+    pool->running = 0;
+    wake_helpers(pool, 0, true);
     for (size_t i = 1; i <= pool->started; i++)
-        pthread_join(pool->lanes[i].thread, NULL);
-    wf_pages_free(pool->lanes, (pool->threads + 1) * sizeof(wf_lane));
-    wf_free(pool);
+        pthread_join(pool->workers[i].thread, NULL);
+    wf_pages_free(pool->workers, pool->threads * sizeof(worker));
+    wf_pages_free(pool, sizeof *pool);
 }

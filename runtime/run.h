@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "backends/cpu/kernels.h"
+#include "base/homes.h"
 #include "base/parallel.h"
 #include "base/value.h"
 #include "graph/op.h"
@@ -14,6 +15,8 @@
 typedef struct {
     const wf_cpu_kernels *cpu;
     wf_workers *workers; // NULL where the node should not spread its work
+    const wf_homes *homes;
+    wf_device device; // unless it is WF_DEVICE_AUTO, it overrides every node's
     uint64_t seed;
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
     bool fitting; // the run is part of a pass that fits state, where every row must count once

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "runtime/thread.h"
-#include "runtime/topology.h"
 #include "runtime/warm_start.h"
 
 // No node's name starts with $, so these cannot clash with a node's tensors.
@@ -38,46 +37,16 @@ void wf_state_free(const wf_state_def *def, void *state) {
     wf_pages_free(state, def->size);
 }
 
-// Asking hwloc takes milliseconds, so it is done only when something depends on the answer.
-static const wf_topology *detected(wf_topology *topology) {
-    if (topology->cores == 0)
-        *topology = wf_topology_detect();
-    return topology;
-}
-
-static wf_error *check_device(wf_device device, wf_topology *topology) {
-    if (device.kind == WF_DEVICE_CUDA)
-        return wf_fail(WF_UNAVAILABLE,
-                       "there is no device %s: this build of Weft has no CUDA back end",
-                       wf_device_text(device).text);
-    if (device.unit > 0 && (size_t)device.unit >= detected(topology)->numa_nodes)
-        return wf_fail(WF_UNAVAILABLE, "there is no device %s: the last NUMA node is cpu:%zu",
-                       wf_device_text(device).text, topology->numa_nodes - 1);
+static wf_error *start_pool(wf_session *session, const wf_machine_options *machine) {
+    wf_seating seating;
+    WF_TRY(wf_machine_seat(session->graph, machine, &seating, &session->env.device));
+    if (machine->pool)
+        session->pool = wf_pool_retain(machine->pool);
+    else
+        WF_TRY(wf_pool_create(&seating, &session->pool));
+    session->env.workers = wf_pool_workers(session->pool);
+    session->env.homes = &wf_pool_seating(session->pool)->homes;
     return NULL;
-}
-
-static wf_error *check_devices(const wf_graph *graph, const char *override, wf_topology *topology) {
-    if (override) {
-        wf_device device;
-        WF_TRY(wf_device_parse(override, &device));
-        return check_device(device, topology);
-    }
-    // Parts take their owner's device, so looking backwards blames the node that named it.
-    for (size_t i = graph->node_count; i-- > 0;)
-        WF_TRY(wf_node_blame(graph->nodes[i], check_device(graph->nodes[i]->device, topology)));
-    return NULL;
-}
-
-static wf_error *start_pool(wf_session *session, const wf_session_options *options) {
-    wf_topology topology = {0};
-    WF_TRY(check_devices(session->graph, options->device, &topology));
-    if (options->pool) {
-        session->pool = wf_pool_retain(options->pool);
-        return NULL;
-    }
-    size_t threads =
-        options->threads ? options->threads : WF_MIN(detected(&topology)->cores, WF_MOST_THREADS);
-    return wf_pool_create(threads, &session->pool);
 }
 
 static wf_error *restore_counters(wf_session *session, const wf_tensor_file *saved) {
@@ -115,8 +84,7 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
                         const wf_tensor_file *saved) {
     const wf_graph *graph = session->graph;
     WF_TRY(wf_cpu_kernels_find(options->kernels, &session->env.cpu));
-    WF_TRY(start_pool(session, options));
-    session->env.workers = wf_pool_workers(session->pool);
+    WF_TRY(start_pool(session, &options->machine));
     session->env.seed = options->seed;
     session->env.read_only = options->read_only;
     WF_TRY(WF_NEW(&session->states, graph->node_count));
@@ -219,6 +187,8 @@ static wf_error *find_or_add(wf_session *session, const wf_request *request, cac
         return NULL;
     wf_request own = *request;
     own.read_only = session->env.read_only;
+    own.seating = wf_pool_seating(session->pool);
+    own.device = session->env.device;
     WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
     if (own.read_only && fresh->plan->updates)
         return refuse_update(fresh->plan);

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "runtime/machine.h"
 #include "runtime/model_files.h"
 #include "runtime/plan.h"
 #include "runtime/pool.h"
@@ -17,10 +18,8 @@ typedef struct {
 } wf_warm_start;
 
 typedef struct {
-    size_t threads; // 0 for the topology's cores
-    wf_pool *pool;  // if not NULL, it is shared, and `threads` is ignored
+    wf_machine_options machine;
     uint64_t seed;
-    const char *device;  // overrides the nodes' if not NULL
     const char *kernels; // see wf_cpu_kernels_find
     wf_warm_start warm_start;
     bool read_only;

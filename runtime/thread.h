@@ -3,6 +3,7 @@
 #define WF_RUNTIME_THREAD_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -18,8 +19,12 @@ typedef uint64_t wf_float_mode;
 wf_float_mode wf_float_mode_enter(void);
 void wf_float_mode_restore(wf_float_mode mode);
 
-// Tells the core that this thread is spinning.
-static inline void wf_thread_relax(void) {
+// Passes the `spins`th moment of a busy wait. It yields now and then, in case the thread that this
+// one waits for needs its core.
+static inline void wf_thread_spin(unsigned spins) {
+    enum { SPINS_BETWEEN_YIELDS = 128 };
+    if (spins % SPINS_BETWEEN_YIELDS == 0)
+        sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -118,7 +118,8 @@ TEST(independent_nodes_that_wait_for_each_other_finish_on_two_threads) {
         engine_graph(NODE("a", "meet", "", "") NODE("b", "meet", "", "") Y("add", "'a', 'b'", ""),
                      (const wf_op *const[]){&meeting_op, NULL});
     test_model model = {0};
-    CHECK_OK(wf_session_create(graph, &(wf_session_options){.threads = 2}, NULL, &model.session));
+    CHECK_OK(wf_session_create(graph, &(wf_session_options){.machine.threads = 2}, NULL,
+                               &model.session));
     CHECK_OK(weft_context_create(model.session, NULL, &model.context));
     for (int round = 0; round < 20; round++) {
         CHECK_FETCH(&model, "y", "2.0");

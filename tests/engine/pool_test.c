@@ -34,12 +34,17 @@ static void visit_rows(void *context, size_t begin, size_t end) {
         wf_parallel_for(g->workers, INNER, GRAIN, visit_cells, &(grid_row){g, g->visits[r]});
 }
 
+static wf_error *start_pool(size_t threads, wf_pool **pool) {
+    wf_seating seating = wf_seating_plain(threads);
+    return wf_pool_create(&seating, pool);
+}
+
 TEST(nested_loops_visit_each_tile_once_at_any_thread_count) {
     static const size_t thread_counts[] = {1, 2, 5, 70};
     static grid g;
     for (size_t t = 0; t < WF_COUNT(thread_counts); t++) {
         wf_pool *pool = NULL;
-        CHECK_OK(wf_pool_create(thread_counts[t], &pool));
+        CHECK_OK(start_pool(thread_counts[t], &pool));
         g.workers = wf_pool_workers(pool);
         wf_parallel_for(g.workers, OUTER, 2, visit_rows, &g);
         wf_pool_release(pool);
@@ -65,7 +70,7 @@ static void take_number(wf_task *task) {
 
 TEST(background_tasks_go_last_and_oldest_first_unless_retracted) {
     wf_pool *pool = NULL;
-    CHECK_OK(wf_pool_create(1, &pool));
+    CHECK_OK(start_pool(1, &pool));
     atomic_size_t pending = 3;
     numbered_task tasks[4];
     for (size_t i = 0; i < WF_COUNT(tasks); i++)
@@ -73,17 +78,17 @@ TEST(background_tasks_go_last_and_oldest_first_unless_retracted) {
     for (size_t i = 0; i < 3; i++)
         wf_pool_submit_background(pool, &tasks[i].task);
     wf_pool_submit(pool, &tasks[3].task, 1);
-    CHECK(wf_pool_retract(&tasks[1].task) == 1);
+    CHECK(wf_task_retract(&tasks[1].task) == 1);
     wf_pool_wait(pool, &pending, WF_HELP_ALL);
     CHECK(tasks[3].pending_at_start == 3 && tasks[0].pending_at_start == 2 &&
           tasks[2].pending_at_start == 1);
-    CHECK(tasks[1].pending_at_start == 0 && wf_pool_retract(&tasks[0].task) == 0);
+    CHECK(tasks[1].pending_at_start == 0 && wf_task_retract(&tasks[0].task) == 0);
     wf_pool_release(pool);
 }
 
 TEST(a_pool_needs_a_sensible_number_of_threads) {
     wf_pool *pool = NULL;
-    CHECK_FAILS(wf_pool_create(WF_MOST_THREADS + 1, &pool), "from 1 to 1024");
+    CHECK_FAILS(start_pool(WF_MOST_THREADS + 1, &pool), "from 1 to 1024");
 }
 
 TEST(the_cpu_quota_is_the_least_among_a_cgroup_and_its_ancestors) {

@@ -20,7 +20,8 @@ static const struct {
 enum { BIG_PRODUCT = 50000 }; // multiplications, above which only some epilogues are tried
 
 static void run_tiles_backwards(wf_workers *workers, size_t count, size_t grain, wf_tile_fn *tile,
-                                void *context) {
+                                void *context, bool at_homes) {
+    (void)at_homes;
     (void)workers;
     for (size_t i = wf_divide_up(count, grain); i-- > 0;)
         tile(context, i * grain, WF_MIN((i + 1) * grain, count));

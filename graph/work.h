@@ -1,0 +1,32 @@
+// How much work a node is. Placement asks this of estimated sizes, and the profiler of real ones.
+#ifndef WF_GRAPH_WORK_H
+#define WF_GRAPH_WORK_H
+
+#include "graph/node.h"
+
+// The size of a value.
+typedef struct {
+    wf_shape shape;
+    size_t entries; // a dense value's elements, or a sparse one's entries
+    size_t bytes;   // 0 for what is only referred to, such as a table
+} wf_value_size;
+
+wf_value_size wf_value_size_of(const wf_value *value);
+
+typedef struct {
+    double flops; // a multiply-add is two
+    double bytes; // read and written
+} wf_work;
+
+// What a node reads and gives.
+typedef struct {
+    const wf_node *node;
+    const wf_value_size *const *inputs;
+    const wf_value_size *outputs;
+} wf_node_sizes;
+
+// By the op's `work` hook. Without one, a node reads its inputs and writes its outputs once, with a
+// flop for each float of the largest.
+wf_work wf_node_work(const wf_node_sizes *sizes);
+
+#endif

@@ -1,0 +1,19 @@
+// From a session's options and its graph's devices to the pool that runs it.
+#ifndef WF_RUNTIME_MACHINE_H
+#define WF_RUNTIME_MACHINE_H
+
+#include "graph/graph.h"
+#include "runtime/pool.h"
+
+typedef struct {
+    size_t threads;       // 0 for the topology's cores
+    wf_pool *pool;        // if not NULL, it is shared, and `threads` is ignored
+    const char *device;   // overrides the nodes' if not NULL
+    const char *topology; // see wf_topology_describe; NULL for this machine
+} wf_machine_options;
+
+// Checks that the devices exist, and seats the threads. `override` receives options->device.
+wf_error *wf_machine_seat(const wf_graph *graph, const wf_machine_options *options,
+                          wf_seating *seating, wf_device *override);
+
+#endif

@@ -12,6 +12,11 @@ static inline uint64_t wf_clock_nanoseconds(void) {
     return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
 }
 
+// From one reading of that clock to another.
+typedef struct {
+    uint64_t begin, end;
+} wf_interval;
+
 static inline double wf_clock_seconds(void) {
     return (double)wf_clock_nanoseconds() * 1e-9;
 }

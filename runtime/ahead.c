@@ -62,6 +62,7 @@ static bool queue_one(wf_ahead *ahead) {
         s->frame.values[plan->steps[sources->items[i]].first_value] = batch->value;
     }
     wf_frame_borrow(&s->frame, ahead->frame, WF_STAGE_FOLDED);
+    wf_frame_set_log(&s->frame, ahead->frame->log ? ahead->pool : NULL);
     atomic_store(&s->pending, 1);
     wf_pool_submit_background(ahead->pool, &s->task);
     ahead->queued++;
@@ -72,13 +73,17 @@ wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped) {
     while (ahead->queued < ahead->depth && queue_one(ahead)) {
     }
     slot *s = slot_at(ahead, 0);
-    wf_pool_wait(ahead->pool, &s->pending, WF_HELP_ALL);
+    ahead->idle = wf_pool_wait(ahead->pool, &s->pending, WF_HELP_ALL);
     *skipped = &s->frame.bad_rows;
     if (s->error)
         return wf_error_copy(s->error);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_SOURCE);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_AHEAD);
     return NULL;
+}
+
+const wf_frame *wf_ahead_taken(const wf_ahead *ahead) {
+    return ahead->slot_count ? &slot_at(ahead, 0)->frame : NULL;
 }
 
 void wf_ahead_advance(wf_ahead *ahead) {

@@ -15,7 +15,8 @@ typedef struct {
     wf_environment env;
     struct wf_ahead_slot *slots; // a ring, one for each batch under way
     size_t slot_count, first, queued;
-    size_t depth; // how many to keep queued; it grows while nothing is thrown away
+    size_t depth;  // how many to keep queued; it grows while nothing is thrown away
+    uint64_t idle; // the nanoseconds of the last take in which the caller found no task
 } wf_ahead;
 
 // How many batches a pool of this many threads works on at once.
@@ -29,6 +30,9 @@ void wf_ahead_free(wf_ahead *ahead);
 // Puts the values for the streams' head batches, which must be there, in the call's frame. They are
 // valid until the next take.
 wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped);
+
+// Where the batches last taken were worked on.
+const wf_frame *wf_ahead_taken(const wf_ahead *ahead);
 
 // Moves the streams past the batches last taken.
 void wf_ahead_advance(wf_ahead *ahead);

@@ -71,6 +71,25 @@ void wf_call_free(wf_call *call) {
     *call = (wf_call){0};
 }
 
+// The time, for a run that is being recorded.
+static uint64_t stamp(const wf_call *call) {
+    return call->frame.log ? wf_clock_nanoseconds() : 0;
+}
+
+// A batch may be peeked at many times before its run, and only the first of them can wait.
+static wf_error *await_batch(wf_call *call, size_t source, wf_batch **batch) {
+    wf_stream *stream = call->streams[source];
+    if (!wf_watch_is_on(&call->context->session->watch) || wf_stream_peek(stream, 0))
+        return wf_stream_head(stream, batch);
+    wf_interval *wait = &call->record.source_wait;
+    wait->begin = wait->begin ? wait->begin : wf_clock_nanoseconds();
+    wf_error *error = wf_stream_head(stream, batch);
+    wait->end = wf_clock_nanoseconds();
+    if (error || !*batch)
+        *wait = (wf_interval){0};
+    return error;
+}
+
 static wf_error *peek(wf_call *call, wf_position *position) {
     const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
     *position = (wf_position){.progress = -1};
@@ -82,7 +101,7 @@ static wf_error *peek(wf_call *call, wf_position *position) {
         const wf_node *source = call->plan->steps[sources->items[i]].node;
         wf_batch *batch = NULL;
         WF_TRY(wf_context_stream(call->context, source, &call->streams[i]));
-        WF_TRY(wf_stream_head(call->streams[i], &batch));
+        WF_TRY(await_batch(call, i, &batch));
         wf_context_deliver_notices(call->context, batch ? batch : wf_stream_end(call->streams[i]));
         if (batch && i == 0)
             *position = (wf_position){false, batch->rows, batch->epoch, batch->progress};
@@ -119,6 +138,13 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
     return NULL;
 }
 
+static wf_error *run_nodes(wf_call *call) {
+    call->record.nodes.begin = stamp(call);
+    wf_error *error = wf_executor_run(&call->executor);
+    call->record.nodes.end = stamp(call);
+    return wf_not_finite_explain(&call->frame, error);
+}
+
 // Whatever can fail comes before the first change.
 static wf_error *reserve_and_commit(wf_call *call) {
     const wf_step_list *commits = &call->plan->commits;
@@ -143,7 +169,7 @@ static wf_error *run_and_update(wf_call *call) {
     pthread_mutex_lock(&session->updating);
     call->env.step = session->step;
     call->env.training = call->plan->trains;
-    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
+    wf_error *error = run_nodes(call);
     if (!error) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
@@ -162,7 +188,7 @@ static wf_error *run_and_read(wf_call *call) {
     if (may_change)
         pthread_rwlock_rdlock(&session->reading);
     call->env.step = session->step;
-    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
+    wf_error *error = run_nodes(call);
     if (!error)
         error = reserve_and_commit(call);
     if (may_change)
@@ -175,7 +201,10 @@ static wf_error *take_batches(wf_call *call, wf_bad_rows **skipped) {
     if (context->reading && context->reading != &call->ahead)
         wf_ahead_discard(context->reading);
     context->reading = &call->ahead;
-    return wf_ahead_take(&call->ahead, skipped);
+    call->record.ahead_wait.begin = stamp(call);
+    wf_error *error = wf_ahead_take(&call->ahead, skipped);
+    call->record.ahead_wait.end = stamp(call);
+    return error;
 }
 
 // Says where in the data an op met a value that it could not take: at its row if that is known, or
@@ -208,11 +237,35 @@ static wf_error *fold(wf_call *call) {
     return NULL;
 }
 
+static void start_record(wf_call *call) {
+    const wf_session *session = call->context->session;
+    bool is_watched = wf_watch_is_on(&session->watch);
+    if (is_watched || call->frame.log)
+        wf_frame_set_log(&call->frame, is_watched ? session->pool : NULL);
+    call->record.whole.begin = stamp(call);
+}
+
+static void report_record(wf_call *call) {
+    wf_run_record *record = &call->record;
+    if (!call->frame.log)
+        return;
+    record->whole.end = stamp(call);
+    record->frame = &call->frame;
+    record->ahead = wf_ahead_taken(&call->ahead);
+    record->streams = call->streams;
+    record->rows = call->rows;
+    record->ahead_idle = call->ahead.idle;
+    record->nodes_idle = call->executor.idle;
+    wf_watch_report(&call->context->session->watch, record);
+}
+
 static wf_error *run_stages(wf_call *call, const wf_position *position) {
+    start_record(call);
     WF_TRY(fold(call));
     if (source_count(call) == 0) {
         WF_TRY(execute(call));
         call->rows = call->reader ? wf_value_rows(&call->reader->outputs[0]) : 0;
+        report_record(call);
         return NULL;
     }
     wf_bad_rows *skipped = NULL;
@@ -221,6 +274,7 @@ static wf_error *run_stages(wf_call *call, const wf_position *position) {
     WF_TRY(blame_data(call, execute(call), true));
     wf_context_count_bad_rows(call->context, position->epoch, skipped);
     call->rows -= WF_MIN(call->rows, skipped->count);
+    report_record(call);
     wf_ahead_advance(&call->ahead);
     return NULL;
 }
@@ -243,6 +297,7 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
         return NULL;
     wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = run_stages(call, &position);
+    call->record.source_wait = (wf_interval){0};
     wf_float_mode_restore(mode);
     if (!error)
         return NULL;

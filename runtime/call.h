@@ -17,7 +17,8 @@ typedef struct {
     size_t rows;          // of the first source, in the last run, without those skipped
     size_t *feed_rows;    // of each feed, as it was last given
     bool fitted;
-    uint64_t folded; // the session's generation when the folded steps ran; 0 before that
+    uint64_t folded;      // the session's generation when the folded steps ran; 0 before that
+    wf_run_record record; // of the run under way, while the session is watched
 } wf_call;
 
 // The call must not move afterwards. A zeroed call, or one whose init failed, is safe to free.

@@ -43,7 +43,7 @@ wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environme
 void wf_frame_free(wf_frame *frame) {
     for (size_t i = 0; frame->storage && i < frame->plan->storage_count; i++)
         wf_storage_free(&frame->storage[i]);
-    wf_frame_stop_log(frame);
+    wf_span_log_free(frame->log);
     wf_text_free(&frame->bad_rows.messages);
     wf_arena_free(&frame->arena);
     *frame = (wf_frame){0};
@@ -66,20 +66,21 @@ void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
     }
 }
 
-wf_error *wf_frame_start_log(wf_frame *frame, const wf_pool *pool) {
+static wf_error *start_log(wf_frame *frame) {
     size_t steps = frame->plan->program.node_count;
-    frame->pool = pool;
-    wf_error *error = frame->log ? wf_span_log_restart(frame->log, steps)
-                                 : wf_span_log_create(steps, frame->plan->value_count,
-                                                      wf_pool_threads(pool), &frame->log);
-    if (error)
-        wf_frame_stop_log(frame);
-    return error;
+    return frame->log ? wf_span_log_restart(frame->log, steps)
+                      : wf_span_log_create(steps, frame->plan->value_count,
+                                           wf_pool_threads(frame->pool), &frame->log);
 }
 
-void wf_frame_stop_log(wf_frame *frame) {
-    wf_span_log_free(frame->log);
-    frame->log = NULL;
+void wf_frame_set_log(wf_frame *frame, const wf_pool *pool) {
+    frame->pool = pool;
+    wf_error *error = pool ? start_log(frame) : NULL;
+    if (frame->log && (error || !pool)) {
+        wf_span_log_free(frame->log);
+        frame->log = NULL;
+    }
+    wf_error_free(error);
 }
 
 static wf_error *commit(wf_run *run) {

@@ -33,9 +33,9 @@ bool wf_frame_owns(const wf_frame *frame, const void *pointer);
 // Makes the outputs of a stage's steps those that `from` holds.
 void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage);
 
-// Has the frame record its next run, from an empty log.
-wf_error *wf_frame_start_log(wf_frame *frame, const wf_pool *pool);
-void wf_frame_stop_log(wf_frame *frame);
+// Has the frame record its next run on `pool` in an empty log; with NULL, drops the log. Where
+// memory is short the run goes unrecorded, since looking on must not make it fail.
+void wf_frame_set_log(wf_frame *frame, const wf_pool *pool);
 
 // Runs one step, and blames its node for a failure.
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step);

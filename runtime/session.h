@@ -9,6 +9,7 @@
 #include "runtime/plan.h"
 #include "runtime/pool.h"
 #include "runtime/state.h"
+#include "runtime/watch.h"
 
 // See runtime/warm_start.h.
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct weft_session {
     void **states; // for each of the graph's nodes
     _Atomic int64_t step;
     _Atomic uint64_t generation; // counts wf_session_change, from 1
+    wf_watch watch;
 
     // A run that updates holds `updating` throughout, so what it has read is still true when it
     // commits, and `reading` as a writer only to commit. Other runs hold `reading` as readers,
@@ -42,8 +44,8 @@ typedef struct weft_session {
     pthread_mutex_t updating;
     pthread_rwlock_t reading;
 
-    pthread_mutex_t
-        fitting; // held while state is fitted, changed or saved; taken before the others
+    // Held while state is fitted, changed or saved, and taken before the others.
+    pthread_mutex_t fitting;
 
     pthread_mutex_t planning; // guards the rest
     wf_map plans_by_request;

@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "graph/op.h"
 #include "io/dataset.h"
@@ -33,6 +34,7 @@ typedef struct {
     double progress;              // the share of all epochs done after it, or -1 if that is unknown
     wf_text notices;              // lines for the user, delivered when the batch is; starts empty
     wf_dataset_position position; // after it, if the source can seek
+    wf_interval making;           // when the source's thread was busy with it; the stream sets this
 } wf_batch;
 
 // `node` is the lowered node whose op has this definition.

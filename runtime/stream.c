@@ -43,7 +43,9 @@ static bool produce(wf_stream *stream, wf_batch *batch) {
     wf_text_free(&batch->notices);
     batch->rows = 0;
     batch->is_empty = false;
+    batch->making.begin = wf_clock_nanoseconds();
     wf_error *error = stream->node->op->source->next(stream->cursor, batch);
+    batch->making.end = wf_clock_nanoseconds();
     bool ended = error || (batch->rows == 0 && !batch->is_empty);
     pthread_mutex_lock(&stream->mutex);
     stream->error = error;

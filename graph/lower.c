@@ -187,7 +187,10 @@ void wf_lower(wf_builder *builder, const wf_lowering *lowering) {
     const wf_graph *graph = builder->graph;
     wf_port_set fed = {0};
     builder->lowering = lowering;
-    wf_builder_fail(builder, make_room(builder, &fed));
+    wf_error *no_room = make_room(builder, &fed);
+    wf_builder_fail(builder, no_room);
+    if (no_room)
+        return;
     for (size_t i = 0; i < lowering->feed_count && !builder->error; i++)
         add_feed(builder, &lowering->feeds[i], &fed);
     if (builder->error)

@@ -821,7 +821,7 @@ typedef struct weft_loop_options {
     /** Called around each step, but not for `valid`. A checkpoint follows `after_step`. */
     weft_hook *before_step;
     weft_hook *after_step;
-    /** Outputs that `before_step` gives values for, and outputs that `after_step` reads. */
+    /** Named as in weft_call_prepare: `before_step` gives the feeds, `after_step` reads fetches. */
     const char *const *feeds;
     size_t feed_count;
     const char *const *fetches;

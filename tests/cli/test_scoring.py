@@ -1,4 +1,4 @@
-"""Each sample model gives the same scores from a file, from records, from fields and from shared fields."""
+"""Each sample model gives the same scores from `weft predict`, from records, from fields and from shared fields."""
 
 from __future__ import annotations
 
@@ -63,9 +63,14 @@ def as_record(model: str, row: Row) -> str:
 
 
 class Scoring(CommandTest):
-    def score(self, feeds: dict[str, Any], fetches: str = "@predict") -> Any:
+    def predict(self, records: list[str]) -> dict[str, list[list[float]]]:
+        """A float32 is printed with the digits that tell it from every other, so equal scores have equal bits."""
+        rows = self.weft_lines("predict", "model", "--json", "--data", self.write("test.txt", "\n".join(records)))
+        return {name: [[row[name]] for row in rows] for name in rows[0]}
+
+    def score(self, feeds: dict[str, Any], model: str = "model") -> Any:
         flags = [word for name, value in feeds.items() for word in ("--feed", f"{name}={json.dumps(value)}")]
-        return self.weft_lines("run", "model", fetches, *flags)[0]
+        return self.weft_lines("run", model, "@predict", *flags)[0]
 
     def assert_empty(self, feeds: dict[str, Any]) -> None:
         self.assertEqual({len(scores) for scores in self.score(feeds).values()}, {0})
@@ -80,7 +85,7 @@ class Scoring(CommandTest):
 
         rows = [{**row, **{field: rows[0][field] for field in user}} for row in rows]
         records = [as_record(model, row) for row in rows]
-        want = self.weft_lines("run", "model", "@predict", "--data", self.write("test.txt", "\n".join(records)))[0]
+        want = self.predict(records)
         for scores in want.values():
             self.assertEqual(len(scores), ROWS)
             self.assertGreater(len({row[0] for row in scores}), 3)
@@ -92,6 +97,9 @@ class Scoring(CommandTest):
         others = {name: texts for name, texts in fields.items() if f"shared {name}" not in shared}
         self.assertEqual(self.score(fields), want)
         self.assertEqual(self.score({**shared, **others}), want)
+        self.weft("export", "model", "--out", "export")
+        self.assertEqual(self.score({**shared, **others}, "export"), want)
+        self.assertEqual(self.weft_json("inspect", "export")["feeds"], names)
 
         self.assert_empty({f"{reader}:$records": []})
         self.assert_empty({name: [] for name in fields})

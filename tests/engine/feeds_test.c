@@ -69,14 +69,17 @@ TEST(fields_of_other_formats_convert_as_records_do) {
                    NAMES(cases[i][2], cases[i][3], cases[i][4], cases[i][5]), NAMES("r:y", "r:x"));
 }
 
-static void check_field(const test_model *model, const char *feed, weft_value value,
-                        const char *fetch, const char *want) {
-    weft_call *call = test_model_prepare(model, NAMES(feed), NAMES(fetch));
+static void check_run(weft_call *call, const weft_value *feeds, const char *want) {
     char *json = NULL;
-    CHECK_OK(weft_call_run(call, &value, NULL));
+    CHECK_OK(weft_call_run(call, feeds, NULL));
     CHECK_OK(weft_value_to_json(weft_call_result(call, 0), &json));
     CHECK_TEXT(json, want);
     weft_text_free(json);
+}
+
+static void check_field(const test_model *model, const char *feed, weft_value value,
+                        const char *fetch, const char *want) {
+    check_run(test_model_prepare(model, NAMES(feed), NAMES(fetch)), &value, want);
 }
 
 // The value must give what the texts do.
@@ -166,6 +169,7 @@ TEST(wrong_values_name_their_feed_and_leave_the_call_working) {
     const weft_type bags = {WEFT_SPARSE, WEFT_STRING, 1, {2}};
     const int32_t offsets[] = {0, 1, 2};
     const weft_string words[] = {TEXT("1"), TEXT("x")}, nulls[] = {TEXT("1"), {NULL, 1}};
+    const weft_string endless[] = {TEXT("1"), {"2", SIZE_MAX}};
     const float reals[] = {1, 2};
     const struct {
         size_t feed;
@@ -177,6 +181,8 @@ TEST(wrong_values_name_their_feed_and_leave_the_call_working) {
         {2, VECTOR(WEFT_STRING, 0, two), "\"shared r[b]\": a shared feed has one row, not 0"},
         {1, VECTOR(WEFT_STRING, 2, NULL), "\"r[seen]\": the value's data is NULL"},
         {1, VECTOR(WEFT_STRING, 2, nulls), "\"r[seen]\": the bytes of string 1 are NULL"},
+        {1, VECTOR(WEFT_STRING, 2, endless),
+         "row 2 fed to \"r\": field \"seen\": the row is longer"},
         {1, VECTOR(WEFT_ID128, 2, two), "\"r[seen]\": it must be fed strings or numbers"},
         {0, {.type = {WEFT_DENSE, WEFT_STRING, 0, {0}}, .data = two}, "\"r[a]\": it must be fed"},
         {1, VECTOR(WEFT_FLOAT32, 2, reals), "\"r[seen]\": the column \"seen\" takes strings or"},
@@ -194,6 +200,53 @@ TEST(wrong_values_name_their_feed_and_leave_the_call_working) {
     }
     CHECK_FAILS(engine_run(&model, NAMES("r:y", "[[1]]", "r:n", "[[1, 2], [3, 4]]"), NAMES("r:n")),
                 "\"r:n\": it has 2 rows, but \"r:y\" has 1");
+    test_model_close(&model);
+}
+
+TEST(wrong_records_leave_the_call_working) {
+    test_model model = test_model_open(shop, (test_machine){0});
+    weft_call *call = test_model_prepare(&model, NAMES("r:$records"), NAMES("r:n"));
+    const weft_string lines[] = {TEXT("1,2,3,4,a,b"), TEXT("1,x,3,4,a,b")};
+    const weft_string nulls[] = {lines[0], {NULL, 1}}, endless[] = {{lines[0].bytes, SIZE_MAX}};
+    const struct {
+        weft_value value;
+        const char *message;
+    } cases[] = {
+        {VECTOR(WEFT_STRING, 2, lines), "$records:2: field \"a\": expected an integer"},
+        {VECTOR(WEFT_STRING, 2, NULL), "\"r:$records\": the value's data is NULL"},
+        {VECTOR(WEFT_STRING, 2, nulls), "\"r:$records\": the bytes of string 1 are NULL"},
+        {VECTOR(WEFT_STRING, 1, endless), "longer than the limit"},
+        {VECTOR(WEFT_STRING, -1, lines), "\"r:$records\": "},
+        {VECTOR(WEFT_INT64, 1, lines), "it must be fed string"},
+        {{.type = {WEFT_DENSE, WEFT_STRING, 2, {1, 1}}, .data = lines}, "it must be fed string"},
+    };
+    const weft_value good = VECTOR(WEFT_STRING, 1, lines);
+    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+        CHECK_FAILS(weft_call_run(call, &cases[i].value, NULL), cases[i].message);
+        CHECK(!weft_call_result(call, 0));
+        check_run(call, &good, "[[2, 3]]");
+    }
+    CHECK_FAILS(weft_call_run(call, NULL, NULL), "`feeds` is NULL");
+    check_run(call, &(weft_value)VECTOR(WEFT_STRING, 0, NULL), "[]");
+    check_run(call, &good, "[[2, 3]]");
+    test_model_close(&model);
+}
+
+TEST(empty_values_need_no_memory) {
+    test_model model = test_model_open(shop, (test_machine){0});
+    const weft_string nothing = {NULL, 0};
+    const weft_value blank = VECTOR(WEFT_STRING, 1, &nothing);
+    const weft_value no_rows[] = {
+        VECTOR(WEFT_STRING, 0, NULL),
+        {{WEFT_SPARSE, WEFT_ID, 1, {0}}, NULL, &(int32_t){0}, NULL, NULL}};
+    const weft_value no_values = {.type = {WEFT_DENSE, WEFT_INT64, 2, {1, 0}}};
+    weft_call *call = test_model_prepare(&model, NAMES("shared r[a]", "r[b]"),
+                                         NAMES("r:n", "r:seen", "r:city", "r:note"));
+    for (size_t i = 0; i < WF_COUNT(no_rows); i++) {
+        check_run(call, (weft_value[]){blank, no_rows[i]}, "[]");
+        check_run(call, (weft_value[]){blank, no_values}, "[[7, 7]]");
+        check_run(call, (weft_value[]){no_values, blank}, "[[7, 7]]");
+    }
     test_model_close(&model);
 }
 
@@ -384,35 +437,86 @@ TEST(shared_work_comes_before_the_repeat) {
     wf_graph_release(graph);
 }
 
-TEST(a_server_takes_shared_fields) {
-    test_model model = test_model_open(shop, (test_machine){0});
-    weft_server *server = NULL;
-    weft_call *call = NULL;
-    CHECK_OK(weft_session_save(model.session, "model", NULL));
+// ---- Servers and loops
+
+static void save_model(const char *nodes, const char *path) {
+    test_model model = test_model_open(nodes, (test_machine){0});
+    CHECK_OK(weft_session_save(model.session, path, NULL));
     test_model_close(&model);
-    CHECK_OK(weft_server_open("model", NULL, &server));
-    CHECK_OK(weft_server_prepare(server, NAMES("shared r[a]", "r[b]"), 2, NAMES("r:n"), 1, &call));
-    const int64_t numbers[] = {1, 2, 3};
-    const weft_value feeds[] = {VECTOR(WEFT_INT64, 1, numbers), VECTOR(WEFT_INT64, 2, numbers + 1)};
-    CHECK_OK(weft_call_run(call, feeds, NULL));
-    CHECK(memcmp(weft_call_result(call, 0)->data, (int64_t[]){1, 2, 1, 3}, 32) == 0);
-    weft_call_free(call);
+}
+
+TEST(a_servers_fields_follow_their_names_across_a_reload) {
+#define PAIR(from, fallback)                                                                       \
+    READ("", "{'name': 'n', 'type': 'int64', 'from': " from ", 'default': " fallback "}")
+    save_model(PAIR("['a', 'b']", "7"), "first");
+    save_model(PAIR("['b', 'a']", "8"), "swapped");
+    save_model(PAIR("['b', 'c']", "9"), "lacking");
+    weft_server *server = NULL;
+    weft_call *by_field = NULL, *by_record = NULL;
+    CHECK_OK(weft_server_open("first", NULL, &server));
+    CHECK_OK(
+        weft_server_prepare(server, NAMES("shared r[a]", "r[b]"), 2, NAMES("r:n"), 1, &by_field));
+    CHECK_OK(weft_server_prepare(server, NAMES("r:$records"), 1, NAMES("r:n"), 1, &by_record));
+    const weft_string texts[] = {TEXT("2"), TEXT("")}, line = TEXT("3,");
+    const weft_value fields[] = {VECTOR(WEFT_INT64, 1, &(int64_t){1}),
+                                 VECTOR(WEFT_STRING, 2, texts)};
+    const weft_value records = VECTOR(WEFT_STRING, 1, &line);
+    check_run(by_field, fields, "[[1, 2], [1, 7]]");
+    check_run(by_record, &records, "[[3, 7]]");
+
+    CHECK_FAILS(weft_server_reload(server, "lacking", NULL), "no field called \"a\"");
+    check_run(by_field, fields, "[[1, 2], [1, 7]]");
+    check_run(by_record, &records, "[[3, 7]]");
+
+    CHECK_OK(weft_server_reload(server, "swapped", NULL));
+    const weft_value wrong[] = {fields[1], fields[1]};
+    CHECK_FAILS(weft_call_run(by_field, wrong, NULL), "a shared feed has one row, not 2");
+    check_run(by_field, fields, "[[2, 1], [8, 1]]");
+    check_run(by_record, &records, "[[3, 8]]");
     weft_server_free(server);
+}
+
+static weft_error *feed_target(weft_step *step, void *user) {
+    step->feeds[0] = (weft_value)VECTOR(WEFT_STRING, 1, user);
+    return NULL;
+}
+
+TEST(a_loops_hook_can_feed_fields) {
+    // clang-format off
+    static const char graph[] =
+        "{'weft': 1, 'collections': {'train': ['y'], 'metrics': ['loss']}, 'nodes': ["
+        READ("", "{'name': 'target', 'type': 'float32', 'map': {'yes': 4}}") ","
+        NODE("w", "variable", "", ", 'shape': [1, 1], 'init': 0")
+        NODE("loss", "mean_squared_error", "'w', 'r:target'", "")
+        Y("sgd", "'loss'", ", 'learning_rate': 0.25") "]}";
+    // clang-format on
+    char *json = engine_json(graph);
+    test_write_file("graph.json", json);
+    free(json);
+    test_model model = engine_open("graph.json", NULL);
+    weft_loop_options loop = {.size = sizeof loop,
+                              .steps = 2,
+                              .user = &(weft_string)TEXT("yes"),
+                              .before_step = feed_target,
+                              .feeds = NAMES("r[target]"),
+                              .feed_count = 1};
+    CHECK_OK(weft_train(model.context, &loop, NULL));
+    CHECK_FETCH(&model, "w", "[[3.0]]");
+    test_model_close(&model);
 }
 
 // ---- The list
 
 TEST(lists_the_feeds_that_fetches_need) {
+    // clang-format off
+    static const char nodes[] =
+        READ("", "{'name': 'label', 'type': 'float32'}, {'name': 'x', 'type': 'float32'},"
+                 "{'name': 'z', 'type': 'float32', 'from': ['x', 'z'], 'default': 0}") ","
+        INPUT("unused", "[]") INPUT("p", "[-1, 2]") Y("add", "'r:x', 'r:z', 'p'", "");
+    // clang-format on
     weft_graph *graph = NULL;
     const weft_feed_info *const *feeds = NULL;
-    CHECK_OK(test_model_parse(
-        READ("",
-             "{'name': 'label', 'type': 'float32'}, {'name': 'x', 'type': 'float32'},"
-             "{'name': 'z', 'type': 'float32', 'from': ['x', 'z'], 'default': 0}") "," INPUT("unuse"
-                                                                                             "d",
-                                                                                             "[]")
-            INPUT("p", "[-1, 2]") Y("add", "'r:x', 'r:z', 'p'", ""),
-        &graph));
+    CHECK_OK(test_model_parse(nodes, &graph));
     CHECK_FAILS(weft_graph_list_feeds(graph, NULL, 0, &feeds), "no collection called \"predict\"");
     CHECK_FAILS(weft_graph_list_feeds(graph, NAMES("nothing"), 1, &feeds), "\"nothing\"");
     CHECK_OK(weft_graph_list_feeds(graph, NAMES("y"), 1, &feeds));

@@ -28,9 +28,10 @@ static void check(weft_error *error) {
     exit(1);
 }
 
+// The calling thread does all the work, and its own clock leaves out other programs' turns.
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
@@ -71,13 +72,23 @@ static void measure(way *ways) {
             w->seconds[round] = now() - start;
         }
     }
-    for (way *w = ways; w < ways + WAYS; w++) {
+    for (way *w = ways; w < ways + WAYS; w++)
         qsort(w->seconds, ROUNDS, sizeof *w->seconds, compare);
+}
+
+// Returns whether every way gave the same bits.
+static bool report(const way *ways) {
+    bool all_same = true;
+    for (const way *w = ways; w < ways + WAYS; w++) {
+        double median = w->seconds[ROUNDS / 2];
         bool same = memcmp(weft_call_result(w->call, 0)->data,
                            weft_call_result(ways->call, 0)->data, CANDIDATES * sizeof(float)) == 0;
-        printf("%-8s median %7.1f us, %s scores\n", w->title, w->seconds[ROUNDS / 2] * 1e6,
+        printf("%-8s median %7.1f us of CPU time, %.2fx as fast as fields, %s scores\n", w->title,
+               median * 1e6, ways[FIELDS].seconds[ROUNDS / 2] / median,
                same ? "the same" : "OTHER");
+        all_same &= same;
     }
+    return all_same;
 }
 
 int main(int argc, char **argv) {
@@ -101,7 +112,8 @@ int main(int argc, char **argv) {
         check(weft_call_prepare(context, w->names, w->count, fetches, fetch_count, &w->call));
     make_feeds(ways);
     measure(ways);
+    bool same = report(ways);
     weft_context_free(context);
     weft_session_free(session);
-    return 0;
+    return same ? 0 : 1;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/registry.h"
+#include "base/float_mode.h"
 #include "base/json_path.h"
 #include "base/utf8.h"
 
@@ -34,6 +35,7 @@ static wf_error *write_int(wf_text *out, const void *items, size_t index) {
 }
 
 static wf_error *write_float(wf_text *out, const void *items, size_t index) {
+    WF_USE_EXACT_FLOATS();
     float value = ((const float *)items)[index];
     if (!isfinite(value))
         return wf_fail(WF_INVALID_ARGUMENT, "a number is not finite");

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "api/internal.h"
+#include "base/float_mode.h"
 #include "base/json.h"
 #include "base/number.h"
 
@@ -185,6 +186,7 @@ static wf_error *draft_graph(wf_draft *draft, const weft_draft_options *options,
 weft_error *weft_graph_draft(const char *path, const weft_draft_options *options, char **json) {
     WF_REQUIRE(path);
     WF_REQUIRE(json);
+    WF_USE_EXACT_FLOATS();
     *json = NULL;
     weft_draft_options own;
     WF_TRY(wf_read_options(options, &own, sizeof own));

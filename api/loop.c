@@ -5,6 +5,7 @@
 #include "api/hooks.h"
 #include "api/validation.h"
 #include "base/clock.h"
+#include "base/float_mode.h"
 
 typedef struct {
     weft_loop_options options;
@@ -117,6 +118,7 @@ static double mean(const wf_value *value) {
 }
 
 static void add_batch(loop *l, const wf_position *position) {
+    WF_USE_EXACT_FLOATS();
     double weight = wf_call_reads_data(&l->call) ? (double)l->call.rows : 1;
     for (size_t i = 0; i < l->report->metric_count; i++)
         if (!l->metrics[i].node->op->metric)
@@ -133,7 +135,8 @@ static void add_batch(loop *l, const wf_position *position) {
                                                       (double)l->options.steps);
 }
 
-static void send_report(loop *l, weft_moment moment) {
+static void measure(loop *l) {
+    WF_USE_EXACT_FLOATS();
     double began = wf_clock_seconds();
     for (size_t i = 0; i < l->report->metric_count; i++) {
         const wf_node *node = l->metrics[i].node;
@@ -142,6 +145,10 @@ static void send_report(loop *l, weft_moment moment) {
             node->op->metric ? node->op->metric(l->call.context->locals[node->index]) : average;
     }
     l->measuring = wf_clock_seconds() - began;
+}
+
+static void send_report(loop *l, weft_moment moment) {
+    measure(l);
     l->report->moment = moment;
     l->report->seconds = wf_clock_seconds() - l->started - l->validating;
     l->report->bad_rows = l->call.context->bad_rows;

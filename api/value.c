@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "base/float_mode.h"
 #include "base/number.h"
 #include "base/value_json.h"
 #include "io/npy.h"
@@ -134,6 +135,7 @@ weft_error *weft_value_from_json(const char *json, const weft_type *type, weft_v
     WF_REQUIRE(json);
     WF_REQUIRE(type);
     WF_REQUIRE(value);
+    WF_USE_EXACT_FLOATS();
     *value = NULL;
     if (type->kind != WEFT_DENSE && type->kind != WEFT_SPARSE)
         return wf_fail(WF_INVALID_ARGUMENT, "only dense and sparse outputs take a value");
@@ -151,6 +153,7 @@ weft_error *weft_value_from_json(const char *json, const weft_type *type, weft_v
 weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value **value) {
     WF_REQUIRE(path);
     WF_REQUIRE(value);
+    WF_USE_EXACT_FLOATS();
     wf_value read = {0};
     wf_storage storage = {0};
     wf_error *error = wf_from_public_type(&(weft_type){.dtype = dtype}, &read.type);
@@ -162,6 +165,7 @@ weft_error *weft_value_from_npy(const char *path, weft_dtype dtype, weft_value *
 weft_error *weft_value_to_json(const weft_value *value, char **json) {
     WF_REQUIRE(value);
     WF_REQUIRE(json);
+    WF_USE_EXACT_FLOATS();
     *json = NULL;
     wf_value checked;
     WF_TRY(wf_from_public_value(value, &checked));
@@ -171,5 +175,6 @@ weft_error *weft_value_to_json(const weft_value *value, char **json) {
 }
 
 size_t weft_format_float(float value, char text[WEFT_FLOAT_TEXT_SIZE]) {
+    WF_USE_EXACT_FLOATS();
     return wf_format_float(value, text);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "base/float_mode.h"
 #include "ops/table_access.h"
 #include "ops/variable.h"
 
@@ -201,6 +202,7 @@ weft_error *weft_session_get_rows(weft_session *session, const char *table, cons
     WF_REQUIRE(table);
     WF_REQUIRE(ids);
     WF_REQUIRE(rows);
+    WF_USE_EXACT_FLOATS();
     *rows = NULL;
     reading r = {0};
     r.found = found;

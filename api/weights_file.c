@@ -8,6 +8,7 @@
 #include "api/token.h"
 #include "api/weights.h"
 #include "base/file.h"
+#include "base/float_mode.h"
 #include "io/npy.h"
 
 static const char npy_ending[] = ".npy";
@@ -122,6 +123,7 @@ weft_error *weft_session_export_weights(weft_session *session, const char *name,
     WF_REQUIRE(session);
     WF_REQUIRE(name);
     WF_REQUIRE(path);
+    WF_USE_EXACT_FLOATS();
     if (!ends_with(path, npy_ending) && !ends_with(path, ".tsv"))
         return wf_fail(WF_INVALID_ARGUMENT, "cannot export to %s: it must end in .npy or .tsv",
                        path);
@@ -174,6 +176,7 @@ weft_error *weft_session_import_weights(weft_session *session, const char *name,
     WF_REQUIRE(session);
     WF_REQUIRE(name);
     WF_REQUIRE(path);
+    WF_USE_EXACT_FLOATS();
     transfer t = {.path = path};
     WF_TRY(wf_weights_find(session, name, WF_A_VARIABLE | WF_A_TABLE, &t.weights));
     wf_error *error = ends_with(path, npy_ending) ? import_npy(&t, field) : import_text(&t, field);

@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "base/float_mode.h"
 #include "graph/block.h"
 
 enum { MOST_GRAPH_BYTES = 256 << 20 };
@@ -148,6 +149,7 @@ static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
 
 wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
                          wf_graph **graph) {
+    WF_USE_EXACT_FLOATS();
     WF_TRY(WF_NEW(graph, 1));
     atomic_init(&(*graph)->references, 1);
     (*graph)->extension = wf_extension_retain(source->extension);

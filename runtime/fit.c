@@ -1,5 +1,6 @@
 #include "runtime/fit.h"
 
+#include "base/float_mode.h"
 #include "runtime/call.h"
 
 // What is known of a user's node and its ancestors.
@@ -136,6 +137,7 @@ static wf_error *add_batches(const fitter *f, wf_call *call) {
 }
 
 static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) {
+    WF_USE_EXACT_FLOATS();
     if (f->context->session->env.read_only)
         return wf_node_blame(
             f->nodes[0],

@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "base/float_mode.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 
@@ -145,6 +146,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
 }
 
 wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan) {
+    WF_USE_EXACT_FLOATS();
     WF_TRY(WF_NEW(plan, 1));
     wf_error *error = fill_plan(*plan, graph, request);
     if (error) {

@@ -2,10 +2,6 @@
 
 #include <signal.h>
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
 wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
                           void *argument) {
     sigset_t all;
@@ -19,42 +15,3 @@ wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(voi
     pthread_setname_np(*thread, name);
     return NULL;
 }
-
-#if defined(__x86_64__)
-
-wf_float_mode wf_float_mode_enter(void) {
-    enum { EXCEPTIONS_MASKED = 0x1F80, FLUSH_RESULTS = 0x8000, FLUSH_OPERANDS = 0x40 };
-    wf_float_mode mode = _mm_getcsr();
-    _mm_setcsr(EXCEPTIONS_MASKED | FLUSH_RESULTS | FLUSH_OPERANDS);
-    return mode;
-}
-
-void wf_float_mode_restore(wf_float_mode mode) {
-    _mm_setcsr((unsigned)mode);
-}
-
-#elif defined(__aarch64__)
-
-wf_float_mode wf_float_mode_enter(void) {
-    const wf_float_mode flush_to_zero = 1U << 24;
-    wf_float_mode mode = 0;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    wf_float_mode_restore(flush_to_zero);
-    return mode;
-}
-
-void wf_float_mode_restore(wf_float_mode mode) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
-}
-
-#else
-
-wf_float_mode wf_float_mode_enter(void) {
-    return 0;
-}
-
-void wf_float_mode_restore(wf_float_mode mode) {
-    (void)mode;
-}
-
-#endif

@@ -1,22 +1,15 @@
-// The library's own threads, and the floating-point mode in which all of its arithmetic runs.
+// The library's own threads. One that computes first calls wf_float_mode_enter.
 #ifndef WF_RUNTIME_THREAD_H
 #define WF_RUNTIME_THREAD_H
 
 #include <pthread.h>
-#include <stdint.h>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 
 // Starts a thread that receives no signals: those belong to the program.
 wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
                           void *argument);
-
-typedef uint64_t wf_float_mode;
-
-// Makes this thread round to nearest and flush denormals, which are up to a hundred times slower
-// than other numbers. Returns the mode to restore.
-wf_float_mode wf_float_mode_enter(void);
-void wf_float_mode_restore(wf_float_mode mode);
 
 // Tells the core that this thread is spinning.
 static inline void wf_thread_relax(void) {

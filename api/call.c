@@ -80,6 +80,17 @@ void weft_call_free(weft_call *call) {
     wf_public_call_destroy(call);
 }
 
+weft_error *weft_call_bind_result(weft_call *call, size_t fetch, void *buffer, size_t bytes) {
+    WF_REQUIRE(call);
+    if (!call->destinations)
+        WF_TRY(WF_ARENA_NEW(&call->arena, &call->destinations, call->fetches.count));
+    wf_destination wanted = {buffer, bytes};
+    WF_TRY(wf_destinations_check(call->destinations, &call->bound->request, fetch, wanted));
+    call->destinations[fetch] = wanted;
+    call->has_results = false;
+    return NULL;
+}
+
 static wf_error *give_feeds(weft_call *call, const weft_value *feeds) {
     for (size_t i = 0; i < call->feeds.count; i++) {
         wf_value value;
@@ -93,6 +104,15 @@ static wf_error *give_feeds(weft_call *call, const weft_value *feeds) {
     return NULL;
 }
 
+static void publish_results(weft_call *call) {
+    for (size_t i = 0; i < call->fetches.count; i++) {
+        call->results[i] = wf_to_public_value(wf_call_result(&call->bound->call, i));
+        if (call->destinations && call->destinations[i].data)
+            call->results[i].data = call->destinations[i].data;
+    }
+    call->has_results = true;
+}
+
 weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended) {
     WF_REQUIRE(call);
     bool own_ended = false;
@@ -100,13 +120,12 @@ weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended)
     *has_ended = call->has_results = false;
     if (atomic_load_explicit(&call->newer, memory_order_relaxed))
         wf_server_move_call(call);
+    call->bound->call.destinations = call->destinations;
     WF_TRY(give_feeds(call, feeds));
     WF_TRY(wf_call_run(&call->bound->call, has_ended));
     if (*has_ended)
         return ended ? NULL : wf_fail(WF_END_OF_DATA, "the data has ended");
-    for (size_t i = 0; i < call->fetches.count; i++)
-        call->results[i] = wf_to_public_value(wf_call_result(&call->bound->call, i));
-    call->has_results = true;
+    publish_results(call);
     return NULL;
 }
 

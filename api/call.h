@@ -22,7 +22,8 @@ struct weft_call {
 
     wf_arena arena;
     wf_strings feeds, fetches;
-    wf_type *types; // for a server: the feeds', then the fetches'
+    wf_type *types;               // for a server: the feeds', then the fetches'
+    wf_destination *destinations; // for each fetch, once any has been bound to a buffer
     weft_value *results;
     bool has_results;
 };

@@ -704,6 +704,17 @@ WEFT_API weft_error *weft_call_prepare(weft_context *context, const char *const 
 WEFT_API void weft_call_free(weft_call *call);
 
 /**
+ * Has later runs write the `fetch`th result, which is dense and not of strings, to the start of
+ * your buffer; NULL and 0 undo that. The last run's results are dropped.
+ *
+ * The buffer must last until it is replaced or the call is freed, and may overlap neither another
+ * nor a feed. A result that does not fit fails its run, after which the contents are undefined, as
+ * after any failure.
+ */
+WEFT_API weft_error *weft_call_bind_result(weft_call *call, size_t fetch, void *buffer,
+                                           size_t bytes);
+
+/**
  * Runs once, on one value for each feed, which are read in place. Everything that the run reads is
  * the state before its updates, and a run that fails changes nothing.
  *

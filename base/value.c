@@ -148,11 +148,12 @@ void wf_storage_free(wf_storage *storage) {
 
 wf_error *wf_value_alloc_dense(wf_value *value, wf_storage *storage, const wf_shape *shape) {
     WF_TRY(wf_shape_check_size(shape));
-    WF_TRY(
-        wf_buffer_reserve(&storage->data, wf_shape_count(shape), wf_dtype_size(value->type.dtype)));
+    size_t bytes = wf_shape_count(shape) * wf_dtype_size(value->type.dtype);
+    wf_buffer *buffer = wf_storage_for_dense(storage, bytes);
+    WF_TRY(wf_buffer_reserve(buffer, bytes, 1));
     value->type.kind = WF_DENSE;
     value->type.shape = *shape;
-    value->data = storage->data.data;
+    value->data = buffer->data;
     return NULL;
 }
 

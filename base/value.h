@@ -153,7 +153,13 @@ static inline void wf_fill_floats(float *out, size_t count, float value) {
 typedef struct {
     wf_buffer data, offsets, weights, positions;
     wf_buffer extra; // what the elements point to: strings' bytes, or rows
+    wf_buffer lent;  // someone else's memory, of any alignment, for dense elements that fit in it
 } wf_storage;
+
+// The buffer to reserve for a dense value's elements.
+static inline wf_buffer *wf_storage_for_dense(wf_storage *storage, size_t bytes) {
+    return storage->lent.data && bytes <= storage->lent.capacity ? &storage->lent : &storage->data;
+}
 
 void wf_storage_free(wf_storage *storage);
 

@@ -32,7 +32,11 @@ wf_error *wf_copy_string_bytes(wf_string *strings, size_t count, wf_buffer *buff
 wf_error *wf_value_copy(const wf_value *from, wf_value *to, wf_storage *storage) {
     size_t entries = wf_value_entries(from);
     void *data = NULL, *offsets = NULL, *weights = NULL, *positions = NULL;
-    WF_TRY(copy_array(from->data, entries, wf_dtype_size(from->type.dtype), &storage->data, &data));
+    size_t size = wf_dtype_size(from->type.dtype);
+    wf_buffer *elements = from->type.kind == WF_DENSE
+                              ? wf_storage_for_dense(storage, entries * size)
+                              : &storage->data;
+    WF_TRY(copy_array(from->data, entries, size, elements, &data));
     if (from->type.kind == WF_SPARSE) {
         WF_TRY(copy_array(from->offsets, wf_value_count(from) + 1, sizeof(int32_t),
                           &storage->offsets, &offsets));

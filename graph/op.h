@@ -69,6 +69,8 @@ enum {
     WF_OP_UPKEEP = 1 << 9,
     // A user's op whose output is a gradient.
     WF_OP_DIFFERENTIATES = 1 << 10,
+    // With WF_OP_MAY_VIEW: it is one in every run.
+    WF_OP_ALWAYS_VIEWS = 1 << 11,
 };
 
 // Which values of a metric mean a better model.

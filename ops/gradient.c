@@ -63,7 +63,7 @@ static wf_port view_gradient(wf_builder *builder, const wf_node *node, size_t in
 static const wf_op view_op = {
     .name = "view",
     .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}, {"like", WF_TAKES_DENSE, WF_OPTIONAL}),
-    .flags = WF_OP_MAY_VIEW,
+    .flags = WF_OP_MAY_VIEW | WF_OP_ALWAYS_VIEWS,
     .infer = infer_view,
     .gradient = view_gradient,
     .run = run_view,

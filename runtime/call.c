@@ -104,7 +104,8 @@ static wf_error *check_feed(wf_call *call, size_t index, const wf_value *value) 
         return wf_fail(WF_INVALID_ARGUMENT, "it has %zu row%s, but %s has %zu", rows,
                        rows == 1 ? "" : "s", wf_quote(wf_feed_name(&feeds[like - 1]).text).text,
                        call->feed_rows[like - 1]);
-    if (wf_frame_owns(&call->frame, value->data))
+    if (wf_frame_owns(&call->frame, value->data) ||
+        (call->destinations && wf_destinations_overlap(call->destinations, &call->frame, value)))
         return wf_fail(WF_INVALID_ARGUMENT, "it is fed a result of this same call, which the run "
                                             "would overwrite; feed a copy");
     return NULL;
@@ -117,6 +118,13 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
     if (feed.node->uses)
         call->frame.values[wf_plan_value(call->plan, feed)] = *value;
     return NULL;
+}
+
+static wf_error *run_steps(wf_call *call) {
+    if (call->destinations)
+        wf_destinations_lend(call->destinations, &call->frame);
+    WF_TRY(wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor)));
+    return call->destinations ? wf_destinations_fill(call->destinations, &call->frame) : NULL;
 }
 
 // Whatever can fail comes before the first change.
@@ -148,7 +156,7 @@ static wf_error *run_and_update(wf_call *call) {
     pthread_mutex_lock(&session->updating);
     call->env.step = session->step;
     call->env.training = call->plan->trains;
-    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
+    wf_error *error = run_steps(call);
     if (!error) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
@@ -167,7 +175,7 @@ static wf_error *run_and_read(wf_call *call) {
     if (may_change)
         pthread_rwlock_rdlock(&session->reading);
     call->env.step = session->step;
-    wf_error *error = wf_not_finite_explain(&call->frame, wf_executor_run(&call->executor));
+    wf_error *error = run_steps(call);
     if (!error)
         error = reserve_and_commit(call);
     if (may_change)

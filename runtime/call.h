@@ -3,6 +3,7 @@
 #define WF_RUNTIME_CALL_H
 
 #include "runtime/context.h"
+#include "runtime/destination.h"
 #include "runtime/executor.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     const wf_run *reader; // a node that may end the data, and stands in if there is no source
     size_t rows;          // of the first source, in the last run, without those skipped
     size_t *feed_rows;    // of each feed, as it was last given
+    const wf_destination *destinations; // for each fetch; NULL unless the owner sets it
     bool fitted;
     uint64_t folded; // the session's generation when the folded steps ran; 0 before that
 } wf_call;

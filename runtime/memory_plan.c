@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     step_set users; // its producer, its readers and the readers of its views
     bool kept;      // it is needed beyond its window, or after the nodes have run
+    bool fetched;   // it or a view of it is, so it shares with none: a caller may lend its storage
 } lifetime;
 
 typedef struct {
@@ -68,6 +69,7 @@ static void note_reads(const planner *p, size_t index) {
         if (i == 0 && (node->op->flags & WF_OP_MAY_VIEW)) {
             set_merge(&input->users, &p->lifetimes[step->first_value].users);
             input->kept |= p->lifetimes[step->first_value].kept;
+            input->fetched |= p->lifetimes[step->first_value].fetched;
         }
     }
 }
@@ -76,7 +78,7 @@ static void note_reads(const planner *p, size_t index) {
 static void find_lifetimes(const planner *p) {
     const wf_program *program = &p->plan->program;
     for (size_t i = 0; i < program->fetch_count; i++)
-        p->lifetimes[wf_plan_value(p->plan, program->fetches[i])].kept = true;
+        p->lifetimes[wf_plan_value(p->plan, program->fetches[i])].fetched = true;
     for (size_t index = program->node_count; index-- > 0;) {
         const wf_step *step = &p->plan->steps[index];
         for (size_t i = 0; i < step->node->output_count; i++)
@@ -147,7 +149,7 @@ static void place_step(planner *p, size_t index) {
         const wf_type *type = &step->node->outputs[i].type;
         size_t value = step->first_value + i;
         // Ops that rearrange strings go on pointing at their inputs' bytes.
-        plan->storage_of[value] = shares && type->dtype != WF_STRING
+        plan->storage_of[value] = shares && type->dtype != WF_STRING && !p->lifetimes[value].fetched
                                       ? place(p, ancestors, size_class(type), &p->lifetimes[value])
                                       : plan->storage_count++;
     }

@@ -120,6 +120,11 @@ TEST(threads_change_no_bit) {
                     (trial_options){.batch = LARGE_BATCH});
 }
 
+TEST(the_callers_buffers_change_no_bit_and_are_not_overrun) {
+    check_same_bits((trial_options){.batch = 37, .unfused = true, .bound = true},
+                    (trial_options){.batch = 37});
+}
+
 TEST(fusions_change_no_bit) {
     for (size_t i = 0; wf_cpu_kernels_at(i); i++) {
         trial_options fused = {.batch = 37, .machine.kernels = wf_cpu_kernels_at(i)->name};

@@ -221,7 +221,33 @@ static weft_value table_gradient(const weft_type *table, const weft_value *rows,
     return gradient;
 }
 
-static void take_gradients(trial *t, const test_model *model) {
+// Repeats the first run of `call` in a new context, into buffers that lie between two guards.
+static weft_call *run_bound(test_model *model, weft_call *call, const feed_list *feeds,
+                            fetch_list *fetches) {
+    static const float guard = 12345;
+    float *buffers[WF_COUNT(fetches->names)] = {0};
+    size_t counts[WF_COUNT(fetches->names)] = {0};
+    for (size_t i = 0; i < fetches->count; i++) {
+        const weft_value *result = weft_call_result(call, i);
+        if (result->type.dtype != WEFT_FLOAT32)
+            continue;
+        counts[i] = weft_value_count(result);
+        CHECK_OK(WF_ARENA_NEW(&fetches->arena, &buffers[i], counts[i] + 2));
+        wf_fill_floats(buffers[i], counts[i] + 2, guard);
+    }
+    weft_context_free(model->context);
+    CHECK_OK(weft_context_create(model->session, NULL, &model->context));
+    call = test_model_prepare(model, feeds->names, fetches->names);
+    for (size_t i = 0; i < fetches->count; i++)
+        if (buffers[i])
+            CHECK_OK(weft_call_bind_result(call, i, buffers[i] + 1, counts[i] * sizeof(float)));
+    CHECK_OK(weft_call_run(call, feeds->values, NULL));
+    for (size_t i = 0; i < fetches->count; i++)
+        CHECK(!buffers[i] || (buffers[i][0] == guard && buffers[i][counts[i] + 1] == guard));
+    return call;
+}
+
+static void take_gradients(trial *t, test_model *model) {
     const case_input *inputs = t->test_case->inputs;
     const weft_graph *forward = weft_session_graph(t->model.session);
     fetch_list fetches = {.names = {"y"}, .count = 1};
@@ -241,8 +267,9 @@ static void take_gradients(trial *t, const test_model *model) {
     }
     feed_list feeds = feeds_of(t, true);
     weft_call *call = test_model_prepare(model, feeds.names, fetches.names);
-    wf_arena_free(&fetches.arena);
     CHECK_OK(weft_call_run(call, feeds.values, NULL));
+    if (t->options.bound)
+        call = run_bound(model, call, &feeds, &fetches);
     t->y = copy_floats(weft_call_result(call, 0));
     for (size_t i = 0; i < t->input_count; i++) {
         if (inputs[i].kind == TABLE)
@@ -252,6 +279,7 @@ static void take_gradients(trial *t, const test_model *model) {
         else if (has_gradient(inputs[i].kind))
             t->gradients[i] = copy_floats(weft_call_result(call, first_fetch[i]));
     }
+    wf_arena_free(&fetches.arena);
 }
 
 static void take_step(trial *t, const test_model *model) {

@@ -9,6 +9,7 @@ typedef struct {
     int64_t batch;
     bool static_shapes;
     bool unfused; // fetches every float node and the gradient by it, so that nothing can fuse
+    bool bound;   // has the results written to buffers that are just large enough, and not aligned
     test_machine machine;
 } trial_options;
 

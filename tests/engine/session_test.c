@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <float.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "tests/engine/engine.h"
@@ -265,48 +266,63 @@ TEST(a_value_that_an_op_refuses_is_traced_to_its_row) {
 
 // ---- Predicting while another thread trains
 
-enum { STEPS = 300 };
+enum { STEPS = 300, STEPS_SEEN = 20, WATCHERS = 3 };
 
 typedef struct {
     weft_call *call;
     weft_error *error;
     size_t torn;
+    atomic_size_t steps_seen;
+    atomic_bool stop;
 } watcher;
 
 // Every step lowers w and the row of id 0 by 1, and adds a row.
 static void *watch(void *argument) {
     watcher *w = argument;
     weft_value id = {{WEFT_DENSE, WEFT_ID, 1, {1}}, .data = (uint64_t[]){0}};
-    for (float seen = 0; seen > -STEPS && !w->error;) {
+    for (float last = 0; !w->stop;) {
         w->error = weft_call_run(w->call, &id, NULL);
         if (w->error)
             break;
-        seen = *(const float *)weft_call_result(w->call, 0)->data;
+        float seen = *(const float *)weft_call_result(w->call, 0)->data;
+        w->steps_seen += seen != last;
+        last = seen;
         int64_t size = *(const int64_t *)weft_call_result(w->call, 2)->data;
         w->torn += seen != *(const float *)weft_call_result(w->call, 1)->data ||
                    size != (seen < 0) - (int64_t)seen;
     }
+    w->stop = true;
     return NULL;
 }
 
+static bool have_seen_enough(const watcher *watchers) {
+    bool enough = true;
+    for (size_t i = 0; i < WATCHERS; i++)
+        enough &= watchers[i].steps_seen >= STEPS_SEEN || watchers[i].stop;
+    return enough;
+}
+
+// Neither side pauses until the other has got on, so this ends only if neither starves.
 TEST(predictions_beside_training_see_whole_steps) {
     test_model model = test_model_open(TRAINABLE Y("neg", "'w'", ""), two_threads);
-    test_model readers[2] = {model, model};
-    watcher watchers[2] = {0};
-    pthread_t threads[2];
-    for (size_t i = 0; i < 2; i++) {
+    test_model readers[WATCHERS];
+    watcher watchers[WATCHERS] = {0};
+    pthread_t threads[WATCHERS];
+    for (size_t i = 0; i < WATCHERS; i++) {
+        readers[i] = model;
         CHECK_OK(weft_context_create(model.session, NULL, &readers[i].context));
         watchers[i].call =
             test_model_prepare(&readers[i], NAMES("ids"), NAMES("w", "total", "size"));
         CHECK(pthread_create(&threads[i], NULL, watch, &watchers[i]) == 0);
     }
     weft_call *train = test_model_prepare(&model, NAMES("ids", "scale"), NAMES("step"));
-    for (uint64_t step = 1; step <= STEPS; step++) {
+    for (uint64_t step = 1; step <= STEPS || !have_seen_enough(watchers); step++) {
         weft_value feeds[] = {{{WEFT_DENSE, WEFT_ID, 1, {2}}, .data = (uint64_t[]){0, step}},
                               {.data = (float[]){1}}};
         CHECK_OK(weft_call_run(train, feeds, NULL));
     }
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < WATCHERS; i++) {
+        watchers[i].stop = true;
         CHECK(pthread_join(threads[i], NULL) == 0);
         CHECK_OK(watchers[i].error);
         CHECK(watchers[i].torn == 0);

@@ -176,5 +176,5 @@ weft_error *weft_value_to_json(const weft_value *value, char **json) {
 
 size_t weft_format_float(float value, char text[WEFT_FLOAT_TEXT_SIZE]) {
     WF_USE_EXACT_FLOATS();
-    return wf_format_float(value, text);
+    return text ? wf_format_float(value, text) : 0;
 }

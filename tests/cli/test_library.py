@@ -2,7 +2,9 @@
 
 import re
 import subprocess
+import sys
 import unittest
+from pathlib import Path
 
 from harness import BUILD, DEEPFM, HANG_SECONDS, ROOT, CommandTest, clicks
 
@@ -35,6 +37,23 @@ class Library(CommandTest):
     def test_the_generator_follows_its_seed(self) -> None:
         self.assertTrue(clicks(300, 2).startswith(clicks(50, 2)))
         self.assertNotEqual(clicks(300, 1), clicks(300, 2))
+
+    @unittest.skipUnless(SHARED_LIBRARY.exists(), "this build has no shared library")
+    def test_null_arguments_give_an_error_or_a_neutral_value(self) -> None:
+        if re.search(rb"__[at]san_init", SHARED_LIBRARY.read_bytes()):
+            self.skipTest("Python cannot load a library that needs a sanitizer's runtime")
+        self.train()
+        command: list[str | Path] = [
+            sys.executable,
+            ROOT / "tests/cli/null_arguments.py",
+            SHARED_LIBRARY,
+            ROOT / "api/weft.h",
+        ]
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, timeout=HANG_SECONDS, check=False
+        )
+        self.assertEqual(done.returncode, 0, (done.stdout.splitlines()[-1:], done.stderr))
+        self.assertIn("weft_train with NULL for context\n", done.stdout)
 
     @unittest.skipUnless(SHARED_LIBRARY.exists(), "this build has no shared library")
     def test_exports_exactly_what_the_header_declares(self) -> None:

@@ -50,6 +50,33 @@ class Resume(CommandTest):
         self.assertIn(self.weft_json(*command)["steps"], (38 - 3, 38 - 6))
         self.assertEqual(self.files("model"), self.files("unbroken"))
 
+    def test_earlier_checkpoints_are_kept_as_models(self) -> None:
+        kept = ["step-4", "step-6"]
+        for steps in (7, 8):
+            self.weft(*START, f"--steps={steps}", f"--out=model{steps}", "--checkpoint-every=2", "--keep-checkpoints=2")
+            self.assertEqual(sorted(path.name for path in (self.folder / f"model{steps}").glob("step-*")), kept)
+        self.weft(*START, "--steps=4", "--out=four")
+        self.assertEqual(self.files("model7/step-4"), self.files("four"))
+
+    def test_a_run_resumed_from_deltas_ends_as_an_unbroken_one(self) -> None:
+        self.write("a.csv", clicks(6000, 1))
+        command = [*START, "--epochs=1", "--set=pairs/table.dim=64", "--set=deep/layer1.units=2"]
+        self.weft(*command, "--out=unbroken")
+        command += ["--out=model", "--delta-checkpoints", "--checkpoint-every=45", "--checkpoint-seconds=1000"]
+        self.weft(*command, "--steps=91")
+        self.assertGreater(len(self.files("model")), len(self.files("unbroken")))
+        self.weft(*command, "--resume")
+        for model in ("model", "unbroken"):
+            self.weft("train", model, "--data=a.csv", "--steps=1", f"--out={model}-whole")
+        self.assertEqual(self.files("model-whole"), self.files("unbroken-whole"))
+
+    def test_checkpoint_flags_need_a_folder_for_the_latest_step(self) -> None:
+        for flag in ("--checkpoint-seconds=1", "--keep-checkpoints=1", "--delta-checkpoints"):
+            name = flag.split("=")[0]
+            self.assert_fails([*START, flag, "--no-save"], f"{name} needs --out", status=2)
+            early = ["--out=model", "--valid=a.csv", "--early-stop=loss", "--epochs=2"]
+            self.assert_fails([*START, flag, *early], f"cannot go with {name}", status=2)
+
     def test_a_finished_run_is_left_alone(self) -> None:
         for limit in ("--epochs=2", "--steps=4"):
             self.weft(*START, limit, "--out=model")

@@ -132,3 +132,7 @@ wf_error *wf_node_infer(wf_node *node, wf_arena *arena) {
         WF_TRY(wf_shape_check_size(&node->outputs[i].type.shape));
     return NULL;
 }
+
+const char *wf_phase_name(wf_phase phase) {
+    return (const char *[]){"forward", "backward", "update"}[phase];
+}

@@ -47,9 +47,23 @@ struct wf_node {
 
     // In a lowered graph only: how many inputs of needed nodes, and fetches, read this node.
     size_t uses;
-    bool is_backward; // whether it computes a gradient for its origin
-    bool is_updated;  // in a planned one: whether its state is trained in the same run
+    bool is_backward;      // whether it computes a gradient for its origin
+    bool is_updated;       // in a planned one: whether its state is trained in the same run
+    const wf_node **fused; // the user's nodes, other than its origin, whose work it has absorbed
+    size_t fused_count;
 };
+
+typedef enum { WF_PHASE_FORWARD, WF_PHASE_BACKWARD, WF_PHASE_UPDATE } wf_phase;
+
+// Of a lowered node. Update work is the rest of what an optimizer does, such as clipping.
+static inline wf_phase wf_node_phase(const wf_node *node) {
+    if (node->is_backward)
+        return WF_PHASE_BACKWARD;
+    return node->origin->outputs[0].type.kind == WF_UPDATE ? WF_PHASE_UPDATE : WF_PHASE_FORWARD;
+}
+
+// "forward", "backward" or "update".
+const char *wf_phase_name(wf_phase phase);
 
 static inline const wf_type *wf_port_type(wf_port port) {
     return &port.node->outputs[port.index].type;

@@ -26,12 +26,52 @@ static void prune(wf_program *program) {
     program->node_count = kept;
 }
 
+static bool reads(const wf_node *node, const wf_node *producer) {
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i].node == producer)
+            return true;
+    return false;
+}
+
+// The list has room.
+static void list_fused(wf_node *node, const wf_node *user_node) {
+    for (size_t i = 0; i < node->fused_count; i++)
+        if (node->fused[i] == user_node)
+            return;
+    if (user_node != node->origin)
+        node->fused[node->fused_count++] = user_node;
+}
+
+static void note_absorbed(wf_builder *builder, wf_node *node, const wf_node *producer) {
+    const wf_node **list = wf_builder_alloc(builder, node->fused_count + producer->fused_count + 1,
+                                            sizeof(const wf_node *));
+    if (!list)
+        return;
+    for (size_t i = 0; i < node->fused_count; i++)
+        list[i] = node->fused[i];
+    node->fused = list;
+    for (size_t i = 0; i < producer->fused_count; i++)
+        list_fused(node, producer->fused[i]);
+    list_fused(node, producer->origin);
+}
+
+// What the node alone read, and reads no longer, has become part of it.
+static void fuse_node(wf_builder *builder, wf_node *node) {
+    const wf_node before = *node;
+    node->op->fuse(builder, node);
+    for (size_t i = 0; node->inputs != before.inputs && i < before.input_count; i++) {
+        const wf_node *producer = before.inputs[i].node;
+        if (producer->uses == 1 && !reads(node, producer))
+            note_absorbed(builder, node, producer);
+    }
+}
+
 static void fuse(wf_builder *builder) {
     for (size_t i = 0; i < builder->program->node_count && !builder->error; i++) {
         wf_node *node = builder->program->nodes[i];
         builder->origin = node->origin;
         if (node->op->fuse)
-            node->op->fuse(builder, node);
+            fuse_node(builder, node);
     }
 }
 

@@ -15,20 +15,52 @@ wf_value_size wf_value_size_of(const wf_value *value) {
     return size;
 }
 
+wf_work wf_node_work(const wf_node_sizes *sizes) {
+    const wf_op *op = sizes->node->op;
+    return op->work ? op->work(sizes) : wf_work_plain(sizes);
+}
+
 static void add_value(wf_work *work, const wf_type *type, const wf_value_size *size) {
     work->bytes += (double)size->bytes;
+    work->items = WF_MAX(work->items, (double)size->entries);
     if (type->dtype == WF_FLOAT32)
         work->flops = WF_MAX(work->flops, (double)size->entries);
 }
 
-wf_work wf_node_work(const wf_node_sizes *sizes) {
+// A node without inputs only hands out what is there already.
+static wf_work add_values(const wf_node_sizes *sizes) {
     const wf_node *node = sizes->node;
     wf_work work = {0};
-    if (node->op->work)
-        return node->op->work(sizes);
     for (size_t i = 0; i < node->input_count; i++)
         add_value(&work, wf_input_type(node, i), sizes->inputs[i]);
     for (size_t i = 0; node->input_count && i < node->output_count; i++)
         add_value(&work, &node->outputs[i].type, &sizes->outputs[i]);
     return work;
+}
+
+wf_work wf_work_plain(const wf_node_sizes *sizes) {
+    wf_work work = add_values(sizes);
+    return (wf_work){.flops = work.flops, .bytes = work.bytes};
+}
+
+wf_work wf_work_move(const wf_node_sizes *sizes) {
+    return (wf_work){.bytes = add_values(sizes).bytes};
+}
+
+wf_work wf_work_itemized(const wf_node_sizes *sizes) {
+    wf_work work = add_values(sizes);
+    return (wf_work){.bytes = work.bytes, .items = work.items};
+}
+
+wf_work wf_work_copy(const wf_node_sizes *sizes) {
+    return (wf_work){.bytes = 2 * (double)sizes->outputs[0].bytes};
+}
+
+wf_work wf_work_fill(const wf_node_sizes *sizes) {
+    return (wf_work){.bytes = (double)sizes->outputs[0].bytes};
+}
+
+wf_work wf_work_nothing(const wf_node_sizes *sizes) {
+    (void)sizes;
+    return (wf_work){0};
 }

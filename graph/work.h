@@ -16,6 +16,7 @@ wf_value_size wf_value_size_of(const wf_value *value);
 typedef struct {
     double flops; // a multiply-add is two
     double bytes; // read and written
+    double items; // handled one at a time, which neither measures: cells parsed, ids searched for
 } wf_work;
 
 // What a node reads and gives.
@@ -25,8 +26,22 @@ typedef struct {
     const wf_value_size *outputs;
 } wf_node_sizes;
 
-// By the op's `work` hook. Without one, a node reads its inputs and writes its outputs once, with a
-// flop for each float of the largest.
+// By the op's `work` hook, or else wf_work_plain. It includes the node's commit.
 wf_work wf_node_work(const wf_node_sizes *sizes);
+
+// ---- Hooks that many ops share
+
+// It reads its inputs and writes its outputs once, with a flop for each float of the largest.
+wf_work wf_work_plain(const wf_node_sizes *sizes);
+// The same without flops.
+wf_work wf_work_move(const wf_node_sizes *sizes);
+// The same, and it handles each entry of its largest input or output by itself.
+wf_work wf_work_itemized(const wf_node_sizes *sizes);
+// It copies out part of its inputs.
+wf_work wf_work_copy(const wf_node_sizes *sizes);
+// It writes its output, and reads only its inputs' shapes.
+wf_work wf_work_fill(const wf_node_sizes *sizes);
+// It is a view.
+wf_work wf_work_nothing(const wf_node_sizes *sizes);
 
 #endif

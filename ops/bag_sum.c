@@ -36,6 +36,14 @@ static size_t lookup_cost(const wf_run *run) {
     return wf_value_count(run->inputs[INDEX]) * (size_t)wf_run_shape(run, TABLE)->dims[1];
 }
 
+// Every entry's row is read. The ids themselves are not, since the index stands for them.
+static wf_work lookup_work(const wf_node_sizes *sizes) {
+    double floats =
+        (double)sizes->inputs[INDEX]->entries * (double)sizes->inputs[TABLE]->shape.dims[1];
+    double bytes = wf_work_move(sizes).bytes - (double)sizes->inputs[BAGS]->bytes;
+    return (wf_work){.flops = 2 * floats, .bytes = bytes + floats * sizeof(float)};
+}
+
 #define LOWERED_INPUTS                                                                             \
     {"table", WF_TAKES_TABLE, WF_ONE}, {"bags", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ONE},       \
         {"index", WF_TAKES_INTEGER, WF_ONE}, {                                                     \
@@ -60,6 +68,7 @@ static const wf_op weights_gradient_op = {
     .inputs = WF_INPUTS(LOWERED_INPUTS, {"upstream", WF_TAKES_FLOAT, WF_ONE}),
     .infer = infer_weights_gradient,
     .cost = lookup_cost,
+    .work = lookup_work,
     .run = run_weights_gradient,
 };
 
@@ -99,6 +108,7 @@ static const wf_op sum_op = {
     .infer = infer_sum,
     .gradient = sum_gradient,
     .cost = lookup_cost,
+    .work = lookup_work,
     .run = run_sum,
 };
 

@@ -43,6 +43,7 @@ static const wf_op hash_op = {
     .attrs_size = sizeof(hash_attrs),
     .infer = infer_hash,
     .gradient = wf_gradient_of_entries,
+    .work = wf_work_itemized,
     .run = run_hash,
 };
 

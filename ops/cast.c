@@ -58,6 +58,11 @@ static wf_error *run_cast(wf_run *run) {
     return done == count ? NULL : refuse_element(x, done, attrs->dtype);
 }
 
+static wf_work cast_work(const wf_node_sizes *sizes) {
+    bool is_view = wf_input_type(sizes->node, 0)->dtype == sizes->node->outputs[0].type.dtype;
+    return is_view ? wf_work_nothing(sizes) : wf_work_move(sizes);
+}
+
 static const wf_op cast_op = {
     .name = "cast",
     .family = "Elementwise",
@@ -70,6 +75,7 @@ static const wf_op cast_op = {
     .flags = WF_OP_MAY_VIEW,
     .infer = infer_cast,
     .gradient = wf_gradient_unchanged, // only ever asked of float32 to float32
+    .work = cast_work,
     .run = run_cast,
 };
 

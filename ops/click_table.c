@@ -170,10 +170,18 @@ static wf_error *run_locate(wf_run *run) {
     return NULL;
 }
 
+// Each id is searched for among the heads and the vectors, and its row is put together on the side.
+static wf_work locate_work(const wf_node_sizes *sizes) {
+    double ids = (double)sizes->inputs[IDS]->entries;
+    double floats = ids * (double)sizes->inputs[TABLE]->shape.dims[1];
+    return (wf_work){.bytes = 2 * floats * sizeof(float), .items = 2 * ids};
+}
+
 static const wf_op locate_op = {
     .name = "locate_clicks",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE}),
     .infer = infer_locate,
+    .work = locate_work,
     .run = run_locate,
 };
 

@@ -132,6 +132,7 @@ static const wf_op update_op = {
     .attrs_size = sizeof(click_rule),
     .flags = WF_OP_UPDATES,
     .infer = wf_infer_update,
+    .work = wf_update_work,
     .run = run_update,
     .reserve = reserve_update,
     .commit = commit_update,

@@ -127,6 +127,7 @@ static const wf_op cross_op = {
         },
     .attrs_size = sizeof(cross_attrs),
     .infer = infer_cross,
+    .work = wf_work_itemized,
     .run = run_cross,
 };
 

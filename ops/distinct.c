@@ -131,6 +131,7 @@ static const wf_op distinct_op = {
     .outputs = WF_NAMES("ids", "starts", "index", "holders"),
     .attrs_size = sizeof(wf_id_order),
     .infer = infer_distinct,
+    .work = wf_work_itemized,
     .run = run_distinct,
 };
 

@@ -26,6 +26,7 @@ static const wf_op fill_op = {
     .attrs_size = sizeof(float),
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_fill,
+    .work = wf_work_fill,
     .run = run_fill,
 };
 
@@ -66,6 +67,7 @@ static const wf_op view_op = {
     .flags = WF_OP_MAY_VIEW,
     .infer = infer_view,
     .gradient = view_gradient,
+    .work = wf_work_nothing,
     .run = run_view,
 };
 

@@ -68,6 +68,7 @@ static const wf_op labels_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_labels,
     .cost = wf_cost_nothing,
+    .work = wf_work_fill,
     .run = run_labels,
 };
 

@@ -292,6 +292,7 @@ static const wf_op index_op = {
     .attrs_size = sizeof(index_attrs),
     .infer = infer_index,
     .gradient = index_gradient,
+    .work = wf_work_itemized,
     .run = run_index,
 };
 

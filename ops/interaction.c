@@ -84,11 +84,20 @@ static wf_error *run_fm_gradient(wf_run *run) {
     return NULL;
 }
 
+// Forward, each float joins a sum and a sum of squares. Backward, it is summed, subtracted and
+// scaled.
+static wf_work fm_work(const wf_node_sizes *sizes) {
+    wf_work work = wf_work_move(sizes);
+    work.flops = 3 * (double)sizes->inputs[0]->entries;
+    return work;
+}
+
 static const wf_op fm_gradient_op = {
     .name = "fm_gradient",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_ONE},
                         {"addend", WF_TAKES_FLOAT, WF_OPTIONAL}),
     .infer = wf_infer_same_type,
+    .work = fm_work,
     .run = run_fm_gradient,
 };
 
@@ -115,6 +124,7 @@ static const wf_op fm_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
     .infer = infer_fm,
     .gradient = fm_gradient,
+    .work = fm_work,
     .run = run_fm,
 };
 
@@ -175,10 +185,25 @@ static wf_error *run_dot_gradient(wf_run *run) {
     return NULL;
 }
 
+static wf_work dot_work(const wf_node_sizes *sizes) {
+    const int64_t *dims = sizes->inputs[0]->shape.dims;
+    wf_work work = wf_work_move(sizes);
+    work.flops = 2 * (double)dims[0] * (double)pair_count((size_t)dims[1]) * (double)dims[2];
+    return work;
+}
+
+// Each pair adds to both of its fields.
+static wf_work dot_gradient_work(const wf_node_sizes *sizes) {
+    wf_work work = dot_work(sizes);
+    work.flops *= 2;
+    return work;
+}
+
 static const wf_op dot_gradient_op = {
     .name = "dot_interaction_gradient",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_ONE}),
     .infer = wf_infer_same_type,
+    .work = dot_gradient_work,
     .run = run_dot_gradient,
 };
 
@@ -195,6 +220,7 @@ static const wf_op dot_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
     .infer = infer_dot,
     .gradient = dot_gradient,
+    .work = dot_work,
     .run = run_dot,
 };
 

@@ -155,6 +155,16 @@ static size_t locate_cost(const wf_run *run) {
     return wf_value_count(run->inputs[IDS]) * ELEMENTS_A_CACHE_MISS;
 }
 
+// An id is read, its bucket's cache line is fetched, and its row's address is written.
+static wf_work locate_work(const wf_node_sizes *sizes) {
+    enum { BUCKET_BYTES = 64 };
+    const wf_value_size *ids = sizes->inputs[IDS];
+    bool is_hashed = wf_input_shape(sizes->node, TABLE)->dims[0] == WF_RUNTIME_DIM;
+    size_t searched = is_hashed ? ids->entries : 0;
+    size_t bytes = ids->bytes + searched * BUCKET_BYTES + sizes->outputs[WF_LOCATE_ROWS].bytes;
+    return (wf_work){.bytes = (double)bytes, .items = (double)searched};
+}
+
 static const wf_op locate_op = {
     .name = "locate",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
@@ -163,6 +173,7 @@ static const wf_op locate_op = {
     .outputs = WF_NAMES("rows", "missing", "missing_counts"),
     .infer = infer_locate,
     .cost = locate_cost,
+    .work = locate_work,
     .run = run_locate,
 };
 

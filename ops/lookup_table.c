@@ -269,6 +269,7 @@ static const wf_op lookup_op = {
     .inputs = WF_INPUTS({"table", WF_TAKES_LOOKUP, WF_ONE}, {"keys", WF_TAKES_KEYS, WF_ONE}),
     .infer = infer_lookup,
     .gradient = wf_gradient_of_entries,
+    .work = wf_work_itemized,
     .run = run_lookup,
 };
 

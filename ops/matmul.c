@@ -94,6 +94,18 @@ static size_t gemm_cost(const wf_run *run) {
     return (size_t)WF_MIN(multiply_adds / 16, (double)(SIZE_MAX / 2));
 }
 
+static wf_work gemm_work(const wf_node_sizes *sizes) {
+    const gemm_attrs *attrs = sizes->node->attrs;
+    matrices a = as_matrices(&sizes->inputs[0]->shape, attrs->flat, attrs->transpose_a);
+    double finishing = attrs->has_bias + (attrs->activation != WF_IDENTITY);
+    wf_work work = wf_work_move(sizes);
+    work.flops = (double)sizes->outputs[0].entries * (2 * (double)a.columns + finishing);
+    if (attrs->column_count > 0) // Only so much of b is read.
+        work.bytes -= (double)sizes->inputs[1]->bytes -
+                      (double)(attrs->column_count * a.columns) * sizeof(float);
+    return work;
+}
+
 static wf_error *run_gemm(wf_run *run) {
     const gemm_attrs *attrs = run->node->attrs;
     product_shapes shapes;
@@ -158,6 +170,7 @@ static const wf_op gemm_op = {
     .infer = infer_gemm,
     .gradient = gemm_gradient,
     .cost = gemm_cost,
+    .work = gemm_work,
     .run = run_gemm,
 };
 

@@ -60,12 +60,19 @@ static wf_error *run_shrink(wf_run *run) {
     return NULL;
 }
 
+static wf_work shrink_work(const wf_node_sizes *sizes) {
+    double ids = (double)sizes->inputs[LOCATED]->entries;
+    double floats = ids * (double)sizes->inputs[TABLE]->shape.dims[1];
+    return (wf_work){.flops = 3 * floats, .bytes = 2 * floats * sizeof(float)};
+}
+
 static const wf_op shrink_op = {
     .name = "shrink_rows",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"located", WF_TAKES_OTHER, WF_ONE}),
     .attrs_size = sizeof(float),
     .infer = infer_like_second,
     .cost = shrink_cost,
+    .work = shrink_work,
     .run = run_shrink,
 };
 

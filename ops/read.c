@@ -116,6 +116,13 @@ static size_t cost_parse(const wf_run *run) {
            WORK_PER_CELL;
 }
 
+static wf_work parse_work(const wf_node_sizes *sizes) {
+    wf_work work = wf_work_move(sizes);
+    work.items = (double)wf_shape_count(&sizes->inputs[0]->shape) *
+                 (double)attrs_of_part(sizes->node)->schema.columns.field_count;
+    return work;
+}
+
 static const wf_op parse_op = {
     .name = "parse_records",
     .inputs = WF_INPUTS({"records", WF_TAKES_ANYTHING, WF_ONE}),
@@ -123,6 +130,7 @@ static const wf_op parse_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_parse,
     .cost = cost_parse,
+    .work = parse_work,
     .run = run_parse,
 };
 

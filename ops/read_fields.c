@@ -48,6 +48,7 @@ static const wf_op convert_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_convert,
     .cost = cost_convert,
+    .work = wf_work_itemized,
     .run = run_convert,
 };
 

@@ -103,6 +103,7 @@ static const wf_op transpose_op = {
     .attrs_size = sizeof(transpose_attrs),
     .infer = infer_transpose,
     .gradient = transpose_gradient,
+    .work = wf_work_move,
     .run = run_transpose,
 };
 
@@ -198,6 +199,7 @@ static const wf_op take_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}, {"indices", WF_TAKES_IDS, WF_ONE}),
     .infer = infer_take,
     .gradient = take_gradient,
+    .work = wf_work_copy,
     .run = run_take,
 };
 

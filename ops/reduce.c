@@ -212,6 +212,14 @@ static wf_error *run_sum_to(wf_run *run) {
                             &run->scratch->data);
 }
 
+static wf_work sum_to_work(const wf_node_sizes *sizes) {
+    const wf_value_size *x = sizes->inputs[0];
+    if (x->entries == sizes->outputs[0].entries)
+        return wf_work_nothing(sizes);
+    return (wf_work){.flops = (double)x->entries,
+                     .bytes = (double)(x->bytes + sizes->outputs[0].bytes)};
+}
+
 static const wf_op sum_to_op = {
     .name = "sum_to",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"like", WF_TAKES_FLOAT, WF_OPTIONAL}),
@@ -219,6 +227,7 @@ static const wf_op sum_to_op = {
     .flags = WF_OP_MAY_VIEW,
     .infer = infer_sum_to,
     .cost = sum_to_cost,
+    .work = sum_to_work,
     .run = run_sum_to,
 };
 

@@ -93,6 +93,7 @@ static const wf_op reshape_like_op = {
     .flags = WF_OP_MAY_VIEW,
     .infer = infer_reshape_like,
     .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
     .run = run_reshape_like,
 };
 
@@ -117,6 +118,7 @@ static const wf_op reshape_op = {
     .infer = infer_reshape,
     .gradient = reshape_gradient,
     .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
     .run = run_reshape,
 };
 
@@ -149,6 +151,7 @@ static const wf_op flatten_op = {
     .infer = infer_flatten,
     .gradient = reshape_gradient,
     .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
     .run = run_flatten,
 };
 
@@ -197,6 +200,7 @@ static const wf_op reshape_tail_op = {
     .infer = infer_reshape_tail,
     .gradient = reshape_tail_gradient,
     .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
     .run = run_reshape_tail,
 };
 

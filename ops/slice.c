@@ -111,12 +111,17 @@ static wf_error *run_unslice(wf_run *run) {
     return join(run, &shape, axis, strips, WF_COUNT(strips));
 }
 
+static wf_work unslice_work(const wf_node_sizes *sizes) {
+    return (wf_work){.bytes = (double)(sizes->inputs[0]->bytes + sizes->outputs[0].bytes)};
+}
+
 // Puts a slice back in its place, among zeros.
 static const wf_op unslice_op = {
     .name = "unslice",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"like", WF_TAKES_FLOAT, WF_OPTIONAL}),
     .attrs_size = sizeof(unslice_attrs),
     .infer = infer_unslice,
+    .work = unslice_work,
     .run = run_unslice,
 };
 
@@ -139,6 +144,7 @@ const wf_op wf_slice_op = {
     .infer = infer_slice,
     .gradient = slice_gradient,
     .fuse = fuse_slice,
+    .work = wf_work_copy,
     .run = run_slice,
 };
 
@@ -218,6 +224,7 @@ static const wf_op concat_part_op = {
         WF_INPUTS({"whole", WF_TAKES_FLOAT, WF_ONE}, {"parts", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
     .attrs_size = sizeof(concat_attrs),
     .infer = infer_concat_part,
+    .work = wf_work_copy,
     .run = run_concat_part,
 };
 
@@ -254,6 +261,7 @@ const wf_op wf_concat_op = {
     .attrs_size = sizeof(concat_attrs),
     .infer = infer_concat,
     .gradient = concat_gradient,
+    .work = wf_work_move,
     .run = run_concat,
 };
 

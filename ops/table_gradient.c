@@ -81,12 +81,21 @@ static wf_error *run_rows(wf_run *run) {
     return NULL;
 }
 
+// Every entry reads its bag's row of the upstream.
+static wf_work rows_work(const wf_node_sizes *sizes) {
+    const wf_value_size *holders = sizes->inputs[HOLDERS];
+    double floats = (double)holders->entries * (double)*(const int64_t *)sizes->node->attrs;
+    double bytes = (double)(holders->bytes + sizes->outputs[0].bytes);
+    return (wf_work){.flops = 2 * floats, .bytes = bytes + floats * sizeof(float)};
+}
+
 static const wf_op rows_op = {
     .name = "row_gradients",
     .inputs = WF_INPUTS({"holders", WF_TAKES_INTEGER | WF_TAKES_SPARSE, WF_ONE},
                         {"upstream", WF_TAKES_FLOAT, WF_ANY_NUMBER}),
     .attrs_size = sizeof(int64_t),
     .infer = infer_rows,
+    .work = rows_work,
     .run = run_rows,
 };
 
@@ -102,6 +111,7 @@ wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int6
     const wf_node *distinct = wf_emit_distinct(builder, bags, count, order);
     if (inputs)
         inputs[HOLDERS] = wf_node_port(distinct, WF_DISTINCT_HOLDERS);
-    return (wf_table_gradient){distinct,
-                               wf_emit(builder, &rows_op, &dim, inputs, FIRST_UPSTREAM + count)};
+    wf_port rows = wf_emit(builder, &rows_op, &dim, inputs, FIRST_UPSTREAM + count);
+    rows.node->is_backward = true;
+    return (wf_table_gradient){distinct, rows};
 }

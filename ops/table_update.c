@@ -90,6 +90,7 @@ static const wf_op table_update_op = {
     .flags = WF_OP_UPDATES,
     .infer = wf_infer_update,
     .cost = wf_update_cost,
+    .work = wf_update_work,
     .run = wf_update_check,
     .reserve = reserve_rows,
     .commit = commit_table,

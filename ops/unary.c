@@ -177,6 +177,7 @@ static const wf_op stop_gradient_op = {
     .flags = WF_OP_MAY_VIEW | WF_OP_STOPS_GRADIENT,
     .infer = wf_infer_same_type,
     .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
     .run = run_stop_gradient,
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "ops/parameter.h"
 #include "ops/variable.h"
 #include "runtime/run.h"
 #include "runtime/snapshot.h"
@@ -52,6 +53,17 @@ size_t wf_update_cost(const wf_run *run) {
     return wf_value_count(run->inputs[GRADIENT]) / ELEMENTS_A_UNIT;
 }
 
+// The gradient is read to check it and again to apply it. The weights and the rule's planes of
+// state are read and written.
+wf_work wf_update_work(const wf_node_sizes *sizes) {
+    enum { FLOPS_A_STEP = 2, FLOPS_A_PLANE = 5 };
+    const wf_parameter *parameter = wf_node_parameter(sizes->node->inputs[PARAMETER].node->origin);
+    double planes = parameter ? (double)WF_MIN(parameter->slot_count, WF_MOST_STATE_PLANES) : 0;
+    const wf_value_size *gradient = sizes->inputs[GRADIENT];
+    return (wf_work){.flops = (double)gradient->entries * (FLOPS_A_STEP + FLOPS_A_PLANE * planes),
+                     .bytes = (double)gradient->bytes * 2 * (2 + planes)};
+}
+
 static const wf_op loss_check_op = {
     .name = "check_loss",
     .inputs = WF_INPUTS({"loss", WF_TAKES_FLOAT, WF_ONE}),
@@ -87,6 +99,7 @@ static const wf_op variable_update_op = {
     .flags = WF_OP_UPDATES,
     .infer = wf_infer_update,
     .cost = wf_update_cost,
+    .work = wf_update_work,
     .run = wf_update_check,
     .commit = commit_variable,
 };
@@ -109,6 +122,7 @@ static const wf_op group_op = {
     .name = "group",
     .inputs = WF_INPUTS({"parts", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
     .infer = wf_infer_update,
+    .work = wf_work_nothing,
     .run = run_group,
 };
 

@@ -21,6 +21,7 @@ wf_port wf_emit_admitted_gradient(wf_builder *builder, wf_port table, wf_table_g
 wf_error *wf_infer_update(wf_node *node, wf_arena *arena);
 wf_error *wf_update_check(wf_run *run);
 size_t wf_update_cost(const wf_run *run);
+wf_work wf_update_work(const wf_node_sizes *sizes);
 
 // Fails the run if `loss` is not finite.
 wf_port wf_emit_loss_check(wf_builder *builder, wf_port loss);

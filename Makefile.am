@@ -28,6 +28,7 @@ include base/sources.am
 include graph/sources.am
 include io/sources.am
 include backends/sources.am
+include report/sources.am
 include runtime/sources.am
 include ops/sources.am
 include api/sources.am

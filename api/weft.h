@@ -879,6 +879,24 @@ WEFT_API weft_error *weft_train(weft_context *context, const weft_loop_options *
 WEFT_API weft_error *weft_evaluate(weft_context *context, const weft_loop_options *options,
                                    const weft_report **report);
 
+/* ---- Showing profiles ---------------------------------------------------------------------- */
+
+typedef enum weft_profile_format {
+    WEFT_PROFILE_TEXT, /**< for a terminal of 100 columns */
+    WEFT_PROFILE_HTML, /**< one page that needs no other file and no network */
+    WEFT_PROFILE_JSON
+} weft_profile_format;
+
+/**
+ * Shows a profile's JSON, which may have been saved on another machine, for weft_text_free. Any
+ * other text fails with WEFT_BAD_DATA. It may be called on any thread.
+ */
+WEFT_API weft_error *weft_profile_render(const char *json, weft_profile_format format, char **text);
+
+/** Likewise shows how a step's time changed between two profiles, by node, as text or as JSON. */
+WEFT_API weft_error *weft_profile_compare(const char *before_json, const char *after_json,
+                                          weft_profile_format format, char **text);
+
 #ifdef __cplusplus
 }
 #endif

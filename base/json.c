@@ -179,6 +179,14 @@ wf_error *wf_json_float(const wf_json *json, float *value) {
     return NULL;
 }
 
+wf_error *wf_json_double(const wf_json *json, double *value) {
+    if (!wf_json_is(json, WF_JSON_NUMBER))
+        return wf_json_expected("a number", json);
+    if (!wf_parse_double(json->valuestring, strlen(json->valuestring), value))
+        return wf_json_expected("a number that fits float64", json);
+    return NULL;
+}
+
 static const char *integer_text(const wf_json *json) {
     return json && json->valuestring ? json->valuestring : "";
 }

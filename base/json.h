@@ -64,6 +64,7 @@ const char *wf_json_string(const wf_json *json);
 // These fail with "expected ..., got ...". Integers may be quoted, and are read exactly.
 wf_error *wf_json_bool(const wf_json *json, bool *value);
 wf_error *wf_json_float(const wf_json *json, float *value);
+wf_error *wf_json_double(const wf_json *json, double *value);
 wf_error *wf_json_int64(const wf_json *json, int64_t *value);
 wf_error *wf_json_id(const wf_json *json, uint64_t *value);
 // "expected <what>, got <json>". `json` may be NULL, for "nothing".

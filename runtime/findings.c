@@ -1,0 +1,365 @@
+#include "runtime/findings.h"
+
+#include <string.h>
+
+#include "report/report.h"
+#include "report/say.h"
+
+// From what share of its whole each thing is worth a finding.
+static const struct {
+    double input_wait;   // of the wall time
+    double between_runs; // of the workers' time
+    double one_node;     // of all nodes' time
+    double near_peak;    // of the machine's peak
+    double chain;        // the critical path, of the runs' time
+    double chain_idle;   // of the workers' time in runs
+    double evictions;    // of a table's admissions
+    double misses;       // of a table's distinct ids
+    double numa;         // of the bytes that nodes move
+} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.25, 0.25, 0.2};
+
+// A node that takes less than this costs about as much to schedule as to run.
+#define TINY_SECONDS 2e-6
+// A step that is shorter than this, on few rows, is mostly fixed costs.
+#define SHORT_STEP_SECONDS 500e-6
+enum { MANY_NODES = 50, FEW_ROWS = 64, SHORTEST_CHAIN = 3, MOST_FINDINGS = 5, NAME_WIDTH = 60 };
+
+typedef struct {
+    const char *kind; // NULL if nothing was found
+    const char *node; // or NULL
+    double share;     // the figure that the text leads with
+    double weight;    // roughly the share of the wall time at stake, which orders the findings
+    wf_text text;
+} finding;
+
+typedef void finder(const wf_report *report, finding *found);
+
+static wf_phrase name(const char *text) {
+    return wf_say("`%s`", wf_say_name(text, NAME_WIDTH).text);
+}
+
+// The share of the wall time in which runs had their batches.
+static double running_share(const wf_report *report) {
+    double waiting = wf_ratio(report->input.wait_seconds, report->seconds);
+    return WF_MAX(0,
+                  1 - waiting - wf_ratio(report->time.between_runs, report->time.worker_seconds));
+}
+
+// ---- Time outside the nodes
+
+static void find_input_bound(const wf_report *report, finding *found) {
+    const wf_report_source *worst = NULL;
+    for (size_t i = 0; i < report->input.sources.count; i++)
+        if (!worst || report->input.sources.items[i].wait_seconds > worst->wait_seconds)
+            worst = &report->input.sources.items[i];
+    double share = worst ? wf_ratio(worst->wait_seconds, report->seconds) : 0;
+    if (share < threshold.input_wait)
+        return;
+    *found = (finding){"input-bound", worst->node, share, share, {0}};
+    wf_text_format(&found->text, "%s of the time goes to waiting for %s. ",
+                   wf_say_share(share).text, name(worst->node).text);
+    if (worst->read_seconds >= wf_ratio(worst->prepare_seconds, report->threads))
+        wf_text_format(
+            &found->text,
+            "Reading a batch takes %s on its one thread: speed up what feeds it, such as "
+            "the disk, decompression, a command or a callback.",
+            wf_say_seconds(wf_ratio(worst->read_seconds, report->steps)).text);
+    else
+        wf_text_format(&found->text,
+                       "Parsing and preparing a batch takes %s of work: add threads, or read and "
+                       "cross fewer fields.",
+                       wf_say_seconds(wf_ratio(worst->prepare_seconds, report->steps)).text);
+}
+
+static void find_time_between_runs(const wf_report *report, finding *found) {
+    double share = wf_ratio(report->time.between_runs, report->time.worker_seconds);
+    if (share < threshold.between_runs)
+        return;
+    *found = (finding){"between-runs", NULL, share, share, {0}};
+    wf_text_format(
+        &found->text,
+        "%s of the time passes outside the graph, %s a step. Look at what the caller does "
+        "between runs: hooks, saves, logging, or making feeds.",
+        wf_say_share(share).text,
+        wf_say_seconds(wf_ratio(share * report->seconds, report->steps)).text);
+}
+
+// ---- The nodes
+
+static void advise_by_rate(const wf_report *report, const wf_report_node *node, wf_text *text) {
+    double compute = wf_ratio(node->gflops * report->threads, report->machine.peak_gflops);
+    double memory = wf_ratio(node->gb_per_s * report->threads, report->machine.peak_gb_per_s);
+    if (compute <= 0 && memory <= 0)
+        wf_text_append(text, "Make it cheaper, or give it less to do.");
+    else if (compute >= threshold.near_peak)
+        wf_text_format(text,
+                       "It runs at %s of this machine's compute peak, so only a smaller layer or "
+                       "more cores will help.",
+                       wf_say_share(compute).text);
+    else if (memory >= threshold.near_peak)
+        wf_text_format(text,
+                       "It moves bytes at %s of this machine's memory peak, so make its values "
+                       "narrower, or its batches larger if it has large weights.",
+                       wf_say_share(memory).text);
+    else
+        wf_text_format(
+            text,
+            "It is far from this machine's peaks of compute (%s) and memory (%s), as "
+            "thin shapes and scattered reads are: make it smaller, or try larger batches.",
+            wf_say_share(compute).text, wf_say_share(memory).text);
+}
+
+static void find_dominant_node(const wf_report *report, finding *found) {
+    if (!report->nodes.count)
+        return;
+    const wf_report_node *node = &report->nodes.items[0];
+    double share = wf_ratio(node->seconds, report->node_seconds);
+    if (share < threshold.one_node)
+        return;
+    *found = (finding){"dominant-node", node->name, share, share * running_share(report), {0}};
+    wf_text_format(&found->text, "%s (%s) takes %s of all nodes' time, %s a step. ",
+                   name(node->name).text, wf_say_name(node->op, NAME_WIDTH).text,
+                   wf_say_share(share).text,
+                   wf_say_seconds(wf_ratio(node->seconds, report->steps)).text);
+    advise_by_rate(report, node, &found->text);
+}
+
+// The links up to where the path turns back, since a gradient only retraces the forward nodes.
+static size_t count_outward_links(const wf_report *report) {
+    const wf_report_link *links = report->critical_path.nodes.items;
+    size_t count = 0;
+    while (count < report->critical_path.nodes.count &&
+           strcmp(links[count].phase, "backward") != 0 && strcmp(links[count].phase, "update") != 0)
+        count++;
+    return count;
+}
+
+static void find_serial_chain(const wf_report *report, finding *found) {
+    const wf_report_link *links = report->critical_path.nodes.items;
+    double run = report->critical_path.run_seconds;
+    double share = wf_ratio(report->critical_path.seconds, run);
+    double idle = 1 - wf_ratio(report->critical_path.work_seconds, run * report->threads);
+    size_t outward = count_outward_links(report), length = 0;
+    for (size_t i = 0; i < outward; i++)
+        length += i == 0 || strcmp(links[i].name, links[i - 1].name) != 0;
+    if (report->threads < 2 || length < SHORTEST_CHAIN || share < threshold.chain ||
+        idle < threshold.chain_idle)
+        return;
+    *found = (finding){"serial-chain", links[0].name, share, idle * running_share(report), {0}};
+    wf_text_format(
+        &found->text,
+        "%s of a run's time is one chain of %zu nodes, from %s to %s, and workers are idle "
+        "for %s of it. Shorten the chain, make batches large enough for its nodes to be "
+        "split among threads, or use fewer threads.",
+        wf_say_share(share).text, length, name(links[0].name).text,
+        name(links[outward - 1].name).text, wf_say_share(idle).text);
+}
+
+static void find_tiny_nodes(const wf_report *report, finding *found) {
+    const wf_report_node *first = NULL;
+    size_t count = 0;
+    double seconds = 0;
+    for (size_t i = 0; i < report->nodes.count; i++) {
+        const wf_report_node *node = &report->nodes.items[i];
+        if (node->seconds <= 0 || node->seconds >= TINY_SECONDS * node->calls)
+            continue;
+        first = first ? first : node;
+        count++;
+        seconds += node->seconds;
+    }
+    double share = wf_ratio(seconds, report->node_seconds);
+    if (count < MANY_NODES || share < threshold.one_node)
+        return;
+    *found = (finding){"tiny-nodes", first->name, share, share * running_share(report), {0}};
+    wf_text_format(
+        &found->text,
+        "%s of all nodes' time goes to %zu nodes, such as %s, that take under %s each, "
+        "much of which is the cost of starting them. Merge them into fewer, wider nodes, "
+        "or use larger batches.",
+        wf_say_share(share).text, count, name(first->name).text, wf_say_seconds(TINY_SECONDS).text);
+}
+
+static void find_small_batches(const wf_report *report, finding *found) {
+    double rows = wf_ratio(report->rows, report->steps);
+    double run = wf_ratio(report->critical_path.run_seconds, report->steps);
+    if (rows <= 0 || rows >= FEW_ROWS || run >= SHORT_STEP_SECONDS || !report->input.sources.count)
+        return;
+    const char *source = report->input.sources.items[0].node;
+    double share = running_share(report);
+    *found = (finding){"small-batches", source, share, share * (1 - rows / FEW_ROWS), {0}};
+    wf_text_format(&found->text,
+                   "a batch from %s has only %s row%s and runs in %s, so each step's fixed costs "
+                   "weigh heavily. Try batches of a few hundred rows or more.",
+                   name(source).text, wf_say_whole(rows).text, rows < 1.5 ? "" : "s",
+                   wf_say_seconds(run).text);
+}
+
+// ---- Tables and memory
+
+// These cost quality or memory more than time, so they follow any large loss of time.
+#define TABLE_WEIGHT 0.25
+
+static double evicted_share(const wf_report_table *table) {
+    return wf_ratio(table->evictions, WF_MAX(table->admissions, table->evictions));
+}
+
+// An id that is admitted on its first miss is how a table grows, and no trouble.
+static double refused_share(const wf_report_table *table) {
+    return wf_ratio(table->misses - table->admissions, table->distinct);
+}
+
+static const wf_report_table *worst_table(const wf_report *report,
+                                          double (*share)(const wf_report_table *), double least) {
+    const wf_report_table *worst = NULL;
+    for (size_t i = 0; i < report->tables.count; i++) {
+        const wf_report_table *table = &report->tables.items[i];
+        if (share(table) >= least && (!worst || share(table) > share(worst)))
+            worst = table;
+    }
+    return worst;
+}
+
+static void find_evictions(const wf_report *report, finding *found) {
+    const wf_report_table *table = worst_table(report, evicted_share, threshold.evictions);
+    if (!table)
+        return;
+    double share = evicted_share(table);
+    *found = (finding){"table-evictions", table->name, share, TABLE_WEIGHT * share, {0}};
+    wf_text_format(&found->text,
+                   "%s lost %s rows while it admitted %s, and what they had learnt is gone. Raise "
+                   "its cap or its time to live, or admit only ids that recur.",
+                   name(table->name).text, wf_say_whole(table->evictions).text,
+                   wf_say_whole(table->admissions).text);
+}
+
+static void find_misses(const wf_report *report, finding *found) {
+    const wf_report_table *table = worst_table(report, refused_share, threshold.misses);
+    if (!table)
+        return;
+    double share = refused_share(table);
+    *found = (finding){"table-misses", table->name, share, TABLE_WEIGHT * share, {0}};
+    wf_text_format(&found->text,
+                   "%s of a batch's distinct ids have no row in %s and get none. Check that it was "
+                   "trained on such data, or that its admission rule is not too strict.",
+                   wf_say_share(share).text, name(table->name).text);
+}
+
+static void find_numa_traffic(const wf_report *report, finding *found) {
+    const wf_report_node *busiest = NULL;
+    double moved = 0, crossed = report->transfers.numa_bytes;
+    for (size_t i = 0; i < report->nodes.count; i++) {
+        const wf_report_node *node = &report->nodes.items[i];
+        moved += node->bytes;
+        busiest = !busiest || node->bytes > busiest->bytes ? node : busiest;
+    }
+    double share = wf_ratio(crossed, WF_MAX(moved, crossed));
+    if (!busiest || share < threshold.numa)
+        return;
+    // A remote read costs about half as much again as a local one.
+    *found =
+        (finding){"numa-traffic", busiest->name, share, share / 3 * running_share(report), {0}};
+    wf_text_format(&found->text,
+                   "%s of the bytes that nodes move cross between NUMA nodes, %s a step; %s moves "
+                   "the most. Compare with a run on one NUMA node's CPUs, under taskset.",
+                   wf_say_share(share).text, wf_say_bytes(wf_ratio(crossed, report->steps)).text,
+                   name(busiest->name).text);
+}
+
+// ---- The list
+
+static void find_nothing(const wf_report *report, finding *found) {
+    *found = (finding){.kind = "none"};
+    if (report->steps <= 0 || !report->nodes.count) {
+        wf_text_append(&found->text, "Nothing ran while the profile was being taken.");
+        return;
+    }
+    const wf_report_node *node = &report->nodes.items[0];
+    found->node = node->name;
+    found->share = wf_ratio(node->seconds, report->node_seconds);
+    wf_text_format(&found->text,
+                   "Nothing stands out: workers are busy %s of the time, %s goes to waiting for "
+                   "input, and the slowest node, %s, takes %s of all nodes' time.",
+                   wf_say_share(wf_ratio(report->time.nodes, report->time.worker_seconds)).text,
+                   wf_say_share(wf_ratio(report->input.wait_seconds, report->seconds)).text,
+                   name(node->name).text, wf_say_share(found->share).text);
+}
+
+static finder *const finders[] = {
+    find_input_bound,  find_time_between_runs, find_dominant_node, find_serial_chain,
+    find_tiny_nodes,   find_small_batches,     find_evictions,     find_misses,
+    find_numa_traffic,
+};
+
+static size_t find_all(const wf_report *report, finding *list) {
+    size_t count = 0;
+    for (size_t i = 0; i < WF_COUNT(finders) && report->steps > 0; i++) {
+        finding found = {0};
+        finders[i](report, &found);
+        if (!found.kind)
+            continue;
+        size_t place = count++;
+        for (; place && list[place - 1].weight < found.weight; place--)
+            list[place] = list[place - 1];
+        list[place] = found;
+    }
+    if (!count)
+        find_nothing(report, &list[count++]);
+    return count;
+}
+
+static wf_error *write_finding(finding *found, wf_text *out) {
+    wf_text whole = {0};
+    char *sentences = NULL, *text = NULL;
+    WF_TRY(wf_text_finish(&found->text, &sentences));
+    if (strcmp(found->kind, "none") != 0)
+        wf_text_format(&whole, "%s: ", found->kind);
+    wf_text_append(&whole, sentences);
+    wf_free(sentences);
+    WF_TRY(wf_text_finish(&whole, &text));
+    wf_text_format(out, "{\"kind\": \"%s\", ", found->kind);
+    if (found->node) {
+        wf_text_append(out, "\"node\": ");
+        wf_json_write_string(out, found->node, strlen(found->node));
+        wf_text_append(out, ", ");
+    }
+    wf_text_append(out, "\"share\": ");
+    wf_json_write_float(out, (float)found->share);
+    wf_text_append(out, ", \"text\": ");
+    wf_json_write_string(out, text, strlen(text));
+    wf_text_append(out, "}");
+    wf_free(text);
+    return NULL;
+}
+
+static wf_error *write_findings(const wf_report *report, char **json) {
+    finding list[WF_COUNT(finders)];
+    size_t count = find_all(report, list);
+    wf_text out = {0};
+    wf_error *error = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!error && i < MOST_FINDINGS) {
+            wf_text_append(&out, i ? ", " : "[");
+            error = write_finding(&list[i], &out);
+        }
+        wf_text_free(&list[i].text);
+    }
+    wf_text_append(&out, "]");
+    if (!error)
+        return wf_text_finish(&out, json);
+    wf_text_free(&out);
+    return error;
+}
+
+wf_error *wf_profile_add_findings(wf_json *profile) {
+    wf_report report;
+    char *json = NULL;
+    wf_json *findings = NULL;
+    wf_error *error = wf_report_read(profile, &report);
+    if (!error)
+        error = write_findings(&report, &json);
+    wf_report_free(&report);
+    if (!error)
+        error = wf_json_parse(json, strlen(json), NULL, &findings);
+    wf_free(json);
+    return error ? error : wf_json_set(profile, "findings", findings);
+}

@@ -102,6 +102,15 @@ void wf_pages_free(void *memory, size_t bytes) {
         free(memory);
 }
 
+wf_error *wf_pages_map(void *pointer, size_t count, size_t size) {
+    size_t bytes = 0;
+    void *memory = NULL;
+    if (total_bytes(count, size, &bytes))
+        memory = bytes >= WF_HUGE_PAGE ? map_huge_pages(bytes) : map_pages(WF_MAX(bytes, 1), 0);
+    set_pointer(pointer, memory);
+    return memory ? NULL : refuse(count, size);
+}
+
 void wf_pages_start_small(void *memory, size_t bytes) {
     if (bytes >= WF_HUGE_PAGE)
         madvise(memory, WF_HUGE_PAGE, MADV_NOHUGEPAGE);

@@ -1,8 +1,8 @@
 #include "ops/click_table.h"
 
-#include "ops/rows_export.h"
-
 #include "base/text.h"
+#include "ops/lookup.h"
+#include "ops/rows_export.h"
 
 #define VECTORS_NAME "%s:vectors"
 
@@ -45,10 +45,12 @@ static wf_error *create_click_table(void *state, const wf_node *node, const wf_e
     self->table.rows = (wf_rows){.name = node->name,
                                  .dim = WF_CLICK_HEAD,
                                  .key = WF_ID,
+                                 .homes = wf_homes_of_state(env, node),
                                  .init = &zero,
                                  .holds_counts = true};
     *vectors = (wf_rows){.dim = (size_t)attrs->dim,
                          .key = WF_ID,
+                         .homes = self->table.rows.homes,
                          .init = &attrs->init,
                          .random_key = wf_node_random_key(node, env->seed)};
     WF_TRY(wf_arena_format(&vectors->memory, &vectors->name, VECTORS_NAME, node->name));
@@ -141,7 +143,7 @@ void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t 
     wf_rows_read(&table->rows, ids, count, (wf_row_room){out, stride}, found);
 }
 
-enum { TABLE, IDS };
+enum { TABLE, IDS, STARTS };
 
 static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -149,8 +151,11 @@ static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
     return wf_table_check_key(node->inputs[TABLE], wf_input_type(node, IDS)->dtype);
 }
 
-static void assemble_rows(void *context, size_t begin, size_t end) {
+static void assemble_rows(void *context, size_t first_partition, size_t end_partition) {
     const wf_run *run = context;
+    const int32_t *starts = run->inputs[STARTS]->data;
+    size_t begin = (size_t)starts[first_partition];
+    size_t end = (size_t)starts[end_partition];
     size_t dim = (size_t)wf_run_shape(run, TABLE)->dims[1];
     float **rows = run->outputs[0].data;
     float *values = run->storage[0]->extra.data;
@@ -161,12 +166,13 @@ static void assemble_rows(void *context, size_t begin, size_t end) {
 }
 
 static wf_error *run_locate(wf_run *run) {
-    enum { TILE_IDS = 512 };
+    const wf_embedding_table *table = run->inputs[TABLE]->data;
     size_t count = wf_value_count(run->inputs[IDS]);
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, IDS)));
     WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, count,
                              (size_t)wf_run_shape(run, TABLE)->dims[1] * sizeof(float)));
-    wf_parallel_for(run->env->workers, count, TILE_IDS, assemble_rows, run);
+    wf_table_for_partitions(&table->rows.table, run->env->workers, wf_partition_grain(count),
+                            assemble_rows, run);
     return NULL;
 }
 
@@ -179,14 +185,18 @@ static wf_work locate_work(const wf_node_sizes *sizes) {
 
 static const wf_op locate_op = {
     .name = "locate_clicks",
-    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE}),
+    .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
+                        {"starts", WF_TAKES_INTEGER, WF_ONE}),
     .infer = infer_locate,
     .work = locate_work,
     .run = run_locate,
 };
 
-const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, wf_port ids) {
-    return wf_emit(builder, &locate_op, NULL, WF_PORTS(table, ids)).node;
+const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
+    return wf_emit(builder, &locate_op, NULL,
+                   WF_PORTS(table, wf_node_port(distinct, WF_DISTINCT_IDS),
+                            wf_node_port(distinct, WF_DISTINCT_STARTS)))
+        .node;
 }
 
 // ---- Shrinking

@@ -44,7 +44,7 @@ void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t 
                    float **found, float *out);
 
 // As wf_emit_locate, but it has only the output WF_LOCATE_ROWS.
-const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, wf_port ids);
+const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, const wf_node *distinct);
 
 wf_error *wf_click_reserve_shrink(wf_embedding_table *table, size_t more);
 // Decays the counts, and removes the rows of low score along with those already `doomed`.

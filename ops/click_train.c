@@ -15,7 +15,7 @@ typedef struct {
 
 // ---- One table's update
 
-enum { TABLE, GRADIENT, IDS, HOLDERS, LABEL, FIRST_BAGS };
+enum { TABLE, GRADIENT, IDS, STARTS, HOLDERS, LABEL, FIRST_BAGS };
 
 // In scratch->data, for each distinct id.
 typedef struct {
@@ -59,19 +59,68 @@ static wf_error *run_update(wf_run *run) {
     return NULL;
 }
 
-// Leaves each id's head in scratch->offsets and its vector in scratch->extra, or NULL. Room is
-// reserved for a vector for every id without one, since any of them may earn it.
-static wf_error *reserve_update(wf_run *run) {
-    wf_embedding_table *table = run->inputs[TABLE]->data;
-    const uint64_t *ids = run->inputs[IDS]->data;
-    size_t count = wf_value_count(run->inputs[IDS]);
-    wf_rows *const stores[] = {&table->rows, &table->clicks->vectors};
-    wf_buffer *const found[] = {&run->scratch->offsets, &run->scratch->extra};
-    for (size_t i = 0; i < WF_COUNT(stores); i++) {
-        WF_TRY(wf_buffer_reserve(found[i], count, sizeof(float *)));
-        wf_rows_find(stores[i], ids, 0, count, found[i]->data);
-        WF_TRY(wf_rows_reserve_missing(stores[i], ids, count, found[i]->data, run->env->workers));
+// What reserve leaves for commit, in scratch->positions.
+typedef struct {
+    const wf_run *run;
+    wf_embedding_table *table;
+    const uint64_t *ids;
+    const int32_t *starts;
+    const counts *batch;
+    float **heads, **vectors; // each id's, or NULL
+    int32_t new_heads[WF_PARTITIONS], new_vectors[WF_PARTITIONS];
+    size_t next_head[WF_PARTITIONS], next_vector[WF_PARTITIONS]; // the numbers of those rows
+} click_job;
+
+// Whether the `u`th id gets its vector in this step. Its head has not been updated yet.
+static bool earns_vector(const click_job *job, size_t u) {
+    const wf_click_attrs *attrs = job->table->clicks->attrs;
+    const float *head = job->heads[u] ? job->heads[u] : job->table->rows.zeros;
+    return !job->vectors[u] &&
+           wf_click_score(attrs, head[WF_SHOWS] + job->batch[u].shows,
+                          head[WF_CLICKS] + job->batch[u].clicks) >= attrs->vector_score;
+}
+
+static void search_partitions(void *context, size_t begin, size_t end) {
+    click_job *job = context;
+    size_t first = (size_t)job->starts[begin];
+    size_t last = (size_t)job->starts[end];
+    wf_rows_find(&job->table->rows, job->ids, first, last, job->heads);
+    wf_rows_find(&job->table->clicks->vectors, job->ids, first, last, job->vectors);
+    for (size_t p = begin; p < end; p++) {
+        int32_t heads = 0;
+        int32_t vectors = 0;
+        for (size_t u = (size_t)job->starts[p]; u < (size_t)job->starts[p + 1]; u++) {
+            heads += !job->heads[u];
+            vectors += earns_vector(job, u);
+        }
+        job->new_heads[p] = heads;
+        job->new_vectors[p] = vectors;
     }
+}
+
+static void for_partitions(click_job *job, wf_tile_fn *tile) {
+    wf_table_for_partitions(&job->table->rows.table, job->run->env->workers,
+                            wf_partition_grain(wf_value_count(job->run->inputs[IDS])), tile, job);
+}
+
+static wf_error *reserve_update(wf_run *run) {
+    wf_storage *scratch = run->scratch;
+    wf_embedding_table *table = run->inputs[TABLE]->data;
+    size_t count = wf_value_count(run->inputs[IDS]);
+    WF_TRY(wf_buffer_reserve(&scratch->offsets, count, sizeof(float *)));
+    WF_TRY(wf_buffer_reserve(&scratch->extra, count, sizeof(float *)));
+    WF_TRY(wf_buffer_reserve(&scratch->positions, 1, sizeof(click_job)));
+    click_job *job = scratch->positions.data;
+    *job = (click_job){.run = run,
+                       .table = table,
+                       .ids = run->inputs[IDS]->data,
+                       .starts = run->inputs[STARTS]->data,
+                       .batch = scratch->data.data,
+                       .heads = scratch->offsets.data,
+                       .vectors = scratch->extra.data};
+    for_partitions(job, search_partitions);
+    WF_TRY(wf_table_reserve(&table->rows.table, job->new_heads, run->env->workers));
+    WF_TRY(wf_table_reserve(&table->clicks->vectors.table, job->new_vectors, run->env->workers));
     return wf_table_reserve_upkeep(table, count);
 }
 
@@ -88,41 +137,58 @@ static void step(const click_rule *rule, float *w, const float *gradient, size_t
     w[dim] += squares / (float)dim;
 }
 
-static void create_vector(wf_rows *vectors, const uint64_t *id, const wf_cpu_kernels *cpu) {
-    float *row = wf_rows_create(vectors, id, 0, vectors->table.size++, vectors->blank);
-    uint64_t key = wf_random(vectors->random_key, *id);
+static void create_vector(const click_job *job, size_t u, size_t number) {
+    wf_rows *vectors = &job->table->clicks->vectors;
+    float *row = wf_rows_create(vectors, job->ids, u, number, vectors->blank);
+    uint64_t key = wf_random(vectors->random_key, job->ids[u]);
     if (vectors->init->kind == WF_INIT_RANDOM)
-        cpu->random_rows(&vectors->init->distribution, &key, 1, vectors->dim, row);
+        job->run->env->cpu->random_rows(&vectors->init->distribution, &key, 1, vectors->dim, row);
+}
+
+static void update_id(const click_job *job, size_t u) {
+    const click_rule *rule = job->run->node->attrs;
+    size_t dim = job->table->clicks->vectors.dim;
+    const float *gradient =
+        (const float *)job->run->inputs[GRADIENT]->data + u * (WF_CLICK_HEAD + dim);
+    float *head = job->heads[u];
+    head[WF_SHOWS] += job->batch[u].shows;
+    head[WF_CLICKS] += job->batch[u].clicks;
+    step(rule, head + WF_CLICK_WEIGHT, gradient + WF_CLICK_WEIGHT, 1, job->batch[u].shows);
+    if (job->vectors[u])
+        step(rule, job->vectors[u], gradient + WF_CLICK_HEAD, dim, job->batch[u].shows);
+}
+
+static void update_partitions(void *context, size_t begin, size_t end) {
+    const click_job *job = context;
+    wf_rows *heads = &job->table->rows;
+    size_t head = job->next_head[begin];
+    size_t vector = job->next_vector[begin];
+    size_t first = (size_t)job->starts[begin];
+    size_t last = (size_t)job->starts[end];
+    for (size_t u = first; u < last; u++) {
+        if (earns_vector(job, u))
+            create_vector(job, u, vector++);
+        if (!job->heads[u])
+            job->heads[u] = wf_rows_create(heads, job->ids, u, head++, heads->zeros);
+        update_id(job, u);
+    }
+    wf_policy_stamp(&job->table->policy, job->heads + first, last - first);
+}
+
+// New rows are numbered in the order of their ids, whichever thread makes them.
+static void number_new_rows(wf_table *table, const int32_t *added, size_t *next) {
+    for (size_t p = 0; p < WF_PARTITIONS; p++) {
+        next[p] = table->size;
+        table->size += (size_t)added[p];
+    }
 }
 
 static void commit_update(wf_run *run) {
-    wf_embedding_table *table = run->inputs[TABLE]->data;
-    wf_click_rows *clicks = table->clicks;
-    const uint64_t *ids = run->inputs[IDS]->data;
-    const counts *batch = run->scratch->data.data;
-    float **heads = run->scratch->offsets.data;
-    float **vectors = run->scratch->extra.data;
-    size_t count = wf_value_count(run->inputs[IDS]);
-    size_t dim = clicks->vectors.dim;
-    for (size_t u = 0; u < count; u++) {
-        const float *gradient =
-            (const float *)run->inputs[GRADIENT]->data + u * (WF_CLICK_HEAD + dim);
-        if (!heads[u])
-            heads[u] =
-                wf_rows_create(&table->rows, ids, u, table->rows.table.size++, table->rows.zeros);
-        float *head = heads[u];
-        head[WF_SHOWS] += batch[u].shows;
-        head[WF_CLICKS] += batch[u].clicks;
-        step(run->node->attrs, head + WF_CLICK_WEIGHT, gradient + WF_CLICK_WEIGHT, 1,
-             batch[u].shows);
-        if (vectors[u])
-            step(run->node->attrs, vectors[u], gradient + WF_CLICK_HEAD, dim, batch[u].shows);
-        else if (wf_click_score(clicks->attrs, head[WF_SHOWS], head[WF_CLICKS]) >=
-                 clicks->attrs->vector_score)
-            create_vector(&clicks->vectors, &ids[u], run->env->cpu);
-    }
-    wf_policy_stamp(&table->policy, heads, count);
-    wf_table_end_step(table, run->env->workers);
+    click_job *job = run->scratch->positions.data;
+    number_new_rows(&job->table->rows.table, job->new_heads, job->next_head);
+    number_new_rows(&job->table->clicks->vectors.table, job->new_vectors, job->next_vector);
+    for_partitions(job, update_partitions);
+    wf_table_end_step(job->table, run->env->workers);
 }
 
 static const wf_op update_op = {
@@ -145,8 +211,12 @@ static wf_port emit_update(wf_builder *builder, const click_rule *rule, wf_port 
     const wf_node *distinct = gradient.distinct;
     size_t count = FIRST_BAGS + distinct->input_count;
     wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
-    const wf_port first[] = {table, gradient.rows, wf_node_port(distinct, WF_DISTINCT_IDS),
-                             wf_node_port(distinct, WF_DISTINCT_HOLDERS), label};
+    const wf_port first[] = {table,
+                             gradient.rows,
+                             wf_node_port(distinct, WF_DISTINCT_IDS),
+                             wf_node_port(distinct, WF_DISTINCT_STARTS),
+                             wf_node_port(distinct, WF_DISTINCT_HOLDERS),
+                             label};
     for (size_t i = 0; inputs && i < count; i++)
         inputs[i] = i < FIRST_BAGS ? first[i] : distinct->inputs[i - FIRST_BAGS];
     return wf_emit(builder, &update_op, rule, inputs, count);

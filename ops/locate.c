@@ -145,8 +145,8 @@ static wf_error *run_locate(wf_run *run) {
     WF_TRY(make_room(run, &s, count));
     if (s.table->rows.table.indexed)
         return search_indexed(run, &s, count);
-    wf_parallel_for(run->env->workers, WF_PARTITIONS, wf_partition_grain(count), search_partitions,
-                    &s);
+    wf_table_for_partitions(&s.table->rows.table, run->env->workers, wf_partition_grain(count),
+                            search_partitions, &s);
     return NULL;
 }
 
@@ -179,7 +179,7 @@ static const wf_op locate_op = {
 
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
     if (table.node->op == &wf_click_table_op)
-        return wf_emit_click_locate(builder, table, wf_node_port(distinct, WF_DISTINCT_IDS));
+        return wf_emit_click_locate(builder, table, distinct);
     bool one_lookup = distinct->input_count == 1;
     wf_port inputs[] = {
         table, wf_node_port(distinct, WF_DISTINCT_IDS), wf_node_port(distinct, WF_DISTINCT_STARTS),

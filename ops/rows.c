@@ -107,7 +107,9 @@ static wf_error *fill_plane(const wf_rows *rows, const wf_plane *plane, const wf
 
 static wf_error *open_in_memory(wf_rows *rows, const wf_environment *env,
                                 const wf_tensor_file *saved) {
-    WF_TRY(wf_table_init(&rows->table, rows->stride, rows->fixed_rows));
+    WF_TRY(rows->fixed_rows ? wf_table_init_indexed(&rows->table, rows->stride, rows->fixed_rows,
+                                                    rows->shards, &rows->homes)
+                            : wf_table_init(&rows->table, rows->stride, &rows->homes));
     if (saved && !rows->fixed_rows)
         WF_TRY(restore_ids(rows, env));
     if (saved)
@@ -240,12 +242,11 @@ void wf_rows_find(const wf_rows *rows, const void *ids, size_t begin, size_t end
 }
 
 float *wf_rows_create(wf_rows *rows, const void *ids, size_t i, size_t n, const float *weights) {
-    float *row = wf_table_row(&rows->table, n);
+    float *row = wf_table_insert(&rows->table, wf_rows_id(rows, ids, i), n);
     memcpy(row, weights, rows->dim * sizeof *row);
     memcpy(row + rows->dim, rows->blank + rows->dim, (rows->stride - rows->dim) * sizeof *row);
     if (rows->key == WF_ID128)
         memcpy(row + rows->id_at, (const wf_id128 *)ids + i, sizeof(wf_id128));
-    wf_table_insert(&rows->table, wf_rows_id(rows, ids, i), n);
     return row;
 }
 

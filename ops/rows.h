@@ -21,7 +21,9 @@ typedef struct {
     size_t dim;
     wf_dtype key;      // WF_ID or WF_ID128
     size_t fixed_rows; // 0 for a hash table
-    size_t interleave; // for an indexed table: id i is in shard i mod this, if that is not 0
+    size_t shards;     // of an indexed table
+    size_t interleave; // id i is in shard i mod this, if that is not 0
+    wf_homes homes;
     const wf_init *init;
     uint64_t random_key;
     bool holds_counts; // so an export never narrows its rows

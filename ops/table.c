@@ -105,7 +105,9 @@ static wf_error *create_table(void *state, const wf_node *node, const wf_environ
         .dim = (size_t)attrs->dim,
         .key = wf_table_key(wf_node_port(node, 0)),
         .fixed_rows = (size_t)attrs->rows,
+        .shards = (size_t)attrs->shards,
         .interleave = attrs->rows && attrs->partition == BY_MOD ? (size_t)attrs->shards : 0,
+        .homes = wf_homes_of_state(env, node),
         .init = &attrs->parameter.init,
         .random_key = wf_node_random_key(node, env->seed)};
     table->unseen_are_zeros = attrs->unseen == UNSEEN_ZEROS || !wf_rules_admit_all(&attrs->rules);
@@ -161,7 +163,8 @@ static const wf_field table_fields[] = {
              "would start with, or zeros.",
              .fallback = "\"init\"", .choices = WF_NAMES("init", "zeros")),
     WF_FIELD(table_attrs, shards, COUNT,
-             "How many runs of memory an array's rows lie in. It changes no result.",
+             "How many runs of memory an array's rows lie in, which are dealt to the NUMA nodes. "
+             "It changes no result.",
              .fallback = "1"),
     WF_FIELD(table_attrs, partition, CHOICE,
              "How ids are dealt to the shards: in turn, or in consecutive runs.",

@@ -82,7 +82,7 @@ static wf_error *open_sightings(wf_table_policy *policy, const wf_tensor_file *s
     wf_sightings *sightings = &policy->sightings;
     WF_TRY(wf_arena_format(&rows->memory, &policy->counters_name, "%s:sightings", rows->name));
     WF_TRY(wf_arena_format(&rows->memory, &policy->added_name, "%s:sightings_added", rows->name));
-    WF_TRY(wf_sightings_init(sightings, (size_t)policy->rules->admit_bytes));
+    WF_TRY(wf_sightings_init(sightings, (size_t)policy->rules->admit_bytes, &rows->homes));
     filter_search search = {policy, false};
     if (saved)
         WF_TRY(wf_tensor_file_visit(saved, note_if_filter_fits, &search));

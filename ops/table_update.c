@@ -77,7 +77,8 @@ static void commit_table(wf_run *run) {
     for (size_t p = 0; p < WF_PARTITIONS; p++)
         job.first_new_row[p + 1] = job.first_new_row[p] + (size_t)missing_counts[p];
     size_t grain = wf_partition_grain(wf_value_count(run->inputs[IDS]));
-    wf_parallel_for(run->env->workers, WF_PARTITIONS, grain, update_partitions, &job);
+    wf_table_for_partitions(&job.table->rows.table, run->env->workers, grain, update_partitions,
+                            &job);
     job.table->rows.table.size = job.first_new_row[WF_PARTITIONS];
     wf_table_end_step(job.table, run->env->workers);
 }

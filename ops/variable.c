@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numa.h"
 #include "base/text.h"
 #include "graph/graph.h"
 #include "ops/parameter.h"
@@ -15,6 +16,7 @@ typedef struct {
 typedef struct {
     float *planes;
     size_t bytes;
+    int numa_node;
     bool is_read_only; // and so has only its weights
 } variable;
 
@@ -81,7 +83,9 @@ static wf_error *create_variable(void *state, const wf_node *node, const wf_envi
     size_t count = wf_shape_count(shape);
     size_t plane_bytes = wf_variable_plane_stride(count) * sizeof(float);
     v->is_read_only = env->read_only;
-    WF_TRY(wf_pages_alloc(&v->planes, plane_count(v, node), plane_bytes));
+    bool is_bound = env->homes->binds && wf_pinned_unit(env, node) != WF_ANY_UNIT;
+    v->numa_node = is_bound ? wf_pinned_unit(env, node) : WF_ANY_NUMA_NODE;
+    WF_TRY(wf_numa_alloc(&v->planes, plane_count(v, node), plane_bytes, v->numa_node));
     v->bytes = plane_count(v, node) * plane_bytes;
     size_t dim = shape->rank ? (size_t)shape->dims[shape->rank - 1] : 1;
     for (size_t plane = 0; plane < plane_count(v, node); plane++) {
@@ -115,7 +119,7 @@ void wf_variable_write(void *state, const wf_node *node, size_t first, const flo
 
 static void destroy_variable(void *state) {
     const variable *v = state;
-    wf_pages_free(v->planes, v->bytes);
+    wf_numa_free(v->planes, v->bytes, v->numa_node);
 }
 
 static wf_error *save_variable(const void *state, const wf_node *node, wf_tensor_writer *writer) {

@@ -24,6 +24,18 @@ typedef struct {
     bool training;  // the run trains the model; only for nodes that are not pure
 } wf_environment;
 
+// The NUMA node that a user's node is pinned to, or WF_ANY_UNIT.
+static inline int wf_pinned_unit(const wf_environment *env, const wf_node *node) {
+    wf_device device = env->device.kind == WF_DEVICE_AUTO ? node->device : env->device;
+    return device.kind == WF_DEVICE_CPU ? device.unit : WF_ANY_UNIT;
+}
+
+// The homes among which a user's node divides its state.
+static inline wf_homes wf_homes_of_state(const wf_environment *env, const wf_node *node) {
+    int unit = wf_pinned_unit(env, node);
+    return unit == WF_ANY_UNIT ? *env->homes : (wf_homes){1, {unit}, env->homes->binds};
+}
+
 struct wf_run {
     const wf_node *node;
     const wf_environment *env;

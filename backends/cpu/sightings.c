@@ -8,13 +8,16 @@ size_t wf_sightings_bytes(size_t bytes) {
     return wf_round_up(bytes, (size_t)WF_PARTITIONS * WF_CACHE_LINE);
 }
 
-wf_error *wf_sightings_init(wf_sightings *sightings, size_t bytes) {
+wf_error *wf_sightings_init(wf_sightings *sightings, size_t bytes, const wf_homes *homes) {
     sightings->partition_bytes = wf_sightings_bytes(bytes) / WF_PARTITIONS;
-    return wf_pages_alloc(&sightings->counters, WF_PARTITIONS, sightings->partition_bytes);
+    sightings->first_node = wf_numa_node_of(homes, 0);
+    return wf_numa_alloc_dealt(&sightings->counters, wf_sightings_bytes(bytes), WF_PARTITIONS,
+                               homes);
 }
 
 void wf_sightings_free(wf_sightings *sightings) {
-    wf_pages_free(sightings->counters, WF_PARTITIONS * sightings->partition_bytes);
+    wf_numa_free(sightings->counters, WF_PARTITIONS * sightings->partition_bytes,
+                 sightings->first_node);
 }
 
 static void find_counters(const wf_sightings *sightings, uint64_t id,

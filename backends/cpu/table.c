@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backends/cpu/table_slabs.h"
+
 enum {
     SLOTS = 5,
     // With at most 4.25 ids a bucket, the index costs 15 to 30 bytes an id.
     MOST_IDS_IN_4_BUCKETS = 17,
-    LEAST_SLAB_BYTES = 16 << 20,
     PREFETCH_DISTANCE = 24,
 };
 
@@ -15,7 +16,7 @@ enum {
 // leaves every 64-bit pattern free to be an id.
 typedef struct wf_bucket {
     uint64_t ids[SLOTS];
-    uint32_t rows[SLOTS];
+    uint32_t places[SLOTS];
     uint16_t count;
     // A Bloom filter of the ids that found the bucket full and went on to the next. Without it, a
     // search for an absent id would have to pass every full bucket.
@@ -33,64 +34,42 @@ static bucket *home_bucket(const wf_table *table, uint64_t hash) {
     return &partition->buckets[hash & (partition->bucket_count - 1)];
 }
 
-static void touch_pages(void *slab, size_t begin, size_t end) {
-    (void)end;
-    ((char *)slab)[begin] = 0;
-}
-
-// How much of the newest slab is sure to be used before long.
-static size_t bytes_to_touch(const wf_table *table) {
-    size_t first_row = (table->slab_count - 1) << table->slab_bits;
-    if (!table->expected_rows)
-        return table->slab_bytes;
-    size_t rows = table->expected_rows - WF_MIN(first_row, table->expected_rows);
-    return WF_MIN(rows * table->stride * sizeof(float), table->slab_bytes);
-}
-
-static wf_error *add_slab(wf_table *table, wf_workers *workers) {
-    WF_TRY(WF_GROW(&table->slabs, &table->slab_capacity, table->slab_count + 1));
-    WF_TRY(wf_pages_alloc(&table->slabs[table->slab_count], table->slab_bytes, 1));
-    float *slab = table->slabs[table->slab_count++];
-    // New rows are neighbours, so left to themselves all threads would wait for one page at a time.
-    if (table->slab_count > 1)
-        wf_parallel_for(workers, bytes_to_touch(table), WF_HUGE_PAGE, touch_pages, slab);
-    else if (!table->indexed)
-        wf_pages_start_small(slab, table->slab_bytes);
-    return NULL;
-}
-
-static wf_error *init_indexed(wf_table *table, size_t rows) {
-    table->indexed = true;
-    table->slab_bits = 63;
-    if (__builtin_mul_overflow(rows, table->stride * sizeof(float), &table->slab_bytes))
+wf_error *wf_table_init_indexed(wf_table *table, size_t stride, size_t rows, size_t shards,
+                                const wf_homes *homes) {
+    *table = (wf_table){
+        .stride = stride, .indexed = true, .size = rows, .slab_bits = 63, .homes = *homes};
+    if (__builtin_mul_overflow(rows, stride * sizeof(float), &table->slab_bytes))
         table->slab_bytes = SIZE_MAX;
-    table->size = rows;
-    return add_slab(table, NULL);
+    WF_TRY(WF_NEW(&table->slabs, 1));
+    table->slab_count = 1;
+    return wf_numa_alloc_dealt(table->slabs, table->slab_bytes,
+                               WF_MAX(WF_MIN(shards, rows), homes->count), homes);
 }
 
-wf_error *wf_table_init(wf_table *table, size_t stride, size_t rows) {
-    *table = (wf_table){.stride = stride, .slab_bytes = stride * sizeof(float)};
-    if (rows)
-        return init_indexed(table, rows);
-    for (; table->slab_bytes < LEAST_SLAB_BYTES; table->slab_bits++)
-        table->slab_bytes *= 2;
+static int numa_node_of(const wf_table *table, size_t partition) {
+    return wf_numa_node_of(&table->homes, wf_table_home_of(table, partition));
+}
+
+wf_error *wf_table_init(wf_table *table, size_t stride, const wf_homes *homes) {
+    *table = (wf_table){.stride = stride, .homes = *homes};
     for (size_t p = 0; p < WF_PARTITIONS; p++) {
-        WF_TRY(wf_pages_alloc(&table->partitions[p].buckets, 1, sizeof(bucket)));
+        WF_TRY(wf_numa_alloc(&table->partitions[p].buckets, 1, sizeof(bucket),
+                             numa_node_of(table, p)));
         table->partitions[p].bucket_count = 1;
     }
-    return add_slab(table, NULL);
+    return wf_slabs_init(table);
 }
 
-static void free_buckets(const wf_partition *partition) {
-    wf_pages_free(partition->buckets, partition->bucket_count * sizeof(bucket));
+static void free_buckets(const wf_table *table, size_t p) {
+    const wf_partition *partition = &table->partitions[p];
+    wf_numa_free(partition->buckets, partition->bucket_count * sizeof(bucket),
+                 numa_node_of(table, p));
 }
 
 void wf_table_free(wf_table *table) {
-    for (size_t i = 0; i < table->slab_count; i++)
-        wf_pages_free(table->slabs[i], table->slab_bytes);
-    wf_free(table->slabs);
+    wf_slabs_free(table);
     for (size_t p = 0; p < WF_PARTITIONS; p++)
-        free_buckets(&table->partitions[p]);
+        free_buckets(table, p);
     *table = (wf_table){0};
 }
 
@@ -115,8 +94,8 @@ __attribute__((always_inline)) static inline float *find(const wf_table *table, 
     }
     // If the id is about to be inserted, a full bucket will send it on to the next.
     __builtin_prefetch(b + (b->count == SLOTS));
-    // An unused slot's row is 0, whose address is always valid to compute.
-    float *row = wf_table_row(table, b->rows[__builtin_ctz(slots | 1U << (SLOTS - 1))]);
+    // An unused slot's place is 0, whose address is always valid to compute.
+    float *row = wf_table_at_place(table, b->places[__builtin_ctz(slots | 1U << (SLOTS - 1))]);
     float *const choices[2] = {NULL, row};
     return choices[slots != 0];
 }
@@ -138,7 +117,7 @@ static float *find_wide(const wf_table *table, wf_id128 id, size_t id_at) {
     for (size_t step = 0; step < partition->bucket_count; step++) {
         const bucket *b = &partition->buckets[(hash + step) & (partition->bucket_count - 1)];
         for (unsigned slots = match(b, folded); slots; slots &= slots - 1) {
-            float *row = wf_table_row(table, b->rows[__builtin_ctz(slots)]);
+            float *row = wf_table_at_place(table, b->places[__builtin_ctz(slots)]);
             if (memcmp((const char *)(row + id_at), &id, sizeof id) == 0)
                 return row;
         }
@@ -158,7 +137,7 @@ void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count
     }
 }
 
-static inline void place(const wf_partition *partition, uint64_t id, uint32_t row) {
+static inline void enter(const wf_partition *partition, uint64_t id, uint32_t place) {
     uint64_t hash = wf_mix64(id);
     size_t last = partition->bucket_count - 1;
     bucket *b = &partition->buckets[hash & last];
@@ -167,54 +146,63 @@ static inline void place(const wf_partition *partition, uint64_t id, uint32_t ro
         b = &partition->buckets[(hash + step) & last];
     }
     b->ids[b->count] = id;
-    b->rows[b->count++] = row;
+    b->places[b->count++] = place;
 }
 
-void wf_table_insert(wf_table *table, uint64_t id, size_t row) {
+float *wf_table_insert(wf_table *table, uint64_t id, size_t row) {
     wf_partition *partition = &table->partitions[wf_id_partition(id)];
-    place(partition, id, (uint32_t)row);
+    uint32_t place =
+        table->places ? wf_slabs_take_spare(table, partition, (uint32_t)row) : (uint32_t)row;
+    enter(partition, id, place);
     partition->size++;
+    return wf_table_at_place(table, place);
 }
 
 static bool has_room(const wf_partition *partition, size_t more) {
     return 4 * (partition->size + more) <= partition->bucket_count * MOST_IDS_IN_4_BUCKETS;
 }
 
-static wf_error *grow(wf_partition *partition, size_t more) {
+static wf_error *grow(wf_table *table, size_t p, size_t more) {
+    wf_partition *partition = &table->partitions[p];
     wf_partition grown = *partition;
     while (!has_room(&grown, more))
         grown.bucket_count *= 2;
-    WF_TRY(wf_pages_alloc(&grown.buckets, grown.bucket_count, sizeof(bucket)));
+    WF_TRY(
+        wf_numa_alloc(&grown.buckets, grown.bucket_count, sizeof(bucket), numa_node_of(table, p)));
     for (size_t i = 0; i < partition->bucket_count; i++)
         for (size_t slot = 0; slot < partition->buckets[i].count; slot++)
-            place(&grown, partition->buckets[i].ids[slot], partition->buckets[i].rows[slot]);
-    free_buckets(partition);
+            enter(&grown, partition->buckets[i].ids[slot], partition->buckets[i].places[slot]);
+    free_buckets(table, p);
     *partition = grown;
     return NULL;
 }
 
 typedef struct {
-    wf_partition *partition;
-    size_t more;
-    wf_error *error;
+    wf_table *table;
+    const int32_t *more;
+    wf_error *errors[WF_PARTITIONS];
 } growth;
 
-static void grow_each(void *growths, size_t begin, size_t end) {
-    for (growth *g = (growth *)growths + begin; begin < end; begin++, g++)
-        g->error = grow(g->partition, g->more);
+static void grow_full_partitions(void *context, size_t begin, size_t end) {
+    growth *g = context;
+    for (size_t p = begin; p < end; p++)
+        if (!has_room(&g->table->partitions[p], (size_t)g->more[p]))
+            g->errors[p] = grow(g->table, p, (size_t)g->more[p]);
 }
 
 static wf_error *reserve_index(wf_table *table, const int32_t *more, wf_workers *workers) {
-    growth growths[WF_PARTITIONS];
-    size_t count = 0;
+    size_t full = 0;
     for (size_t p = 0; p < WF_PARTITIONS; p++)
-        if (!has_room(&table->partitions[p], (size_t)more[p]))
-            growths[count++] = (growth){&table->partitions[p], (size_t)more[p], NULL};
-    wf_parallel_for(workers, count, 1, grow_each, growths);
+        full += !has_room(&table->partitions[p], (size_t)more[p]);
+    if (full == 0)
+        return NULL;
+    growth g = {table, more, {0}};
+    wf_table_for_partitions(table, full > 1 || wf_table_is_split(table) ? workers : NULL, 1,
+                            grow_full_partitions, &g);
     wf_error *first = NULL;
-    for (size_t i = 0; i < count; i++) {
-        wf_error_free(first ? growths[i].error : NULL);
-        first = first ? first : growths[i].error;
+    for (size_t p = 0; p < WF_PARTITIONS; p++) {
+        wf_error_free(first ? g.errors[p] : NULL);
+        first = first ? first : g.errors[p];
     }
     return first;
 }
@@ -230,8 +218,7 @@ wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS],
     for (size_t p = 0; p < WF_PARTITIONS; p++)
         rows += (size_t)more[p];
     WF_TRY(check_row_count(rows));
-    while (table->slab_count << table->slab_bits < rows)
-        WF_TRY(add_slab(table, workers));
+    WF_TRY(wf_slabs_reserve(table, more, rows, workers));
     return reserve_index(table, more, workers);
 }
 
@@ -253,15 +240,20 @@ wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, b
     return NULL;
 }
 
+static uint32_t number_at(const wf_table *table, uint32_t place) {
+    return table->places ? *wf_slabs_number(table, place) : place;
+}
+
 void wf_table_list_ids(const wf_table *table, uint64_t *ids) {
     for (const wf_partition *p = table->partitions; p < table->partitions + WF_PARTITIONS; p++)
         for (const bucket *b = p->buckets; b < p->buckets + p->bucket_count; b++)
             for (size_t slot = 0; slot < b->count; slot++)
-                ids[b->rows[slot]] = b->ids[slot];
+                ids[number_at(table, b->places[slot])] = b->ids[slot];
 }
 
 size_t wf_table_bytes(const wf_table *table) {
-    size_t bytes = table->size * table->stride * sizeof(float);
+    size_t maps = wf_table_is_split(table) ? 2 * sizeof(uint32_t) : 0;
+    size_t bytes = table->size * (table->stride * sizeof(float) + maps);
     for (size_t p = 0; p < WF_PARTITIONS; p++)
         bytes += table->partitions[p].bucket_count * sizeof(bucket);
     return bytes;
@@ -270,6 +262,13 @@ size_t wf_table_bytes(const wf_table *table) {
 // ---- Removing
 
 #define REMOVED UINT32_MAX
+
+static void renumber_row(const wf_table *table, size_t from, size_t to) {
+    if (table->places)
+        table->places[to] = table->places[from];
+    else
+        memcpy(wf_table_row(table, to), wf_table_row(table, from), table->stride * sizeof(float));
+}
 
 // Turns `rows` from whether each is doomed into its new number, and returns how many are left.
 static size_t close_gaps(const wf_table *table, uint32_t *rows) {
@@ -283,24 +282,11 @@ static size_t close_gaps(const wf_table *table, uint32_t *rows) {
         while (--end > r && rows[end])
             rows[end] = REMOVED;
         if (end > r) {
-            memcpy(wf_table_row(table, r), wf_table_row(table, end), table->stride * sizeof(float));
+            renumber_row(table, end, r);
             rows[end] = (uint32_t)r;
         }
     }
     return end;
-}
-
-static void renumber_bucket(bucket *b, const uint32_t *new_rows) {
-    uint16_t kept = 0;
-    for (size_t slot = 0; slot < b->count; slot++) {
-        b->ids[kept] = b->ids[slot];
-        b->rows[kept] = new_rows[b->rows[slot]];
-        kept += b->rows[kept] != REMOVED;
-    }
-    for (size_t slot = kept; slot < SLOTS; slot++)
-        b->rows[slot] = 0;
-    b->count = kept;
-    b->passed = 0;
 }
 
 typedef struct {
@@ -308,21 +294,46 @@ typedef struct {
     const uint32_t *new_rows;
 } removal;
 
-// Placing the survivors again draws them back toward their own buckets and rebuilds the filters, so
-// that searches stay short however many ids come and go.
+// In a split table, a row stays in its place, and the place of a removed one becomes spare.
+static uint32_t keep_or_spare(const removal *job, wf_partition *partition, uint32_t place) {
+    uint32_t *number = wf_slabs_number(job->table, place);
+    *number = job->new_rows[*number];
+    if (*number != REMOVED)
+        return place;
+    wf_slabs_add_spare(job->table, partition, place);
+    return REMOVED;
+}
+
+static void renumber_bucket(const removal *job, wf_partition *partition, bucket *b) {
+    bool is_split = job->table->places != NULL;
+    uint16_t kept = 0;
+    for (size_t slot = 0; slot < b->count; slot++) {
+        uint32_t place = b->places[slot];
+        b->ids[kept] = b->ids[slot];
+        b->places[kept] = is_split ? keep_or_spare(job, partition, place) : job->new_rows[place];
+        kept += b->places[kept] != REMOVED;
+    }
+    for (size_t slot = kept; slot < SLOTS; slot++)
+        b->places[slot] = 0;
+    b->count = kept;
+    b->passed = 0;
+}
+
+// Entering the survivors again draws them back toward their own buckets and rebuilds the filters,
+// so that searches stay short however many ids come and go.
 static void renumber_partitions(void *context, size_t begin, size_t end) {
     const removal *job = context;
     for (wf_partition *p = job->table->partitions + begin; begin < end; begin++, p++) {
         p->size = 0;
         for (size_t i = 0; i < p->bucket_count; i++) {
-            renumber_bucket(&p->buckets[i], job->new_rows);
+            renumber_bucket(job, p, &p->buckets[i]);
             p->size += p->buckets[i].count;
         }
         for (size_t i = 0; i < p->bucket_count; i++) {
             bucket old = p->buckets[i];
             p->buckets[i].count = 0;
             for (size_t slot = 0; slot < old.count; slot++)
-                place(p, old.ids[slot], old.rows[slot]);
+                enter(p, old.ids[slot], old.places[slot]);
         }
     }
 }
@@ -330,6 +341,6 @@ static void renumber_partitions(void *context, size_t begin, size_t end) {
 void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers) {
     size_t left = close_gaps(table, doomed);
     if (left < table->size)
-        wf_parallel_for(workers, WF_PARTITIONS, 1, renumber_partitions, &(removal){table, doomed});
+        wf_table_for_partitions(table, workers, 1, renumber_partitions, &(removal){table, doomed});
     table->size = left;
 }

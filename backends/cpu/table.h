@@ -2,7 +2,8 @@
 //
 // Rows are numbered from 0 without gaps, and move only when others are removed. A hash table's
 // index is cut into partitions by the id's hash; each grows alone, and different threads may fill
-// different ones.
+// different ones. Partitions are dealt to the table's homes by wf_home_of, and each one's index and
+// rows lie in its home's memory.
 #ifndef WF_BACKENDS_CPU_TABLE_H
 #define WF_BACKENDS_CPU_TABLE_H
 
@@ -11,7 +12,7 @@
 #include <stdint.h>
 
 #include "base/hash.h"
-#include "base/memory.h"
+#include "base/numa.h"
 #include "base/parallel.h"
 
 enum { WF_MOST_INDEX_BYTES_AN_ID = 32 };
@@ -38,8 +39,14 @@ typedef struct {
     struct wf_bucket *buckets;
     size_t bucket_count; // a power of two
     size_t size;
-    char apart[WF_CACHE_LINE - 3 * sizeof(size_t)]; // since different threads fill neighbours
+    uint32_t first_spare, spares;                   // see table_slabs.h
+    char apart[WF_CACHE_LINE - 4 * sizeof(size_t)]; // since different threads fill neighbours
 } wf_partition;
+
+typedef struct {
+    size_t slabs;
+    size_t first_unused, unused; // the places in the newest that no partition has been given
+} wf_home_slabs;
 
 // A zeroed struct is safe to free.
 typedef struct {
@@ -50,19 +57,53 @@ typedef struct {
     float **slabs;        // each holds 2^slab_bits rows; an indexed table has one, of all its rows
     size_t slab_count, slab_capacity, slab_bytes;
     unsigned slab_bits;
+    // These two are NULL unless the table is split (table_slabs.h).
+    uint32_t *places;   // by row number
+    uint32_t **numbers; // by slab, and then by place in it
+    size_t places_capacity, numbers_capacity;
+    wf_homes homes;
+    wf_home_slabs at_home[WF_MOST_HOMES];
     alignas(WF_CACHE_LINE) wf_partition partitions[WF_PARTITIONS];
 } wf_table;
 
-// `rows` makes the table indexed; 0 makes it a hash table.
-wf_error *wf_table_init(wf_table *table, size_t stride, size_t rows);
+wf_error *wf_table_init(wf_table *table, size_t stride, const wf_homes *homes);
+// The rows lie in `shards` equal runs, which are dealt to the homes. If there are fewer of them
+// than homes, each home gets an equal run instead.
+wf_error *wf_table_init_indexed(wf_table *table, size_t stride, size_t rows, size_t shards,
+                                const wf_homes *homes);
 void wf_table_free(wf_table *table);
 
+static inline size_t wf_table_within_slab(const wf_table *table, size_t place) {
+    return place & (((size_t)1 << table->slab_bits) - 1);
+}
+
+static inline float *wf_table_at_place(const wf_table *table, size_t place) {
+    return table->slabs[place >> table->slab_bits] +
+           wf_table_within_slab(table, place) * table->stride;
+}
+
 static inline float *wf_table_row(const wf_table *table, size_t row) {
-    size_t within = row & (((size_t)1 << table->slab_bits) - 1);
-    return table->slabs[row >> table->slab_bits] + within * table->stride;
+    return wf_table_at_place(table, table->places ? table->places[row] : row);
 }
 
 // ---- Hash tables
+
+static inline bool wf_table_is_split(const wf_table *table) {
+    return !table->indexed && table->homes.count > 1;
+}
+
+static inline size_t wf_table_home_of(const wf_table *table, size_t partition) {
+    return wf_home_of(partition, WF_PARTITIONS, table->homes.count);
+}
+
+// wf_parallel_for over the partitions, each by the workers of its home if it has one of its own.
+static inline void wf_table_for_partitions(const wf_table *table, wf_workers *workers, size_t grain,
+                                           wf_tile_fn *tile, void *context) {
+    if (wf_table_is_split(table))
+        wf_parallel_for_at_homes(workers, WF_PARTITIONS, grain, tile, context);
+    else
+        wf_parallel_for(workers, WF_PARTITIONS, grain, tile, context);
+}
 
 // Sets rows[i] to the row of ids[i], or to NULL.
 void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, float **rows);
@@ -75,17 +116,17 @@ void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count
 // stay as they are, but nothing may use the table meanwhile.
 wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS], wf_workers *workers);
 
-// Gives an absent id, which is reserved for, the row `row`. The caller fills that, and raises
-// table->size past it.
-void wf_table_insert(wf_table *table, uint64_t id, size_t row);
+// Gives an absent id, which is reserved for, the row numbered `row`, and returns it. The caller
+// fills that, and raises table->size past it.
+float *wf_table_insert(wf_table *table, uint64_t id, size_t row);
 
 // Fills an empty table with an id for each row, leaving the rows to the caller. A repeat is an
 // error, unless the ids are folded ones.
 wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, bool folded,
                            wf_workers *workers);
 
-// Removes each row r whose doomed[r] is not 0, and moves the last rows into the gaps. `doomed` is
-// overwritten.
+// Removes each row r whose doomed[r] is not 0, and gives the last rows their numbers. `doomed`
+// is overwritten.
 void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers);
 
 // The memory in use by the rows and the index.

@@ -105,7 +105,7 @@ TEST(upkeep_alone_does_not_make_a_run_train) {
 TEST(endless_new_ids_do_not_fill_the_filter) {
     enum { IDS = 200000 };
     wf_sightings sightings = {0};
-    CHECK_OK(wf_sightings_init(&sightings, 65536));
+    CHECK_OK(wf_sightings_init(&sightings, 65536, &(wf_homes){.count = 1}));
     size_t mistaken = 0;
     for (uint64_t id = 0; id < IDS; id++) {
         mistaken += wf_sightings_count(&sightings, id) > 0;
@@ -171,7 +171,7 @@ TEST(removing_rows_at_random_agrees_with_a_plain_array) {
     static bool present[IDS];
     static uint32_t doomed[IDS];
     wf_table table;
-    CHECK_OK(wf_table_init(&table, 1, 0));
+    CHECK_OK(wf_table_init(&table, 1, &(wf_homes){.count = 1}));
     uint64_t random = 3;
     size_t wrong = 0;
     for (int round = 0; round < 40; round++) {
@@ -184,8 +184,7 @@ TEST(removing_rows_at_random_agrees_with_a_plain_array) {
             int32_t more[WF_PARTITIONS] = {0};
             more[wf_id_partition(id)] = 1;
             CHECK_OK(wf_table_reserve(&table, more, NULL));
-            *wf_table_row(&table, table.size) = (float)id;
-            wf_table_insert(&table, id, table.size++);
+            *wf_table_insert(&table, id, table.size++) = (float)id;
             present[id] = true;
         }
         for (size_t r = 0; r < table.size; r++) {

@@ -4,6 +4,8 @@
 #include "backends/cpu/distinct.h"
 #include "tests/test.h"
 
+static const wf_homes one_home = {.count = 1};
+
 static void add_id(wf_table *table, uint64_t id) {
     int32_t more[WF_PARTITIONS] = {0};
     more[wf_id_partition(id)] = 1;
@@ -27,7 +29,7 @@ TEST(a_growing_table_keeps_every_id_at_its_row) {
     static float *rows[COUNT];
     static uint64_t listed[COUNT];
     wf_table table;
-    CHECK_OK(wf_table_init(&table, WIDE_ROW, 0));
+    CHECK_OK(wf_table_init(&table, WIDE_ROW, &one_home));
     size_t wrong = 0;
     for (uint64_t n = 0; n < COUNT; n++) {
         wrong += row_of(&table, nth_id(n)) != NULL;
@@ -52,7 +54,7 @@ TEST(ids_that_all_want_one_bucket_still_get_their_own_rows) {
         if (wf_id_partition(candidate) == 0 && (wf_mix64(candidate) & 0xFF) == 0xFF)
             ids[n++] = candidate;
     wf_table table;
-    CHECK_OK(wf_table_init(&table, 1, 0));
+    CHECK_OK(wf_table_init(&table, 1, &one_home));
     CHECK_OK(wf_table_restore(&table, ids, COUNT, false, NULL));
     for (size_t n = 0; n < COUNT; n++)
         CHECK(row_of(&table, ids[n]) == wf_table_row(&table, n));
@@ -62,7 +64,7 @@ TEST(ids_that_all_want_one_bucket_still_get_their_own_rows) {
 
 TEST(restoring_refuses_an_id_with_two_rows) {
     wf_table table;
-    CHECK_OK(wf_table_init(&table, 1, 0));
+    CHECK_OK(wf_table_init(&table, 1, &one_home));
     CHECK_FAILS(wf_table_restore(&table, (uint64_t[]){5, 0, 5}, 3, false, NULL),
                 "id 5 has two rows");
     wf_table_free(&table);

@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(CJSON_CFLAGS) $(HWLOC_CFLAGS) $(XXHASH_CFLAGS) \
-	$(ZLIB_CFLAGS) $(ZSTD_CFLAGS)
+	$(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(JEMALLOC_CFLAGS)
 # Contraction is off so that only explicit FMAs fuse, and results do not depend on the optimizer.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hidden \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)

@@ -1,6 +1,7 @@
 #include "runtime/pool.h"
 
 #include "runtime/loop.h"
+#include "runtime/numa_heap.h"
 #include "runtime/spans.h"
 #include "runtime/thread.h"
 
@@ -232,8 +233,9 @@ static void *work(void *argument) {
     worker *self = own_worker = argument;
     const wf_seating *seating = &self->pool->seating;
     // If the allowed CPUs have changed since they were seated, the thread works where it is.
-    if (seating->homes.binds)
-        (void)sched_setaffinity(0, sizeof(cpu_set_t), &seating->cpus[self->seat.home]);
+    if (seating->homes.binds &&
+        sched_setaffinity(0, sizeof(cpu_set_t), &seating->cpus[self->seat.home]) == 0)
+        wf_numa_heap_enter(seating->homes.nodes[self->seat.home]);
     wf_float_mode_enter();
     work_until(self->pool, &self->pool->running, WF_HELP_ALL, &self->idle);
     return NULL;

@@ -879,6 +879,37 @@ WEFT_API weft_error *weft_train(weft_context *context, const weft_loop_options *
 WEFT_API weft_error *weft_evaluate(weft_context *context, const weft_loop_options *options,
                                    const weft_report **report);
 
+/* ---- Profiling ----------------------------------------------------------------------------- */
+
+/** Where the time of a session's runs goes, whichever threads and contexts make them. */
+typedef struct weft_profile weft_profile;
+
+typedef struct weft_profile_options {
+    size_t size;
+    /** Leaves out this many runs at the start, while buffers grow and caches fill. */
+    int64_t skip_steps;
+} weft_profile_options;
+
+/*
+ * These may be called on any thread, also while the session runs, and from a loop's hooks.
+ */
+
+/**
+ * Records the runs that begin from now on and succeed, in memory that does not grow with their
+ * number. A session has one profile under way at a time. Either may be freed first.
+ */
+WEFT_API weft_error *weft_profile_start(weft_session *session, const weft_profile_options *options,
+                                        weft_profile **profile);
+/** Ends the recording, if it is still under way. */
+WEFT_API weft_error *weft_profile_stop(weft_profile *profile);
+/**
+ * Writes the profile so far, with its findings, for weft_text_free. The first call also measures
+ * the machine's peak rates, which takes about a tenth of a second and 64 MiB.
+ */
+WEFT_API weft_error *weft_profile_json(weft_profile *profile, char **json);
+/** Stops it first. No other thread may be using it. */
+WEFT_API void weft_profile_free(weft_profile *profile);
+
 /* ---- Showing profiles ---------------------------------------------------------------------- */
 
 typedef enum weft_profile_format {

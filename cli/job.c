@@ -92,9 +92,14 @@ status job_perform_read_only(const options *given, output *out, status (*work)(j
 }
 
 // A checkpoint is loaded, since it may have state that is yet to be fitted.
-status job_perform_scoring(const options *given, output *out, status (*work)(job *self)) {
+status job_perform_in_place(const options *given, output *out, weft_context_options reading,
+                            status (*work)(job *self)) {
     weft_session_options setup = {.read_only = weft_model_is_export(given->operands.items[0])};
-    return perform(given, out, setup, (weft_context_options){.in_order = true}, work);
+    return perform(given, out, setup, reading, work);
+}
+
+status job_perform_scoring(const options *given, output *out, status (*work)(job *self)) {
+    return job_perform_in_place(given, out, (weft_context_options){.in_order = true}, work);
 }
 
 const char *job_precision_name(weft_precision precision) {
@@ -119,6 +124,23 @@ status job_check_files_are_not_fetches(const job *self) {
         weft_error_free(error);
     }
     return STATUS_DONE;
+}
+
+static bool lists_file(const word_list *paths, const struct stat *file) {
+    for (size_t i = 0; i < paths->count; i++) {
+        struct stat other;
+        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
+            other.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+bool job_is_input(const options *given, const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 &&
+           (lists_file(&given->operands, &file) || lists_file(&given->data, &file) ||
+            lists_file(&given->valid, &file));
 }
 
 bool job_can_read_again(const word_list *files) {

@@ -25,7 +25,10 @@ status job_perform(const options *given, output *out, weft_context_options readi
                    status (*work)(job *self));
 // The same for a model that is only looked at. It is checked in full, but not copied into memory.
 status job_perform_read_only(const options *given, output *out, status (*work)(job *self));
-// The same for one pass over the data, in order. An export is read in place, and starts at once.
+// As job_perform, but an export is read in place, and starts at once.
+status job_perform_in_place(const options *given, output *out, weft_context_options reading,
+                            status (*work)(job *self));
+// The same for one pass over the data, in order.
 status job_perform_scoring(const options *given, output *out, status (*work)(job *self));
 
 const char *job_precision_name(weft_precision precision);
@@ -43,6 +46,9 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
 // there is such a file, and is refused if it is both.
 bool job_is_fetch_list(const char *word);
 status job_check_files_are_not_fetches(const job *self);
+
+// Whether `path` is a file that the operands, --data or --valid name.
+bool job_is_input(const options *given, const char *path);
 
 // Whether none of `files` is a pipe.
 bool job_can_read_again(const word_list *files);

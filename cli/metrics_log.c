@@ -4,25 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static bool lists_file(const word_list *paths, const struct stat *file) {
-    for (size_t i = 0; i < paths->count; i++) {
-        struct stat other;
-        if (stat(paths->items[i], &other) == 0 && other.st_dev == file->st_dev &&
-            other.st_ino == file->st_ino)
-            return true;
-    }
-    return false;
-}
-
-static bool is_an_input(const options *given) {
-    struct stat file;
-    return stat(given->metrics, &file) == 0 &&
-           (lists_file(&given->operands, &file) || lists_file(&given->data, &file) ||
-            lists_file(&given->valid, &file));
-}
 
 status metrics_log_open(metrics_log *self, job *work) {
     const options *given = work->given;
@@ -33,7 +15,7 @@ status metrics_log_open(metrics_log *self, job *work) {
         self->out = work->out;
         return STATUS_DONE;
     }
-    if (is_an_input(given))
+    if (job_is_input(given, given->metrics))
         return MISUSE("--metrics would overwrite %s, which is an input", given->metrics);
     int file = open(given->metrics,
                     O_WRONLY | O_CREAT | O_CLOEXEC | (given->resume ? O_APPEND : O_TRUNC), 0666);

@@ -24,6 +24,7 @@ typedef enum {
     FLAG_INSPECT = 1 << 15,
     FLAG_EXPORT = 1 << 16,
     FLAG_COMMON = 1 << 17, // the flags that every verb takes
+    FLAG_PROFILE = 1 << 24,
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -49,6 +50,9 @@ typedef struct {
     const char *precision;
     uint64_t keep;
     bool delta;
+    const char *html;
+    uint64_t warm_up;
+    bool show, compare;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

@@ -1,14 +1,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/fetches.h"
 #include "cli/job.h"
 #include "cli/verbs.h"
 
 // One argument's fetches.
 typedef struct {
-    char *text;        // a copy of the argument, cut at its commas
-    word_list fetches; // each once, with collections spelled out
-    weft_call *call;   // shared with every equal argument
+    fetch_list fetches;
+    weft_call *call; // shared with every equal argument
 } request;
 
 typedef struct {
@@ -44,33 +44,6 @@ static status read_feed(script *self, size_t index) {
     return STATUS_DONE;
 }
 
-static status add_fetch(request *self, const char *name) {
-    for (size_t i = 0; i < self->fetches.count; i++)
-        if (strcmp(self->fetches.items[i], name) == 0)
-            return STATUS_DONE;
-    return word_list_append(&self->fetches, name);
-}
-
-static status list_fetches(request *self, const weft_graph *graph, const char *argument) {
-    char *rest = self->text = strdup(argument);
-    if (!rest)
-        return OUT_OF_MEMORY();
-    while (rest) {
-        const char *name = strsep(&rest, ",");
-        if (!name[0])
-            return MISUSE("the fetches \"%s\" have an empty name", argument);
-        const char *const *outputs = &name;
-        size_t count = 1;
-        if (name[0] == '@')
-            TRY(checked(weft_graph_collection(graph, name + 1, &outputs, &count)));
-        for (size_t i = 0; i < count; i++) {
-            TRY(checked(weft_graph_type(graph, outputs[i], &(weft_type){0})));
-            TRY(add_fetch(self, outputs[i]));
-        }
-    }
-    return STATUS_DONE;
-}
-
 static status prepare(script *self, size_t index) {
     const char *const *arguments = self->job->given->operands.items + 1;
     request *own = &self->requests[index];
@@ -80,14 +53,14 @@ static status prepare(script *self, size_t index) {
             return STATUS_DONE;
         }
     return checked(weft_call_prepare(self->job->context, (const char *const *)self->feed_names,
-                                     self->feed_count, own->fetches.items, own->fetches.count,
-                                     &own->call));
+                                     self->feed_count, own->fetches.names.items,
+                                     own->fetches.names.count, &own->call));
 }
 
 static void write_results(output *out, const request *done) {
     output_text(out, "{");
-    for (size_t i = 0; i < done->fetches.count; i++) {
-        output_json_key(out, i == 0, done->fetches.items[i]);
+    for (size_t i = 0; i < done->fetches.names.count; i++) {
+        output_json_key(out, i == 0, done->fetches.names.items[i]);
         output_json_value(out, weft_call_result(done->call, i));
     }
     output_text(out, "}\n");
@@ -122,8 +95,8 @@ static status play(script *self) {
     for (size_t i = 0; i < self->feed_count; i++)
         TRY(read_feed(self, i));
     for (size_t i = 0; i < self->request_count; i++)
-        TRY(list_fetches(&self->requests[i], self->job->graph,
-                         self->job->given->operands.items[i + 1]));
+        TRY(fetch_list_read(&self->requests[i].fetches, self->job->graph,
+                            self->job->given->operands.items[i + 1]));
     TRY(run_requests(self));
     const char *destination = self->job->given->out;
     return destination ? checked(weft_session_save(self->job->session, destination, NULL))
@@ -135,10 +108,8 @@ static void free_script(script *self) {
         free(self->feed_names[i]);
         weft_value_free(self->feed_owners[i]);
     }
-    for (size_t i = 0; self->requests && i < self->request_count; i++) {
-        free(self->requests[i].text);
-        free(self->requests[i].fetches.items);
-    }
+    for (size_t i = 0; self->requests && i < self->request_count; i++)
+        fetch_list_free(&self->requests[i].fetches);
     free(self->feed_names);
     free(self->feed_owners);
     free(self->feeds);

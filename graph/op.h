@@ -126,6 +126,8 @@ struct wf_op {
 
     // For placement and the profiler; see wf_node_work.
     wf_work (*work)(const wf_node_sizes *sizes);
+    // For the profiler, just after `run`: the lookups that it made in the table at input 0.
+    wf_table_traffic (*lookups)(const wf_run *run);
 
     // Computes the outputs. It changes no state: that waits until nothing can fail any more.
     wf_error *(*run)(wf_run *run);

@@ -19,6 +19,13 @@ typedef struct {
     double items; // handled one at a time, which neither measures: cells parsed, ids searched for
 } wf_work;
 
+// What was asked of a table, and what became of its rows.
+typedef struct {
+    uint64_t ids, distinct; // looked up
+    uint64_t misses;        // the distinct ids that had no row
+    uint64_t admissions, evictions;
+} wf_table_traffic;
+
 // What a node reads and gives.
 typedef struct {
     const wf_node *node;

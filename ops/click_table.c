@@ -130,7 +130,8 @@ const wf_op wf_click_table_op = {
     .state = &(const wf_state_def){.size = sizeof(click_table),
                                    .create = create_click_table,
                                    .destroy = destroy_click_table,
-                                   .save = save_click_table},
+                                   .save = save_click_table,
+                                   .health = wf_table_health_of},
 };
 
 // ---- Reading
@@ -143,7 +144,7 @@ void wf_click_read(const wf_embedding_table *table, const uint64_t *ids, size_t 
     wf_rows_read(&table->rows, ids, count, (wf_row_room){out, stride}, found);
 }
 
-enum { TABLE, IDS, STARTS };
+enum { TABLE, IDS, STARTS, INDEX };
 
 static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -161,8 +162,13 @@ static void assemble_rows(void *context, size_t first_partition, size_t end_part
     float *values = run->storage[0]->extra.data;
     wf_click_read(run->inputs[TABLE]->data, (const uint64_t *)run->inputs[IDS]->data + begin,
                   end - begin, rows + begin, values + begin * dim);
-    for (size_t u = begin; u < end; u++)
+    size_t misses = 0;
+    for (size_t u = begin; u < end; u++) {
+        misses += rows[u] == NULL;
         rows[u] = values + u * dim;
+    }
+    for (size_t partition = first_partition; partition < end_partition; partition++)
+        ((size_t *)run->scratch->data.data)[partition] = partition == first_partition ? misses : 0;
 }
 
 static wf_error *run_locate(wf_run *run) {
@@ -171,6 +177,7 @@ static wf_error *run_locate(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, IDS)));
     WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, count,
                              (size_t)wf_run_shape(run, TABLE)->dims[1] * sizeof(float)));
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, WF_PARTITIONS, sizeof(size_t))); // the misses
     wf_table_for_partitions(&table->rows.table, run->env->workers, wf_partition_grain(count),
                             assemble_rows, run);
     return NULL;
@@ -183,19 +190,30 @@ static wf_work locate_work(const wf_node_sizes *sizes) {
     return (wf_work){.bytes = 2 * floats * sizeof(float), .items = 2 * ids};
 }
 
+static wf_table_traffic locate_lookups(const wf_run *run) {
+    const size_t *misses = run->scratch->data.data;
+    wf_table_traffic traffic = {.ids = wf_value_count(run->inputs[INDEX]),
+                                .distinct = wf_value_count(run->inputs[IDS])};
+    for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
+        traffic.misses += misses[partition];
+    return traffic;
+}
+
 static const wf_op locate_op = {
     .name = "locate_clicks",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
-                        {"starts", WF_TAKES_INTEGER, WF_ONE}),
+                        {"starts", WF_TAKES_INTEGER, WF_ONE}, {"index", WF_TAKES_INTEGER, WF_ONE}),
     .infer = infer_locate,
     .work = locate_work,
+    .lookups = locate_lookups,
     .run = run_locate,
 };
 
 const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
     return wf_emit(builder, &locate_op, NULL,
                    WF_PORTS(table, wf_node_port(distinct, WF_DISTINCT_IDS),
-                            wf_node_port(distinct, WF_DISTINCT_STARTS)))
+                            wf_node_port(distinct, WF_DISTINCT_STARTS),
+                            wf_node_port(distinct, WF_DISTINCT_INDEX)))
         .node;
 }
 

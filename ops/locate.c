@@ -165,6 +165,19 @@ static wf_work locate_work(const wf_node_sizes *sizes) {
     return (wf_work){.bytes = (double)bytes, .items = (double)searched};
 }
 
+static wf_table_traffic locate_lookups(const wf_run *run) {
+    const wf_embedding_table *table = run->inputs[TABLE]->data;
+    float *const *rows = run->outputs[WF_LOCATE_ROWS].data;
+    const int32_t *missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data;
+    wf_table_traffic traffic = {.ids = wf_value_count(run->inputs[INDEX]),
+                                .distinct = wf_value_count(run->inputs[IDS])};
+    for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
+        traffic.misses += (uint64_t)missing_counts[partition];
+    for (size_t u = 0; table->unseen_are_zeros && u < traffic.distinct; u++)
+        traffic.misses += rows[u] == table->rows.zeros;
+    return traffic;
+}
+
 static const wf_op locate_op = {
     .name = "locate",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
@@ -174,6 +187,7 @@ static const wf_op locate_op = {
     .infer = infer_locate,
     .cost = locate_cost,
     .work = locate_work,
+    .lookups = locate_lookups,
     .run = run_locate,
 };
 

@@ -3,6 +3,7 @@
 #include "ops/click_table.h"
 #include "ops/registry.h"
 #include "ops/rows_export.h"
+#include "ops/table_access.h"
 
 typedef struct {
     wf_parameter parameter;
@@ -136,6 +137,12 @@ static wf_error *save_table(const void *state, const wf_node *node, wf_tensor_wr
     return wf_policy_save(&table->policy, writer);
 }
 
+wf_table_health wf_table_health_of(const void *state) {
+    wf_table_facts facts = wf_table_describe(state);
+    return (wf_table_health){facts.rows, facts.bytes,
+                             ((const wf_embedding_table *)state)->rows.table.removed};
+}
+
 void wf_table_output(wf_run *run, size_t dim) {
     wf_embedding_table *table = run->state;
     run->outputs[0].type.shape = WF_SHAPE((int64_t)table->rows.table.size, (int64_t)dim);
@@ -204,7 +211,8 @@ const wf_op wf_embedding_table_op = {
     .state = &(const wf_state_def){.size = sizeof(wf_embedding_table),
                                    .create = create_table,
                                    .destroy = destroy_table,
-                                   .save = save_table},
+                                   .save = save_table,
+                                   .health = wf_table_health_of},
 };
 
 // ---- Upkeep

@@ -37,6 +37,9 @@ wf_error *wf_table_check_key(wf_port table, wf_dtype ids);
 // `what` is a way of looking up that loses those.
 wf_error *wf_table_check_no_counts(wf_port table, const char *what);
 
+// The `health` hook of both kinds of table.
+wf_table_health wf_table_health_of(const void *state);
+
 // Makes the run's output 0 the table, whose lookups give `dim` floats.
 void wf_table_output(wf_run *run, size_t dim);
 

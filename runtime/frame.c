@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/state.h"
+
 static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
     const wf_plan *plan = frame->plan;
     const wf_node *node = step->node;
@@ -88,6 +90,14 @@ static wf_error *commit(wf_run *run) {
     return NULL;
 }
 
+static void log_results(wf_span_log *log, const wf_step *step, const wf_run *run) {
+    for (size_t i = 0; i < run->node->output_count; i++)
+        if (run->wanted[i])
+            log->sizes[step->first_value + i] = wf_value_size_of(&run->outputs[i]);
+    if (run->node->op->lookups)
+        log->traffic[run->node->index] = run->node->op->lookups(run);
+}
+
 // A user's op may run another session, so the thread may already have a duty.
 __attribute__((noinline)) static wf_error *
 do_on_duty(wf_frame *frame, size_t step, wf_span_kind kind, wf_error *(*hook)(wf_run *run)) {
@@ -97,12 +107,11 @@ do_on_duty(wf_frame *frame, size_t step, wf_span_kind kind, wf_error *(*hook)(wf
     wf_run *run = &frame->runs[step];
     uint64_t began = wf_duty_begin(&duty);
     wf_error *error = hook(run);
+    wf_current_duty = &duty; // Helping that session's loops has cleared it.
     wf_duty_end(kind, began);
     wf_current_duty = outer;
-    for (size_t i = 0; frame->log && !error && kind == WF_SPAN_RUN && i < run->node->output_count;
-         i++)
-        if (run->wanted[i])
-            frame->log->sizes[planned->first_value + i] = wf_value_size_of(&run->outputs[i]);
+    if (frame->log && !error && kind == WF_SPAN_RUN)
+        log_results(frame->log, planned, run);
     return error;
 }
 
@@ -125,8 +134,25 @@ wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step) {
                : NULL;
 }
 
+// All zeros unless the step is being recorded, and updates a table.
+static wf_table_health health_of_target(const wf_frame *frame, size_t step) {
+    const wf_node *node = frame->runs[step].node;
+    const wf_node *target =
+        frame->log && (node->op->flags & WF_OP_UPDATES) ? node->inputs[0].node->origin : NULL;
+    return target && target->op->state && target->op->state->health
+               ? target->op->state->health(frame->states[target->index])
+               : (wf_table_health){0};
+}
+
 void wf_frame_commit_step(wf_frame *frame, size_t step) {
+    wf_table_health before = health_of_target(frame, step);
     (void)do_step(frame, step, WF_SPAN_COMMIT, commit);
+    if (!frame->log)
+        return;
+    wf_table_health after = health_of_target(frame, step);
+    wf_table_traffic *traffic = &frame->log->traffic[step];
+    traffic->evictions = after.removed - before.removed;
+    traffic->admissions = after.rows + traffic->evictions - before.rows;
 }
 
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {

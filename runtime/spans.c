@@ -9,6 +9,7 @@ wf_error *wf_span_log_create(size_t steps, size_t values, size_t threads, wf_spa
     WF_TRY(WF_NEW(log, 1));
     WF_TRY(WF_NEW(&(*log)->sizes, values));
     WF_TRY(WF_NEW(&(*log)->items, steps));
+    WF_TRY(WF_NEW(&(*log)->traffic, steps));
     size_t spans = steps * (OWN_SPANS + WF_MIN(2 * (threads - 1), MOST_HELPERS_EXPECTED));
     return WF_GROW(&(*log)->spans, &(*log)->capacity, spans);
 }
@@ -19,11 +20,13 @@ void wf_span_log_free(wf_span_log *log) {
     wf_free(log->spans);
     wf_free(log->sizes);
     wf_free(log->items);
+    wf_free(log->traffic);
     wf_free(log);
 }
 
 wf_error *wf_span_log_restart(wf_span_log *log, size_t steps) {
     memset(log->items, 0, steps * sizeof *log->items);
+    memset(log->traffic, 0, steps * sizeof *log->traffic);
     return WF_GROW(&log->spans, &log->capacity, atomic_exchange(&log->count, 0));
 }
 

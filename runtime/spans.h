@@ -35,9 +35,10 @@ typedef struct {
 typedef struct {
     wf_timed_span *spans;
     size_t capacity;
-    atomic_size_t count;   // past the capacity, spans are lost, and the next run has more room
-    wf_value_size *sizes;  // for each value, as its step left it
-    wf_homed_items *items; // for each step
+    atomic_size_t count;       // past the capacity, spans are lost, and the next run has more room
+    wf_value_size *sizes;      // for each value, as its step left it
+    wf_homed_items *items;     // for each step
+    wf_table_traffic *traffic; // for each step: that of the table at its input 0
 } wf_span_log;
 
 // After a failure it is still for wf_span_log_free.

@@ -17,6 +17,12 @@ typedef struct {
     wf_error *(*finish)(void *state, const wf_node *node);
 } wf_fit_def;
 
+// How a table stands.
+typedef struct {
+    size_t rows, bytes; // in memory, with the index and the optimizers' state
+    uint64_t removed;   // rows, since the state was made
+} wf_table_health;
+
 // `node` is the user's node throughout.
 struct wf_state_def {
     // The size of the state's struct, which starts zeroed.
@@ -33,6 +39,8 @@ struct wf_state_def {
     // belongs with the state that earlier nodes have loaded.
     wf_error *(*inherit)(void *state, const wf_node *node, const wf_tensor_file *saved);
     const wf_fit_def *fit;
+    // Makes the state a table to the profiler. It takes next to no time.
+    wf_table_health (*health)(const void *state);
 };
 
 #endif

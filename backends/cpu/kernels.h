@@ -153,6 +153,9 @@ typedef struct {
     // Exported rows as floats: exactly from fp16, and from int8 as x * scale.
     void (*widen_fp16)(const uint16_t *x, float *y, size_t n);
     void (*widen_int8)(const int8_t *x, float scale, float *y, size_t n);
+
+    // Does nothing but independent multiply-adds for some microseconds, and returns their flops.
+    double (*multiply_adds)(void);
 } wf_cpu_kernels;
 
 // The tables that this CPU can run, fastest first, then NULL: "avx512", "avx2", "portable" and the

@@ -342,6 +342,15 @@ static void widen_int8(const int8_t *x, float scale, float *y, size_t n) {
         y[i] = (float)x[i] * scale;
 }
 
+static double multiply_adds(void) {
+    enum { CHAINS = 8, ROUNDS = 1000 };
+    volatile float x[CHAINS] = {0};
+    for (int round = 0; round < ROUNDS; round++)
+        for (int i = 0; i < CHAINS; i++)
+            x[i] = x[i] * 0.5F + 0.5F;
+    return 2.0 * ROUNDS * CHAINS;
+}
+
 const wf_cpu_kernels wf_cpu_kernels_reference = {
     .name = "reference",
     .unary = unary,
@@ -363,4 +372,5 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .random_rows = random_rows,
     .widen_fp16 = widen_fp16,
     .widen_int8 = widen_int8,
+    .multiply_adds = multiply_adds,
 };

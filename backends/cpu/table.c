@@ -342,5 +342,6 @@ void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers) {
     size_t left = close_gaps(table, doomed);
     if (left < table->size)
         wf_table_for_partitions(table, workers, 1, renumber_partitions, &(removal){table, doomed});
+    table->removed += table->size - left;
     table->size = left;
 }

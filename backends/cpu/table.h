@@ -53,6 +53,7 @@ typedef struct {
     size_t stride; // the floats in a row
     bool indexed;
     size_t size;
+    uint64_t removed;     // rows, ever
     size_t expected_rows; // if not 0, memory beyond these is not touched until it is needed
     float **slabs;        // each holds 2^slab_bits rows; an indexed table has one, of all its rows
     size_t slab_count, slab_capacity, slab_bytes;

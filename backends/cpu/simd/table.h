@@ -25,7 +25,8 @@
     X(update_rows)                                                                                 \
     X(random_rows)                                                                                 \
     X(widen_fp16)                                                                                  \
-    X(widen_int8)
+    X(widen_int8)                                                                                  \
+    X(multiply_adds)
 
 #define WF_DECLARE_KERNEL(name) __typeof__(*(wf_cpu_kernels){0}.name) WF_SIMD(name);
 WF_EACH_KERNEL(WF_DECLARE_KERNEL)

@@ -1,0 +1,311 @@
+// Writing a profile's figures as JSON.
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/profile.h"
+
+// ---- Members and items, each after a comma unless it is the first
+
+static void start(wf_text *out, const char *key) {
+    if (out->size && !strchr("{[", out->bytes[out->size - 1]))
+        wf_text_append(out, ",");
+    if (key)
+        wf_text_format(out, "\"%s\":", key);
+}
+
+static void open_with(wf_text *out, const char *key, const char *bracket) {
+    start(out, key);
+    wf_text_append(out, bracket);
+}
+
+static void put_text(wf_text *out, const char *key, const char *text) {
+    start(out, key);
+    wf_json_write_string(out, text, strlen(text));
+}
+
+static void put_count(wf_text *out, const char *key, uint64_t count) {
+    start(out, key);
+    wf_text_format(out, "%" PRIu64, count);
+}
+
+static void put_number(wf_text *out, const char *key, double number) {
+    start(out, key);
+    wf_json_write_float(out, (float)number);
+}
+
+static void put_seconds(wf_text *out, const char *key, uint64_t nanoseconds) {
+    put_number(out, key, (double)nanoseconds * 1e-9);
+}
+
+static void put_ratio(wf_text *out, const char *key, double part, uint64_t whole) {
+    put_number(out, key, whole ? part / (double)whole : 0);
+}
+
+// ---- Nodes and ops
+
+static uint64_t time_of(const wf_figures *figures) {
+    uint64_t time = 0;
+    for (size_t phase = 0; phase < WF_PHASES; phase++)
+        time += figures->phases[phase];
+    return time;
+}
+
+static void put_figures(wf_text *out, const wf_figures *figures, const wf_run_times *times,
+                        size_t state_bytes) {
+    put_count(out, "calls", times->all.count);
+    put_seconds(out, "seconds", time_of(figures));
+    put_seconds(out, "ahead_seconds", figures->phases[WF_PHASE_AHEAD]);
+    put_seconds(out, "forward_seconds", figures->phases[WF_PHASE_FORWARD]);
+    put_seconds(out, "backward_seconds", figures->phases[WF_PHASE_BACKWARD]);
+    put_seconds(out, "update_seconds", figures->phases[WF_PHASE_UPDATE]);
+    put_seconds(out, "median_seconds", wf_histogram_quantile(&times->all, 0.5));
+    put_seconds(out, "p99_seconds", wf_histogram_quantile(&times->all, 0.99));
+    put_seconds(out, "queue_seconds", figures->queued);
+    put_seconds(out, "critical_seconds", figures->critical);
+    put_number(out, "flops", figures->flops);
+    put_number(out, "bytes", figures->bytes);
+    put_ratio(out, "gflops", figures->flops, time_of(figures));
+    put_ratio(out, "gb_per_s", figures->bytes, time_of(figures));
+    put_count(out, "buffer_bytes", figures->buffer_bytes);
+    put_count(out, "state_bytes", state_bytes);
+}
+
+static bool is_read_earlier(const wf_node *node, size_t input) {
+    for (size_t i = 0; i < input; i++)
+        if (node->inputs[i].node == node->inputs[input].node)
+            return true;
+    return false;
+}
+
+static void put_links(wf_text *out, const wf_totals *totals, const wf_node_totals *own) {
+    const wf_node *node = own->node;
+    open_with(out, "inputs", "[");
+    for (size_t i = 0; i < wf_node_planned_inputs(node); i++)
+        if (totals->nodes[node->inputs[i].node->index] && !is_read_earlier(node, i))
+            put_text(out, NULL, node->inputs[i].node->name);
+    wf_text_append(out, "]");
+    open_with(out, "fused", "[");
+    for (size_t i = 0; i < totals->graph->node_count; i++)
+        if (totals->nodes[i] && totals->nodes[i]->fused_into == node)
+            put_text(out, NULL, totals->graph->nodes[i]->name);
+    wf_text_append(out, "]");
+    if (own->fused_into)
+        put_text(out, "fused_into", own->fused_into->name);
+}
+
+static void put_node(wf_text *out, const wf_profile *profile, const wf_node_totals *own) {
+    open_with(out, NULL, "{");
+    put_text(out, "name", own->node->name);
+    put_text(out, "op", own->node->op->name);
+    put_text(out, "device", "cpu");
+    put_links(out, &profile->totals, own);
+    put_figures(out, &own->figures, &own->times, profile->states[own->node->index].bytes);
+    wf_text_append(out, "}");
+}
+
+static void add_figures(wf_figures *sum, const wf_figures *figures) {
+    for (size_t phase = 0; phase < WF_PHASES; phase++)
+        sum->phases[phase] += figures->phases[phase];
+    sum->queued += figures->queued;
+    sum->critical += figures->critical;
+    sum->flops += figures->flops;
+    sum->bytes += figures->bytes;
+    sum->buffer_bytes += figures->buffer_bytes;
+}
+
+// Writes nothing unless the node is its op's first.
+static void put_op(wf_text *out, const wf_profile *profile, const wf_node_totals *own) {
+    wf_figures sum = {0};
+    size_t count = 0, state_bytes = 0;
+    for (size_t i = 0; i < profile->totals.graph->node_count; i++) {
+        const wf_node_totals *other = profile->totals.nodes[i];
+        if (!other || other->op_times != own->op_times)
+            continue;
+        if (i < own->node->index)
+            return;
+        add_figures(&sum, &other->figures);
+        state_bytes += profile->states[i].bytes;
+        count++;
+    }
+    open_with(out, NULL, "{");
+    put_text(out, "op", own->node->op->name);
+    put_count(out, "nodes", count);
+    put_figures(out, &sum, own->op_times, state_bytes);
+    wf_text_append(out, "}");
+}
+
+static void put_source(wf_text *out, const wf_profile *profile, const wf_node_totals *own) {
+    (void)profile;
+    if (!own->is_source)
+        return;
+    open_with(out, NULL, "{");
+    put_text(out, "node", own->node->name);
+    put_seconds(out, "wait_seconds", own->source.waited);
+    put_seconds(out, "read_seconds", own->source.reading);
+    put_seconds(out, "prepare_seconds", own->source.preparing);
+    wf_text_append(out, "}");
+}
+
+static void put_table(wf_text *out, const wf_profile *profile, const wf_node_totals *own) {
+    if (!own->node->op->state || !own->node->op->state->health)
+        return;
+    open_with(out, NULL, "{");
+    put_text(out, "name", own->node->name);
+    put_count(out, "rows", profile->states[own->node->index].rows);
+    put_count(out, "bytes", profile->states[own->node->index].bytes);
+    put_count(out, "ids", own->traffic.ids);
+    put_count(out, "distinct", own->traffic.distinct);
+    put_ratio(out, "distinct_share", (double)own->traffic.distinct, own->traffic.ids);
+    put_count(out, "misses", own->traffic.misses);
+    put_count(out, "admissions", own->traffic.admissions);
+    put_count(out, "evictions", own->traffic.evictions);
+    wf_text_append(out, "}");
+}
+
+static void put_each(wf_text *out, const char *key, const wf_profile *profile,
+                     void (*put)(wf_text *, const wf_profile *, const wf_node_totals *)) {
+    open_with(out, key, "[");
+    for (size_t i = 0; i < profile->totals.graph->node_count; i++)
+        if (profile->totals.nodes[i])
+            put(out, profile, profile->totals.nodes[i]);
+    wf_text_append(out, "]");
+}
+
+// ---- Time
+
+static uint64_t wall_time(const wf_profile *profile) {
+    return profile->ended - profile->totals.began;
+}
+
+static void put_time(wf_text *out, const wf_profile *profile) {
+    const wf_totals *totals = &profile->totals;
+    size_t threads = wf_pool_threads(profile->session->pool);
+    uint64_t all = threads * wall_time(profile) + totals->overlap;
+    uint64_t nodes = 0, idle = totals->callers_idle;
+    uint64_t input = totals->starved + totals->reading;
+    uint64_t between = totals->between_runs + profile->ended - totals->run_end;
+    for (size_t i = 0; i < totals->graph->node_count; i++)
+        nodes += totals->nodes[i] ? time_of(&totals->nodes[i]->figures) : 0;
+    for (size_t i = 1; i < threads; i++)
+        idle += profile->idle[i];
+    open_with(out, "time", "{");
+    put_seconds(out, "worker_seconds", all);
+    put_seconds(out, "nodes", nodes);
+    put_seconds(out, "input_wait", input);
+    put_seconds(out, "idle", idle);
+    put_seconds(out, "between_runs", between);
+    put_number(out, "unaccounted", (double)(int64_t)(all - nodes - input - idle - between) * 1e-9);
+    wf_text_append(out, "}");
+}
+
+static void put_input(wf_text *out, const wf_profile *profile) {
+    uint64_t waited = 0;
+    for (size_t i = 0; i < profile->totals.graph->node_count; i++)
+        waited += profile->totals.nodes[i] ? profile->totals.nodes[i]->source.waited : 0;
+    open_with(out, "input", "{");
+    put_seconds(out, "wait_seconds", waited);
+    put_each(out, "sources", profile, put_source);
+    wf_text_append(out, "}");
+}
+
+static void put_workers(wf_text *out, const wf_profile *profile) {
+    const wf_totals *totals = &profile->totals;
+    const wf_seating *seating = wf_pool_seating(profile->session->pool);
+    open_with(out, "workers", "[");
+    for (size_t i = 0; i < wf_seating_threads(seating); i++) {
+        open_with(out, NULL, "{");
+        put_count(out, "thread", i);
+        put_count(out, "numa_node",
+                  (uint64_t)seating->homes.nodes[wf_seating_home_of_thread(seating, i)]);
+        put_seconds(out, "busy_seconds", totals->busy[i]);
+        put_seconds(out, "idle_seconds",
+                    i ? profile->idle[i] : totals->callers_idle + totals->starved);
+        put_ratio(out, "busy_share", (double)totals->busy[i],
+                  wall_time(profile) + (i ? 0 : totals->overlap));
+        wf_text_append(out, "}");
+    }
+    wf_text_append(out, "]");
+}
+
+static void put_critical_path(wf_text *out, const wf_totals *totals) {
+    const wf_activities *path = &totals->timeline.path;
+    open_with(out, "critical_path", "{");
+    put_seconds(out, "seconds", totals->critical);
+    put_seconds(out, "run_seconds", totals->running);
+    put_seconds(out, "work_seconds", totals->work);
+    open_with(out, "nodes", "[");
+    for (size_t i = 0; i < path->count; i++) {
+        open_with(out, NULL, "{");
+        put_text(out, "name", path->items[i].node->name);
+        put_text(out, "phase", path->items[i].phase);
+        put_seconds(out, "seconds", wf_interval_length(path->items[i].when));
+        wf_text_append(out, "}");
+    }
+    wf_text_append(out, "]}");
+}
+
+static void put_span(wf_text *out, const wf_activity *span, uint64_t origin) {
+    open_with(out, NULL, "{");
+    put_text(out, "name", span->node->name);
+    put_text(out, "phase", span->phase);
+    start(out, "track");
+    if (span->thread == WF_SOURCE_THREAD) // A node's name needs no escaping.
+        wf_text_format(out, "\"source %s\"", span->node->name);
+    else
+        wf_text_format(out, "\"worker %d\"", span->thread);
+    put_seconds(out, "begin", span->when.begin - origin);
+    put_seconds(out, "end", span->when.end - origin);
+    wf_text_append(out, "}");
+}
+
+static void put_timeline(wf_text *out, const wf_timeline *timeline) {
+    open_with(out, "timeline", "{");
+    put_count(out, "step", timeline->step);
+    put_seconds(out, "seconds", wf_interval_length(timeline->when));
+    open_with(out, "spans", "[");
+    for (size_t i = 0; i < timeline->spans.count; i++)
+        put_span(out, &timeline->spans.items[i], timeline->when.begin);
+    wf_text_append(out, "]}");
+}
+
+// ---- The whole
+
+static void put_machine(wf_text *out, const wf_profile *profile) {
+    const wf_homes *homes = &wf_pool_seating(profile->session->pool)->homes;
+    open_with(out, "machine", "{");
+    put_text(out, "kernels", profile->session->env.cpu->name);
+    open_with(out, "numa_nodes", "[");
+    for (size_t i = 0; i < homes->count; i++)
+        put_count(out, NULL, (uint64_t)homes->nodes[i]);
+    wf_text_append(out, "]");
+    put_number(out, "peak_gflops", profile->peak.flops * 1e-9);
+    put_number(out, "peak_gb_per_s", profile->peak.bytes * 1e-9);
+    wf_text_append(out, "}");
+}
+
+void wf_profile_write(const wf_profile *profile, wf_text *out) {
+    enum { FORMAT = 1 };
+    const wf_totals *totals = &profile->totals;
+    open_with(out, NULL, "{");
+    put_count(out, "weft_profile", FORMAT);
+    put_text(out, "graph", totals->graph->file);
+    put_count(out, "steps", totals->steps);
+    put_count(out, "rows", totals->rows);
+    put_seconds(out, "seconds", wall_time(profile));
+    put_count(out, "threads", wf_pool_threads(profile->session->pool));
+    put_machine(out, profile);
+    open_with(out, "findings", "[]");
+    put_time(out, profile);
+    put_input(out, profile);
+    put_each(out, "nodes", profile, put_node);
+    put_each(out, "ops", profile, put_op);
+    put_critical_path(out, totals);
+    put_workers(out, profile);
+    open_with(out, "transfers", "{");
+    put_count(out, "numa_bytes", (uint64_t)totals->far_bytes);
+    put_count(out, "device_bytes", 0); // The CPU is the only device that runs nodes.
+    wf_text_append(out, "}");
+    put_each(out, "tables", profile, put_table);
+    put_timeline(out, &totals->timeline);
+    wf_text_append(out, "}");
+}

@@ -1,0 +1,227 @@
+#include "runtime/totals.h"
+
+#include <string.h>
+
+// Where a step's figures go.
+typedef struct {
+    wf_node_totals *node;
+    wf_node_totals *source; // for a source, and for work ahead on its batches
+    size_t phase;
+} account;
+
+typedef struct {
+    wf_run_facts facts; // whose plan is its key
+    account *accounts;  // for each step
+} plan_totals;
+
+wf_error *wf_totals_init(wf_totals *totals, const wf_graph *graph, size_t threads) {
+    *totals = (wf_totals){.graph = graph};
+    WF_TRY(wf_arena_alloc(&totals->arena, (void *)&totals->nodes, graph->node_count,
+                          sizeof(wf_node_totals *)));
+    return WF_ARENA_NEW(&totals->arena, &totals->busy, threads);
+}
+
+void wf_totals_free(wf_totals *totals) {
+    wf_timeline_free(&totals->timeline);
+    wf_map_free(&totals->plans);
+    wf_map_free(&totals->ops);
+    wf_arena_free(&totals->arena);
+}
+
+// ---- A plan's first run
+
+static wf_error *use_node(wf_totals *totals, const wf_node *node) {
+    if (totals->nodes[node->index])
+        return NULL;
+    const char *op = node->op->name;
+    wf_run_times *op_times = wf_map_get(&totals->ops, op, strlen(op));
+    if (!op_times) {
+        WF_TRY(WF_ARENA_NEW(&totals->arena, &op_times, 1));
+        WF_TRY(wf_map_put(&totals->ops, op, strlen(op), op_times));
+    }
+    wf_node_totals *own = NULL;
+    WF_TRY(WF_ARENA_NEW(&totals->arena, &own, 1));
+    own->node = node;
+    own->op_times = op_times;
+    totals->nodes[node->index] = own;
+    return NULL;
+}
+
+// Some nodes leave no step of their own, so this follows the user's graph up to the feeds.
+static wf_error *use_ancestors(wf_totals *totals, const wf_plan *plan) {
+    const wf_graph *graph = totals->graph;
+    enum { UNUSED, NEEDED, FED, COMPUTED } *uses = NULL;
+    WF_TRY(WF_ARENA_NEW(&totals->arena, &uses, graph->node_count));
+    for (size_t i = 0; i < plan->program.node_count; i++) {
+        size_t origin = plan->steps[i].node->origin->index;
+        uses[origin] = plan->steps[i].stage == WF_STAGE_FED || uses[origin] == FED ? FED : COMPUTED;
+    }
+    for (size_t i = graph->node_count; i-- > 0;) {
+        const wf_node *node = graph->nodes[i];
+        if (uses[i] == UNUSED)
+            continue;
+        WF_TRY(use_node(totals, node));
+        for (size_t k = 0; uses[i] != FED && k < wf_node_planned_inputs(node); k++)
+            if (uses[node->inputs[k].node->index] == UNUSED)
+                uses[node->inputs[k].node->index] = NEEDED;
+    }
+    return NULL;
+}
+
+static wf_error *open_account(wf_totals *totals, const wf_step *step, account *accounts) {
+    const wf_node *node = step->node;
+    account *own = &accounts[node->index];
+    own->node = totals->nodes[node->origin->index];
+    own->phase = step->stage == WF_STAGE_AHEAD ? WF_PHASE_AHEAD : wf_node_phase(node);
+    if (wf_step_reads(step)) {
+        own->source = own->node;
+        own->node->is_source = true;
+    }
+    for (size_t i = 0; step->stage == WF_STAGE_AHEAD && !own->source && i < node->input_count; i++)
+        own->source = accounts[node->inputs[i].node->index].source;
+    for (size_t i = 0; i < node->fused_count; i++) {
+        WF_TRY(use_node(totals, node->fused[i]));
+        wf_node_totals *fused = totals->nodes[node->fused[i]->index];
+        if (!fused->fused_into && !node->is_backward)
+            fused->fused_into = node->origin;
+    }
+    return NULL;
+}
+
+static wf_error *find_plan(wf_totals *totals, const wf_plan *plan, plan_totals **found) {
+    *found = wf_map_get(&totals->plans, (const void *)&plan, sizeof(wf_plan *));
+    if (*found)
+        return NULL;
+    WF_TRY(WF_ARENA_NEW(&totals->arena, found, 1));
+    WF_TRY(WF_ARENA_NEW(&totals->arena, &(*found)->accounts, plan->program.node_count));
+    WF_TRY(wf_run_facts_init(&(*found)->facts, plan, &totals->arena));
+    WF_TRY(use_ancestors(totals, plan));
+    for (size_t i = 0; i < plan->program.node_count; i++)
+        WF_TRY(open_account(totals, &plan->steps[i], (*found)->accounts));
+    return wf_map_put(&totals->plans, (const void *)&(*found)->facts.plan, sizeof(wf_plan *),
+                      *found);
+}
+
+// ---- Every run
+
+static void add_traffic(wf_totals *totals, const wf_node *node, const wf_table_traffic *traffic) {
+    wf_table_traffic *sum = &totals->nodes[node->inputs[0].node->origin->index]->traffic;
+    sum->ids += traffic->ids;
+    sum->distinct += traffic->distinct;
+    sum->misses += traffic->misses;
+    sum->admissions += traffic->admissions;
+    sum->evictions += traffic->evictions;
+}
+
+static void add_step(wf_totals *totals, const account *to, const wf_step_facts *step) {
+    wf_node_totals *node = to->node;
+    uint64_t time = step->running + step->committing + step->helped;
+    node->times.ran = node->op_times->ran = true;
+    node->figures.queued += step->queued;
+    node->figures.critical += step->committing;
+    node->figures.flops += step->work.flops;
+    node->figures.bytes += step->work.bytes;
+    node->buffer_bytes_now += step->buffer_bytes;
+    totals->critical += step->committing;
+    totals->far_bytes += step->far_bytes;
+    totals->work += to->phase == WF_PHASE_AHEAD ? 0 : time;
+    if (to->source && to->phase != WF_PHASE_AHEAD) { // The run waits for as long as it reads.
+        node->source.reading += time;
+        node->source.waited += time;
+        totals->reading += time;
+        return;
+    }
+    if (to->source)
+        to->source->source.preparing += time;
+    node->figures.phases[to->phase] += time;
+    node->times.now += time;
+    node->op_times->now += time;
+}
+
+static void end_run_times(wf_run_times *times) {
+    if (times->ran)
+        wf_histogram_add(&times->all, times->now);
+    times->ran = false;
+    times->now = 0;
+}
+
+static void add_steps(wf_totals *totals, const plan_totals *plan, const wf_span_log *log) {
+    const wf_run_facts *facts = &plan->facts;
+    const wf_program *program = &facts->plan->program;
+    for (size_t i = 0; i < program->node_count; i++) {
+        const wf_op *op = program->nodes[i]->op;
+        if (facts->steps[i].ran || op->source)
+            add_step(totals, &plan->accounts[i], &facts->steps[i]);
+        if (op->lookups || (op->flags & WF_OP_UPDATES))
+            add_traffic(totals, program->nodes[i], &log->traffic[i]);
+    }
+    for (size_t at = facts->last; at != WF_NO_STEP; at = facts->steps[at].before) {
+        plan->accounts[at].node->figures.critical += facts->steps[at].running;
+        totals->critical += facts->steps[at].running;
+    }
+    for (size_t i = 0; i < program->node_count; i++) {
+        wf_node_totals *node = plan->accounts[i].node;
+        end_run_times(&node->times);
+        end_run_times(node->op_times);
+        node->figures.buffer_bytes = WF_MAX(node->figures.buffer_bytes, node->buffer_bytes_now);
+        node->buffer_bytes_now = 0;
+    }
+}
+
+static void add_threads(wf_totals *totals, const wf_frame *frame) {
+    for (size_t i = 0, count = wf_frame_span_count(frame); i < count; i++) {
+        const wf_timed_span *span = &frame->log->spans[i];
+        if (span->begin >= totals->began)
+            totals->busy[span->thread] += span->end - span->begin;
+    }
+}
+
+static wf_interval since(uint64_t moment, wf_interval interval) {
+    return (wf_interval){WF_MAX(interval.begin, moment), WF_MAX(interval.end, moment)};
+}
+
+// Returns the source whose batch came last, to which the waiting is put down; NULL without any.
+static const wf_node *add_sources(wf_totals *totals, const plan_totals *plan,
+                                  const wf_run_record *record) {
+    const wf_step_list *sources = &plan->facts.plan->stages[WF_STAGE_SOURCE];
+    wf_node_totals *last = NULL;
+    uint64_t latest = 0;
+    for (size_t i = 0; i < sources->count; i++) {
+        wf_node_totals *node = plan->accounts[sources->items[i]].node;
+        wf_interval making = wf_stream_peek(record->streams[i], 0)->making;
+        node->source.reading += wf_interval_length(since(totals->began, making));
+        if (making.end >= latest)
+            last = node;
+        latest = WF_MAX(latest, making.end);
+    }
+    if (!last)
+        return NULL;
+    uint64_t waited = wf_interval_length(since(totals->began, record->source_wait));
+    last->source.waited += waited + wf_interval_length(record->ahead_wait);
+    totals->starved += waited + record->ahead_idle;
+    return last->node;
+}
+
+static void add_caller(wf_totals *totals, wf_interval interval) {
+    totals->between_runs += interval.begin - WF_MIN(interval.begin, totals->run_end);
+    totals->overlap +=
+        wf_interval_length(interval) - wf_interval_length(since(totals->run_end, interval));
+    totals->run_end = WF_MAX(totals->run_end, interval.end);
+}
+
+wf_error *wf_totals_add(wf_totals *totals, const wf_run_record *record) {
+    plan_totals *plan = NULL;
+    WF_TRY(find_plan(totals, record->frame->plan, &plan));
+    wf_run_facts_read(&plan->facts, record, totals->began);
+    add_steps(totals, plan, record->frame->log);
+    add_threads(totals, record->frame);
+    add_threads(totals, record->ahead);
+    add_caller(totals, since(totals->began, record->source_wait));
+    add_caller(totals, record->whole);
+    totals->steps++;
+    totals->rows += record->rows;
+    totals->callers_idle += record->nodes_idle;
+    totals->running += wf_interval_length(record->whole) - wf_interval_length(record->ahead_wait);
+    return wf_timeline_add(&totals->timeline, record, &plan->facts,
+                           add_sources(totals, plan, record));
+}

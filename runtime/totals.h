@@ -1,0 +1,70 @@
+// What a profile keeps of a session's runs. Its size depends on the graph and the plans, and not on
+// the number of runs. Times are in nanoseconds.
+#ifndef WF_RUNTIME_TOTALS_H
+#define WF_RUNTIME_TOTALS_H
+
+#include "graph/graph.h"
+#include "runtime/timeline.h"
+
+enum { WF_PHASE_AHEAD = WF_PHASE_UPDATE + 1, WF_PHASES };
+
+// The time of a node or of an op in each run in which it ran.
+typedef struct {
+    bool ran; // these two are of the run in hand
+    uint64_t now;
+    wf_histogram all;
+} wf_run_times;
+
+// What adds up over the nodes of one op.
+typedef struct {
+    uint64_t phases[WF_PHASES];
+    uint64_t queued, critical;
+    double flops, bytes;
+    size_t buffer_bytes; // at most, in one run
+} wf_figures;
+
+typedef struct {
+    uint64_t waited, reading, preparing;
+} wf_source_totals;
+
+// Of one of the user's nodes.
+typedef struct {
+    const wf_node *node;
+    const wf_node *fused_into; // or NULL
+    wf_run_times times;
+    wf_run_times *op_times; // shared with the other nodes of its op
+    wf_figures figures;
+    size_t buffer_bytes_now;
+    bool is_source;
+    wf_source_totals source;
+    wf_table_traffic traffic;
+} wf_node_totals;
+
+typedef struct {
+    const wf_graph *graph;
+    wf_arena arena;
+    wf_map plans, ops;
+    wf_node_totals **nodes; // for each of the graph's; NULL until a run uses it
+    uint64_t *busy;         // for each thread, readers included
+    wf_timeline timeline;
+
+    uint64_t began;
+    uint64_t steps, rows;
+    uint64_t run_end;      // the latest
+    uint64_t between_runs; // up to `run_end`
+    uint64_t overlap;      // the callers' time beyond that of one
+    uint64_t starved;      // callers with nothing to do for want of a batch
+    uint64_t reading;      // threads in a reader that is called within the run
+    uint64_t callers_idle; // while other threads ran their nodes
+    uint64_t critical, running, work;
+    double far_bytes;
+} wf_totals;
+
+// After a failure it is still for wf_totals_free.
+wf_error *wf_totals_init(wf_totals *totals, const wf_graph *graph, size_t threads);
+void wf_totals_free(wf_totals *totals);
+
+// The run began after `totals->began`.
+wf_error *wf_totals_add(wf_totals *totals, const wf_run_record *record);
+
+#endif

@@ -6,7 +6,7 @@
 wf_string wf_cell_take_piece(const wf_column *column, wf_string *rest) {
     wf_string split = column->split;
     wf_string text = split.size ? wf_trim_spaces(*rest) : *rest;
-    const char *end = split.size ? memmem(text.bytes, text.size, split.bytes, split.size) : NULL;
+    const char *end = split.size ? wf_find_text(text, split) : NULL;
     *rest = end ? wf_span(end + split.size, text.bytes + text.size) : (wf_string){0};
     return end ? wf_trim_spaces(wf_span(text.bytes, end)) : text;
 }

@@ -78,6 +78,18 @@ static inline wf_string wf_trim_spaces(wf_string text) {
     return text;
 }
 
+// Where `word`, which is not empty, first stands in `text`, or NULL. Sanitizers check the whole
+// text at each call of memmem, which would make splitting a long one quadratic.
+static inline const char *wf_find_text(wf_string text, wf_string word) {
+    while (text.size >= word.size) {
+        const char *at = memchr(text.bytes, word.bytes[0], text.size - word.size + 1);
+        if (!at || word.size == 1 || memcmp(at, word.bytes, word.size) == 0)
+            return at;
+        text = wf_span(at + 1, text.bytes + text.size);
+    }
+    return NULL;
+}
+
 // Takes what comes before the first `separator` off `*rest`, whose bytes are NULL if there is none.
 static inline wf_string wf_take_until(wf_string *rest, char separator) {
     wf_string text = *rest;

@@ -14,7 +14,7 @@ class Scorer(CommandTest):
     def test_takes_up_a_new_model_and_outlives_a_bad_record(self) -> None:
         self.train(rows=1000)
         first = self.predicted()
-        command = ["timeout", str(HANG_SECONDS), BUILD / "samples" / "scorer", "model", "log:$records", "click"]
+        command = ["timeout", str(HANG_SECONDS), str(BUILD / "samples/scorer"), "model", "log:$records", "click"]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as scorer:
             assert scorer.stdin and scorer.stdout and scorer.stderr

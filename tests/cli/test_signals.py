@@ -113,6 +113,8 @@ class Signals(CommandTest):
         self.assertEqual(self.files("model"), self.files("best"))
 
     def test_a_second_signal_ends_it_at_once(self) -> None:
+        if b"__tsan_init" in WEFT.read_bytes():
+            self.skipTest("ThreadSanitizer holds back a signal while its thread is blocked in a write")
         # The first leaves it stuck on its message, since nobody reads them.
         reader, writer = os.pipe()
         self.addCleanup(os.close, reader)

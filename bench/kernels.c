@@ -9,12 +9,7 @@
 #include "backends/cpu/kernels.h"
 #include "base/hash.h"
 #include "base/memory.h"
-
-#if defined(__x86_64__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
+#include "bench/peak.h"
 
 static const wf_cpu_kernels *kernels;
 
@@ -43,44 +38,9 @@ static double now(void) {
         }                                                                                          \
     } while (0)
 
-enum { CHAINS = 12, ROUNDS = 20000 };
-static volatile float opaque = 0.5F;
-
-// Defines a function that does nothing but independent multiply-adds, and returns their operations.
-#define DEFINE_PEAK(name, bytes, multiply_add)                                                     \
-    static double name(void) {                                                                     \
-        typedef float vector __attribute__((vector_size(bytes)));                                  \
-        vector x[CHAINS], y = (vector){0} + opaque, total = y;                                     \
-        _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) x[i] = y + opaque;               \
-        for (int round = 0; round < ROUNDS; round++) {                                             \
-            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) x[i] = multiply_add;         \
-        }                                                                                          \
-        _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) total += x[i];                   \
-        for (size_t lane = 0; lane < (bytes) / sizeof(float); lane++)                              \
-            opaque = total[lane] / total[lane] / 2;                                                \
-        return 2.0 * ROUNDS * CHAINS * (bytes) / sizeof(float);                                    \
-    }
-
-#ifdef __aarch64__
-DEFINE_PEAK(peak_portable, 16, vfmaq_f32(x[i], y, y))
-#else
-DEFINE_PEAK(peak_portable, 16, (x[i] * y) + y)
-#endif
-#ifdef __x86_64__
-__attribute__((target("avx2,fma"))) DEFINE_PEAK(peak_avx2, 32, _mm256_fmadd_ps(x[i], y, y))
-    __attribute__((target("avx512f"))) DEFINE_PEAK(peak_avx512, 64, _mm512_fmadd_ps(x[i], y, y))
-#endif
-
-        static double peak_flops(void) {
-    double (*peak)(void) = peak_portable;
-#ifdef __x86_64__
-    if (strcmp(kernels->name, "avx2") == 0)
-        peak = peak_avx2;
-    if (strcmp(kernels->name, "avx512") == 0)
-        peak = peak_avx512;
-#endif
+static double peak_flops(void) {
     double seconds = 0, operations = 0;
-    TIME(seconds, operations = peak());
+    TIME(seconds, operations = peak_multiply_adds(kernels->name));
     return operations / seconds;
 }
 

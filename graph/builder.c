@@ -42,6 +42,17 @@ wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port) {
     return outputs ? outputs[user_port.index] : WF_NO_PORT;
 }
 
+const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op) {
+    const wf_program *program = builder->program;
+    for (size_t index = port.node->index; index < program->node_count; index++) {
+        const wf_node *node = program->nodes[index];
+        for (size_t i = 0; node->op == op && i < node->input_count; i++)
+            if (wf_port_equal(node->inputs[i], port))
+                return node;
+    }
+    return NULL;
+}
+
 // A node's op, inputs and attributes, side by side in one block: the node points into it, and two
 // nodes are equal if their blocks are.
 typedef struct {
@@ -131,7 +142,8 @@ wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port
                           .input_count = wf_node_planned_inputs(model),
                           .outputs = model->outputs,
                           .output_count = model->output_count,
-                          .origin = builder->origin};
+                          .origin = builder->origin,
+                          .is_frozen = builder->read_only};
         wf_builder_fail(builder, append(builder->program, node));
     }
     return port_or_dummy(builder, node);

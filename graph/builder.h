@@ -22,7 +22,8 @@ wf_port wf_emit_own(wf_builder *builder, const wf_op *op, const void *attrs, con
 #define WF_PORTS(...)                                                                              \
     (const wf_port[]){__VA_ARGS__}, sizeof((const wf_port[]){__VA_ARGS__}) / sizeof(wf_port)
 
-// Turns `node` into another op with the same output types. The inputs must precede the node.
+// Turns `node` into another op with the same output types. The inputs must precede the node,
+// unless `specialize` has just added them.
 void wf_rewrite(wf_builder *builder, wf_node *node, const wf_op *op, const void *attrs,
                 const wf_port *inputs, size_t input_count);
 
@@ -30,6 +31,9 @@ void wf_rewrite(wf_builder *builder, wf_node *node, const wf_op *op, const void 
 static inline const wf_node *wf_sole_producer(wf_port port, const wf_op *op) {
     return port.node->op == op && port.node->uses == 1 ? port.node : NULL;
 }
+
+// The first `op` built so far that reads `port`, or NULL. For `lower`.
+const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op);
 
 // Zeroed memory that lives as long as the plan. Returns NULL, and fails the builder, without any.
 void *wf_builder_alloc(wf_builder *builder, size_t count, size_t size);

@@ -49,6 +49,8 @@ struct wf_node {
     size_t uses;
     bool is_backward; // whether it computes a gradient for its origin
     bool is_updated;  // in a planned one: whether its state is trained in the same run
+    bool is_frozen;   // whether it is a copy of a user's node in a model that never changes
+    bool is_constant; // for `specialize`: whether it gives the same in every run
 };
 
 static inline const wf_type *wf_port_type(wf_port port) {

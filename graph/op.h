@@ -118,6 +118,10 @@ struct wf_op {
     // The results must keep their bits.
     void (*fuse)(wf_builder *builder, wf_node *node);
 
+    // After all fusions, and only in a model that never changes: may likewise turn the node into a
+    // quicker form, such as one that leaves work on inputs that are `is_constant` to new nodes.
+    void (*specialize)(wf_builder *builder, wf_node *node);
+
     // ---- Running
 
     // Roughly how many elements' worth of work the run is; by default, the inputs' sizes.

@@ -1,4 +1,6 @@
 // The passes that make a program cheaper without changing its results.
+#include <string.h>
+
 #include "graph/program.h"
 
 static void count_uses(wf_program *program) {
@@ -35,10 +37,42 @@ static void fuse(wf_builder *builder) {
     }
 }
 
+static bool is_constant(const wf_node *node) {
+    bool constant = node->op != &wf_feed_op && wf_node_is_pure(node);
+    for (size_t i = 0; i < node->input_count; i++)
+        constant &= node->inputs[i].node->is_constant;
+    return constant;
+}
+
+static void move_back(wf_program *program, size_t from, size_t to) {
+    wf_node *node = program->nodes[from];
+    memmove(program->nodes + to + 1, program->nodes + to, (from - to) * sizeof *program->nodes);
+    program->nodes[to] = node;
+}
+
+// The nodes that an op adds are its node's inputs, and so are moved before it.
+static void specialize(wf_builder *builder) {
+    wf_program *program = builder->program;
+    for (size_t i = 0; i < program->node_count && !builder->error; i++) {
+        wf_node *node = program->nodes[i];
+        size_t added = program->node_count;
+        builder->origin = node->origin;
+        node->is_constant = is_constant(node);
+        if (node->op->specialize && !node->is_constant)
+            node->op->specialize(builder, node);
+        while (added < program->node_count)
+            move_back(program, added++, i++);
+    }
+}
+
 void wf_optimize(wf_builder *builder) {
     if (builder->error)
         return;
     prune(builder->program);
     fuse(builder);
+    prune(builder->program);
+    if (!builder->read_only)
+        return;
+    specialize(builder);
     prune(builder->program);
 }

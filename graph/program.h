@@ -45,6 +45,7 @@ struct wf_builder {
     wf_map shared;         // the nodes that wf_emit may return again
     const wf_node *origin; // the user's node being worked on
     bool backward;         // whether that work is its gradient
+    bool read_only;        // the model's state will never change
     wf_error *error;
     wf_node dummy;
     wf_output dummy_outputs[8];

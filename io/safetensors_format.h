@@ -8,7 +8,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "tensors are stored as they lie in memory, and the format is little-endian");
 
 // The limit on the header is the format's own.
-enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 8, MOST_HEADER_BYTES = 100 * 1000 * 1000 };
+enum { LENGTH_BYTES = 8, MOST_HEADER_BYTES = 100 * 1000 * 1000 };
 static const char metadata_key[] = "__metadata__";
 
 // The format's dtypes, widest first, which is the order that keeps tensors aligned without gaps.

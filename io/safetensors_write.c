@@ -46,6 +46,7 @@ typedef struct declared {
     wf_tensor_producer *producer;
     const void *source;
     size_t argument;
+    size_t stored; // its place in stored_dtypes
     struct declared *next;
 } declared;
 
@@ -54,6 +55,7 @@ struct wf_tensor_writer {
     wf_arena arena;
     wf_map by_name;
     declared *first[STORED_DTYPES], *last[STORED_DTYPES];
+    size_t count;
 };
 
 wf_error *wf_tensor_writer_create(wf_tensor_writer **writer) {
@@ -98,16 +100,18 @@ static wf_error *declare(wf_tensor_writer *writer, const declared *tensor) {
     declared *copy = NULL;
     WF_TRY(WF_ARENA_NEW(&writer->arena, &copy, 1));
     *copy = *tensor;
+    copy->stored = stored;
     WF_TRY(wf_arena_format(&writer->arena, &copy->name, "%s", tensor->name));
     WF_TRY(wf_map_put(&writer->by_name, copy->name, strlen(copy->name), copy));
     *(writer->last[stored] ? &writer->last[stored]->next : &writer->first[stored]) = copy;
     writer->last[stored] = copy;
+    writer->count++;
     return NULL;
 }
 
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument) {
-    declared tensor = {name, *type, producer, source, argument, NULL};
+    declared tensor = {name, *type, producer, source, argument, 0, NULL};
     return in_tensor(declare(writer, &tensor), name);
 }
 
@@ -119,23 +123,41 @@ wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visit
     return NULL;
 }
 
-static wf_error *compose_header(const wf_tensor_writer *writer, char **header) {
+static void pick_tensors(const wf_tensor_writer *writer, bool whole_lines, const declared ***next) {
+    for (size_t stored = 0; stored < STORED_DTYPES; stored++)
+        for (const declared *tensor = writer->first[stored]; tensor; tensor = tensor->next)
+            if ((tensor_bytes(&tensor->type) % WF_CACHE_LINE == 0) == whole_lines)
+                *(*next)++ = tensor;
+}
+
+// The format allows no gaps, so order alone aligns. Tensors of whole cache lines come first, so
+// that a row read in place spans no more lines than it must; then wider dtypes before narrower
+// ones.
+static wf_error *lay_out(const wf_tensor_writer *writer, const declared ***order) {
+    WF_TRY(WF_NEW(order, writer->count + 1));
+    const declared **next = *order;
+    pick_tensors(writer, true, &next);
+    pick_tensors(writer, false, &next);
+    return NULL;
+}
+
+static wf_error *compose_header(const declared *const *order, char **header) {
     wf_text text = {0};
     uint64_t offset = 0;
     wf_text_append(&text, "{");
-    for (size_t stored = 0; stored < STORED_DTYPES; stored++) {
-        for (const declared *tensor = writer->first[stored]; tensor; tensor = tensor->next) {
-            uint64_t end = offset + tensor_bytes(&tensor->type);
-            wf_text_append(&text, text.size > 1 ? ", " : "");
-            wf_json_write_string(&text, tensor->name, strlen(tensor->name));
-            wf_text_format(&text, ": {\"dtype\": \"%s\", \"shape\": %s, ", stored_names[stored],
-                           wf_shape_text(&tensor->type.shape).text);
-            wf_text_format(&text, "\"data_offsets\": [%" PRIu64 ", %" PRIu64 "]}", offset, end);
-            offset = end;
-        }
+    for (; *order; order++) {
+        const declared *tensor = *order;
+        uint64_t end = offset + tensor_bytes(&tensor->type);
+        wf_text_append(&text, text.size > 1 ? ", " : "");
+        wf_json_write_string(&text, tensor->name, strlen(tensor->name));
+        wf_text_format(&text, ": {\"dtype\": \"%s\", \"shape\": %s, ", stored_names[tensor->stored],
+                       wf_shape_text(&tensor->type.shape).text);
+        wf_text_format(&text, "\"data_offsets\": [%" PRIu64 ", %" PRIu64 "]}", offset, end);
+        offset = end;
     }
     wf_text_append(&text, "}");
-    wf_text_format(&text, "%*s", (int)(wf_round_up(text.size, DATA_ALIGNMENT) - text.size), "");
+    size_t size = LENGTH_BYTES + text.size;
+    wf_text_format(&text, "%*s", (int)(wf_round_up(size, WF_CACHE_LINE) - size), "");
     return wf_text_finish(&text, header);
 }
 
@@ -181,13 +203,12 @@ uint64_t wf_tensor_writer_bytes(const wf_tensor_writer *writer) {
     return bytes;
 }
 
-static wf_error *write_file(const wf_tensor_writer *writer, wf_tensor_sink *sink, char **header) {
+static wf_error *write_file(const declared *const *order, wf_tensor_sink *sink, char **header) {
     WF_TRY(WF_NEW(&sink->buffer, sink->capacity));
-    WF_TRY(compose_header(writer, header));
+    WF_TRY(compose_header(order, header));
     WF_TRY(write_header(sink, *header));
-    for (size_t stored = 0; stored < STORED_DTYPES; stored++)
-        for (const declared *tensor = writer->first[stored]; tensor; tensor = tensor->next)
-            WF_TRY(in_tensor(write_tensor(sink, tensor), tensor->name));
+    for (; *order; order++)
+        WF_TRY(in_tensor(write_tensor(sink, *order), (*order)->name));
     return flush(sink);
 }
 
@@ -210,11 +231,15 @@ wf_error *wf_tensor_writer_write(const wf_tensor_writer *writer, int file, uint6
     XXH3_64bits_reset(out.hash);
     wf_tensor_sink sink = {hash_and_write, &out, .capacity = BUFFER_BYTES};
     char *header = NULL;
-    wf_error *error = write_file(writer, &sink, &header);
+    const declared **order = NULL;
+    wf_error *error = lay_out(writer, &order);
+    if (!error)
+        error = write_file(order, &sink, &header);
     if (!error) {
         *size = sink.size;
         *checksum = XXH3_64bits_digest(out.hash);
     }
+    wf_free(order);
     wf_free(header);
     wf_free(sink.buffer);
     XXH3_freeState(out.hash);

@@ -42,9 +42,11 @@ void wf_tensor_rows_free(wf_tensor_rows *rows);
 
 // `row` is below rows->count.
 static inline const void *wf_tensor_row(const wf_tensor_rows *rows, size_t row) {
+    if (!rows->marks)
+        return rows->base + row * rows->row_bytes;
     uint64_t bit = (uint64_t)1 << (row % 64);
-    const wf_row_marks *marks = rows->marks ? &rows->marks[row / 64] : NULL;
-    if (!marks || !(marks->replaced & bit))
+    const wf_row_marks *marks = &rows->marks[row / 64];
+    if (!(marks->replaced & bit))
         return rows->base + row * rows->row_bytes;
     return rows
         ->replacements[marks->earlier + (size_t)__builtin_popcountll(marks->replaced & (bit - 1))];

@@ -102,16 +102,24 @@ static const wf_op sum_op = {
     .run = run_sum,
 };
 
-wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
+static wf_located locate(wf_builder *builder, const wf_sum_request *request) {
+    if (wf_is_saved_hash_table(request->table))
+        return wf_emit_locate_saved(builder, request->table, request->bags);
     const wf_port *ids = request->written.node ? &request->written : &request->bags;
     const wf_node *distinct = wf_emit_distinct(builder, ids, 1, WF_BY_PARTITION);
-    wf_port rows = wf_node_port(wf_emit_locate(builder, request->table, distinct), WF_LOCATE_ROWS);
+    const wf_node *located = wf_emit_locate(builder, request->table, distinct);
+    return (wf_located){wf_node_port(located, WF_LOCATE_ROWS),
+                        wf_node_port(distinct, WF_DISTINCT_INDEX)};
+}
+
+wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
+    wf_located located = locate(builder, request);
+    wf_port rows = located.rows;
     if (request->max_norm > 0)
         wf_builder_fail(builder, wf_table_check_no_counts(request->table, "\"max_norm\""));
     sum_attrs attrs = {request->joined, request->max_norm > 0};
     if (attrs.shrunken)
         rows = wf_emit_shrunken_rows(builder, request->table, rows, request->max_norm);
-    return wf_emit_own(
-        builder, &sum_op, &attrs,
-        WF_PORTS(request->table, request->bags, wf_node_port(distinct, WF_DISTINCT_INDEX), rows));
+    return wf_emit_own(builder, &sum_op, &attrs,
+                       WF_PORTS(request->table, request->bags, located.index, rows));
 }

@@ -15,17 +15,20 @@ static wf_error *infer_distinct(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
+wf_error *wf_check_lookup_size(size_t entries, size_t bags) {
+    if (WF_MAX(entries, bags) < INT32_MAX)
+        return NULL;
+    return wf_fail(WF_BAD_DATA, "a run looks up fewer than 2^31 ids and bags in a table, not %zu",
+                   WF_MAX(entries, bags));
+}
+
 static wf_error *count_entries(const wf_run *run, size_t *entries) {
     size_t bags = 0;
     for (size_t i = 0; i < run->node->input_count; i++) {
         *entries += wf_value_entries(run->inputs[i]);
         bags += wf_value_count(run->inputs[i]);
     }
-    if (WF_MAX(*entries, bags) >= INT32_MAX)
-        return wf_fail(WF_BAD_DATA,
-                       "a run looks up fewer than 2^31 ids and bags in a table, not %zu",
-                       WF_MAX(*entries, bags));
-    return NULL;
+    return wf_check_lookup_size(*entries, bags);
 }
 
 // Every input's ids in one array of the output's dtype, which a single such input already is.

@@ -1,5 +1,6 @@
 #include "ops/click_table.h"
 #include "ops/lookup.h"
+#include "ops/side_rows.h"
 
 enum { TABLE, IDS, STARTS, INDEX, BAGS }; // The last two are for errors, and only of one lookup.
 
@@ -19,15 +20,12 @@ static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
 // The arrays are indexed alike, so a partition's part of each starts at starts[partition].
 typedef struct {
     const wf_embedding_table *table;
-    const wf_cpu_kernels *cpu;
     bool trains;         // the run updates the table
     const uint64_t *ids; // or twice as many words, in a table of 128-bit ids
     const int32_t *starts;
     float **rows;
     int32_t *missing, *missing_counts;
-    wf_row_room room; // only if the rows are narrow
-    uint64_t *keys;   // these two only if new rows are random
-    float *fresh;
+    wf_side_rows side;
 } search;
 
 static size_t list_missing(const search *s, size_t partition) {
@@ -56,51 +54,21 @@ static size_t keep_admitted(const search *s, int32_t *missing, size_t count) {
 
 // Reading creates no rows, so the weights that absent ids would start with are made on the side.
 static void stand_in_for_missing(const search *s, size_t partition) {
-    const wf_rows *rows = &s->table->rows;
     size_t start = (size_t)s->starts[partition];
     int32_t *missing = s->missing + start;
     size_t count = list_missing(s, partition);
     if (s->table->unseen_are_zeros)
         count = keep_admitted(s, missing, count);
     s->missing_counts[partition] = (int32_t)count;
-    if (!s->fresh) {
-        for (size_t i = 0; i < count; i++)
-            s->rows[missing[i]] = rows->blank;
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        s->keys[start + i] =
-            wf_random(rows->random_key, wf_rows_id(rows, s->ids, (size_t)missing[i]));
-        s->rows[missing[i]] = s->fresh + (start + i) * rows->dim;
-    }
-    s->cpu->random_rows(&rows->init->distribution, s->keys + start, count, rows->dim,
-                        s->fresh + start * rows->dim);
+    wf_side_rows_start(&s->side, start, s->ids, missing, count, s->rows);
 }
 
 static void search_partitions(void *context, size_t begin, size_t end) {
     const search *s = context;
     wf_rows_find_weights(&s->table->rows, s->ids, (size_t)s->starts[begin], (size_t)s->starts[end],
-                         s->room, s->rows);
+                         s->side.widened, s->rows);
     for (size_t partition = begin; partition < end; partition++)
         stand_in_for_missing(s, partition);
-}
-
-// For the rows that lie nowhere as floats: narrow ones, and the random ones of absent ids.
-static wf_error *make_room(wf_run *run, search *s, size_t count) {
-    const wf_rows *rows = &s->table->rows;
-    size_t widened = wf_rows_precision(rows) != WF_FLOAT32 ? count : 0;
-    size_t fresh = !rows->table.indexed && rows->init->kind == WF_INIT_RANDOM ? count : 0;
-    if (widened + fresh == 0)
-        return NULL;
-    wf_buffer *floats = &run->storage[WF_LOCATE_ROWS]->extra;
-    WF_TRY(wf_buffer_reserve(floats, widened + fresh, rows->dim * sizeof(float)));
-    s->room = (wf_row_room){floats->data, rows->dim};
-    if (fresh == 0)
-        return NULL;
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(uint64_t)));
-    s->fresh = s->room.floats + widened * rows->dim;
-    s->keys = run->scratch->data.data;
-    return NULL;
 }
 
 // There is an id outside the table. This names the first, and its row.
@@ -119,7 +87,7 @@ WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *
 
 static wf_error *search_indexed(const wf_run *run, const search *s, size_t count) {
     const wf_rows *rows = &s->table->rows;
-    wf_rows_find_weights(rows, s->ids, 0, count, s->room, s->rows);
+    wf_rows_find_weights(rows, s->ids, 0, count, s->side.widened, s->rows);
     for (size_t u = 0; u < count; u++)
         if (!s->rows[u])
             return run->node->input_count > BAGS ? refuse_first_outside(run, s)
@@ -134,7 +102,6 @@ static wf_error *run_locate(wf_run *run) {
     WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING, wf_run_shape(run, IDS)));
     WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING_COUNTS, &WF_SHAPE(WF_PARTITIONS)));
     search s = {.table = run->inputs[TABLE]->data,
-                .cpu = run->env->cpu,
                 .trains = run->node->inputs[TABLE].node->is_updated,
                 .ids = run->inputs[IDS]->data,
                 .starts = run->inputs[STARTS]->data,
@@ -142,7 +109,7 @@ static wf_error *run_locate(wf_run *run) {
                 .missing = run->outputs[WF_LOCATE_MISSING].data,
                 .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data};
     size_t count = wf_value_count(run->inputs[IDS]);
-    WF_TRY(make_room(run, &s, count));
+    WF_TRY(wf_side_rows_reserve(&s.side, run, &s.table->rows, count));
     if (s.table->rows.table.indexed)
         return search_indexed(run, &s, count);
     wf_parallel_for(run->env->workers, WF_PARTITIONS, wf_partition_grain(count), search_partitions,
@@ -151,8 +118,7 @@ static wf_error *run_locate(wf_run *run) {
 }
 
 static size_t locate_cost(const wf_run *run) {
-    enum { ELEMENTS_A_CACHE_MISS = 16 };
-    return wf_value_count(run->inputs[IDS]) * ELEMENTS_A_CACHE_MISS;
+    return wf_value_count(run->inputs[IDS]) * WF_ELEMENTS_A_CACHE_MISS;
 }
 
 static const wf_op locate_op = {

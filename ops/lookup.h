@@ -4,6 +4,7 @@
 //   locate     distinct ids to the addresses of their rows, without copying any.
 //
 // An embedding then sums straight from those rows, and its gradient is the same sum transposed.
+// In a read-only model, `locate_saved` does the work of both for a hash table.
 #ifndef WF_OPS_LOOKUP_H
 #define WF_OPS_LOOKUP_H
 
@@ -33,6 +34,21 @@ enum {
 
 // `distinct` is ordered by partition.
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct);
+
+// Entry e's row is at rows[index[e]].
+typedef struct {
+    wf_port rows, index;
+} wf_located;
+
+// Whether it is an embedding_table without `rows`, in a read-only model.
+bool wf_is_saved_hash_table(wf_port table);
+// Tables that are read with the same bags share one search, if their rows are numbered alike.
+wf_located wf_emit_locate_saved(wf_builder *builder, wf_port table, wf_port bags);
+
+// Fails unless int32 can number them.
+wf_error *wf_check_lookup_size(size_t entries, size_t bags);
+
+enum { WF_ELEMENTS_A_CACHE_MISS = 16 }; // in a wf_op.cost
 
 // How many partitions make one tile of a loop over `ids` ids.
 size_t wf_partition_grain(size_t ids);

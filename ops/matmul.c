@@ -10,14 +10,17 @@
 #include "ops/unary.h"
 #include "ops/variable.h"
 
-// ---- gemm. Its inputs are a and b, then the bias if it has one, then perhaps wf_gemm.saved.
+// ---- gemm. Its inputs are a and b, then the bias if it has one, then perhaps wf_gemm.saved,
+// and last b in packed form if it has that.
+
+enum { MOST_GEMM_INPUTS = 5 };
 
 typedef struct {
     bool transpose_a, transpose_b;
     // Each operand is one matrix, whose rows are all its axes but the last. Otherwise it is a batch
     // of matrices in its last two.
     bool flat;
-    bool has_bias;
+    bool has_bias, has_packed_b;
     wf_unary activation;
     // Unless the count is 0, only these columns are computed. Needs `flat` and `transpose_b`.
     int64_t first_column, column_count;
@@ -99,7 +102,7 @@ static wf_error *run_gemm(wf_run *run) {
     product_shapes shapes;
     WF_TRY(fit_product(attrs, wf_run_shape(run, 0), wf_run_shape(run, 1), &shapes));
     WF_TRY(wf_run_alloc(run, 0, &shapes.result));
-    size_t saved = attrs->has_bias ? 3 : 2;
+    size_t saved = attrs->has_bias ? 3 : 2, packed = run->node->input_count - attrs->has_packed_b;
     wf_gemm gemm = {
         .m = (size_t)shapes.a.rows,
         .n = (size_t)shapes.b.columns,
@@ -110,8 +113,9 @@ static wf_error *run_gemm(wf_run *run) {
         .transpose_b = attrs->transpose_b,
         .bias = attrs->has_bias ? run->inputs[2]->data : NULL,
         .activation = attrs->activation,
-        .saved = run->node->input_count > saved ? run->inputs[saved]->data : NULL,
+        .saved = packed > saved ? run->inputs[saved]->data : NULL,
         .c = run->outputs[0].data,
+        .packed_b = attrs->has_packed_b ? run->inputs[packed]->data : NULL,
     };
     if (attrs->first_column > 0)
         gemm.b += (size_t)attrs->first_column * gemm.k;
@@ -150,6 +154,45 @@ static wf_port gemm_gradient(wf_builder *builder, const wf_node *node, size_t in
     return flat ? product : wf_emit_sum_to(builder, product, node->inputs[input]);
 }
 
+static wf_error *infer_pack(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    wf_node_set_output(node, WF_FLOAT32, &WF_SHAPE(WF_RUNTIME_DIM));
+    return NULL;
+}
+
+static wf_error *run_pack(wf_run *run) {
+    bool transposed = *(const bool *)run->node->attrs;
+    matrices b = as_matrices(wf_run_shape(run, 0), true, transposed);
+    const wf_gemm gemm = {.n = (size_t)b.columns,
+                          .k = (size_t)b.rows,
+                          .b = run->inputs[0]->data,
+                          .transpose_b = transposed};
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE((int64_t)run->env->cpu->gemm_packed_floats(&gemm))));
+    run->env->cpu->gemm_pack_b(&gemm, run->outputs[0].data);
+    return NULL;
+}
+
+// Its attribute is whether b is transposed.
+static const wf_op pack_op = {
+    .name = "pack_matrix",
+    .inputs = WF_INPUTS({"b", WF_TAKES_FLOAT, WF_ONE}),
+    .attrs_size = sizeof(bool),
+    .infer = infer_pack,
+    .run = run_pack,
+};
+
+static void pack_constant_b(wf_builder *builder, wf_node *node) {
+    gemm_attrs attrs = *(const gemm_attrs *)node->attrs;
+    if (!node->inputs[1].node->is_constant || !attrs.flat || attrs.column_count)
+        return;
+    wf_port inputs[MOST_GEMM_INPUTS];
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = node->inputs[i];
+    inputs[node->input_count] = wf_emit(builder, &pack_op, &attrs.transpose_b, &inputs[1], 1);
+    attrs.has_packed_b = true;
+    wf_rewrite(builder, node, &gemm_op, &attrs, inputs, node->input_count + 1);
+}
+
 static const wf_op gemm_op = {
     .name = "gemm",
     .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE},
@@ -157,6 +200,7 @@ static const wf_op gemm_op = {
     .attrs_size = sizeof(gemm_attrs),
     .infer = infer_gemm,
     .gradient = gemm_gradient,
+    .specialize = pack_constant_b,
     .cost = gemm_cost,
     .run = run_gemm,
 };
@@ -166,7 +210,7 @@ static const wf_op gemm_op = {
 // A copy of a gemm, being extended.
 typedef struct {
     gemm_attrs attrs;
-    wf_port inputs[4];
+    wf_port inputs[MOST_GEMM_INPUTS];
     size_t input_count;
 } fusion;
 

@@ -4,7 +4,11 @@
 
 // Ids that nobody chose to collide need under a thousand probes in the largest table. The limit
 // keeps a damaged index from making each search read all of it.
-enum { MOST_PROBES = 1 << 16, PREFETCH_DISTANCE = 24 };
+enum {
+    MOST_PROBES = 1 << 16,
+    PREFETCH_DISTANCE = 24,
+    LINE_SLOTS = WF_CACHE_LINE / sizeof(uint64_t)
+};
 
 static const uint64_t fingerprint_mask = ~(uint64_t)UINT32_MAX;
 
@@ -18,57 +22,121 @@ static bool is_wide(const wf_row_index *index) {
     return index->ids.row_bytes == sizeof(wf_id128);
 }
 
-static search search_for(const wf_row_index *index, const uint64_t *id) {
+static inline search search_for(const wf_row_index *index, const uint64_t *id) {
     uint64_t hash = wf_mix64(is_wide(index) ? wf_id128_fold((wf_id128){id[0], id[1]}) : id[0]);
     return (search){id, hash, hash};
 }
 
-static const uint64_t *slot_of(const wf_row_index *index, const search *s) {
+static inline const uint64_t *slot_of(const wf_row_index *index, const search *s) {
     return wf_tensor_row(&index->slots, s->at & (index->slots.count - 1));
 }
 
-// The next row with the id's fingerprint. Without one, the search is at a free slot or its limit.
-static inline size_t next_candidate(const wf_row_index *index, search *s) {
-    for (size_t limit = WF_MIN(index->slots.count, MOST_PROBES); s->at - s->hash < limit;) {
+static size_t probe_limit(const wf_row_index *index) {
+    return WF_MIN(index->slots.count, MOST_PROBES);
+}
+
+static size_t row_in(uint64_t slot) {
+    return (size_t)(uint32_t)slot - 1;
+}
+
+static bool is_candidate(const wf_row_index *index, uint64_t slot, uint64_t hash) {
+    return !((slot ^ hash) & fingerprint_mask) & (row_in(slot) < index->ids.count);
+}
+
+static bool is_same_id(const wf_row_index *index, const uint64_t *a, const uint64_t *b) {
+    return a[0] == b[0] && (!is_wide(index) || a[1] == b[1]);
+}
+
+// The id's row. Without one, the search is left at a free slot or its limit.
+static size_t finish(const wf_row_index *index, search *s) {
+    for (; s->at - s->hash < probe_limit(index); s->at++) {
         uint64_t slot = *slot_of(index, s);
-        size_t row = (size_t)(uint32_t)slot - 1;
         if (slot == 0)
             break;
-        s->at++;
-        if (!((slot ^ s->hash) & fingerprint_mask) && row < index->ids.count)
-            return row;
+        if (is_candidate(index, slot, s->hash) &&
+            is_same_id(index, wf_tensor_row(&index->ids, row_in(slot)), s->id))
+            return row_in(slot);
     }
     return WF_NO_ROW;
 }
 
-// The id's row, from the candidate `row` on.
-static inline size_t confirm(const wf_row_index *index, search *s, size_t row) {
-    for (; row != WF_NO_ROW; row = next_candidate(index, s)) {
-        const uint64_t *id = wf_tensor_row(&index->ids, row);
-        if (id[0] == s->id[0] && (!is_wide(index) || id[1] == s->id[1]))
-            break;
+// ---- Searching for many ids, in passes that each ask for the memory that the next one reads
+
+static void hash_all(const wf_row_index *shared, const uint64_t *ids, size_t count,
+                     uint64_t *hashes) {
+    const wf_row_index index = *shared; // The compiler knows that no store changes a copy.
+    const void *wanted[WF_INDEX_BATCH];
+    size_t words = is_wide(&index) ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        search s = search_for(&index, ids + i * words);
+        hashes[i] = s.hash;
+        wanted[i] = slot_of(&index, &s);
     }
-    return row;
+    wf_prefetch_all(wanted, count);
 }
 
-// Each pass asks for the memory that the next one reads, so that the cache misses overlap.
-void wf_row_index_find(const wf_row_index *index, const uint64_t *ids, size_t count,
-                       const wf_tensor_rows *values, size_t *rows) {
-    search searches[WF_INDEX_BATCH];
+// Sets each search's first candidate. Where a search ends cannot be predicted, so nothing branches
+// on it: each round takes one probe for all that go on.
+static void probe_all(const wf_row_index *shared, const uint64_t *hashes, size_t count,
+                      size_t *rows) {
+    const wf_row_index index = *shared;
+    uint32_t going[WF_INDEX_BATCH];
+    bool goes_on[WF_INDEX_BATCH];
+    for (uint32_t i = 0; i < count; i++)
+        going[i] = i;
+    for (size_t probe = 0; count && probe < probe_limit(&index); probe++) {
+        for (size_t j = 0; j < count; j++) {
+            uint32_t i = going[j];
+            uint64_t slot = *slot_of(&index, &(search){.at = hashes[i] + probe});
+            bool found = is_candidate(&index, slot, hashes[i]);
+            rows[i] = row_in(slot) | ((size_t)found - 1); // or WF_NO_ROW
+            goes_on[j] = (slot != 0) & !found;
+        }
+        // Apart from the loads, which would wait for each store whose address they decide.
+        size_t left = 0;
+        for (size_t j = 0; j < count; j++) {
+            going[left] = going[j];
+            left += goes_on[j];
+        }
+        count = left;
+        // Many of those will run on into the next cache line.
+        for (size_t j = 0; probe % LINE_SLOTS == 0 && j < count; j++)
+            __builtin_prefetch(
+                slot_of(&index, &(search){.at = hashes[going[j]] + probe + LINE_SLOTS}));
+    }
+}
+
+static void confirm_all(const wf_row_index *shared, const uint64_t *ids, size_t count,
+                        size_t *rows) {
+    const wf_row_index index = *shared;
+    const void *stored[WF_INDEX_BATCH];
+    uint32_t places[WF_INDEX_BATCH];
+    size_t candidates = 0, words = is_wide(&index) ? 2 : 1;
+    for (uint32_t i = 0; i < count; i++) {
+        places[candidates] = i;
+        candidates += rows[i] != WF_NO_ROW;
+    }
+    for (size_t j = 0; j < candidates; j++)
+        stored[j] = wf_tensor_row(&index.ids, rows[places[j]]);
+    wf_prefetch_all(stored, candidates);
+    for (size_t j = 0; j < candidates; j++) {
+        const uint64_t *id = ids + places[j] * words;
+        if (!is_same_id(&index, stored[j], id)) {
+            search s = search_for(shared, id);
+            rows[places[j]] = finish(shared, &s);
+        }
+    }
+}
+
+void wf_row_index_find(const wf_row_index *index, const uint64_t *ids, size_t count, size_t *rows) {
+    uint64_t hashes[WF_INDEX_BATCH];
     size_t words = is_wide(index) ? 2 : 1;
-    for (size_t i = 0; i < count; i++) {
-        searches[i] = search_for(index, ids + i * words);
-        __builtin_prefetch(slot_of(index, &searches[i]));
+    for (size_t first = 0; first < count; first += WF_INDEX_BATCH) {
+        size_t batch = WF_MIN(count - first, WF_INDEX_BATCH);
+        hash_all(index, ids + first * words, batch, hashes);
+        probe_all(index, hashes, batch, rows + first);
+        confirm_all(index, ids + first * words, batch, rows + first);
     }
-    for (size_t i = 0; i < count; i++) {
-        rows[i] = next_candidate(index, &searches[i]);
-        if (rows[i] == WF_NO_ROW)
-            continue;
-        __builtin_prefetch(wf_tensor_row(&index->ids, rows[i]));
-        __builtin_prefetch(wf_tensor_row(values, rows[i]));
-    }
-    for (size_t i = 0; i < count; i++)
-        rows[i] = confirm(index, &searches[i], rows[i]);
 }
 
 // ---- Building
@@ -83,7 +151,7 @@ size_t wf_row_index_slot_count(size_t rows) {
 
 static wf_error *enter(const wf_row_index *index, uint64_t *slots, size_t row) {
     search s = search_for(index, wf_tensor_row(&index->ids, row));
-    size_t twin = confirm(index, &s, next_candidate(index, &s));
+    size_t twin = finish(index, &s);
     if (twin != WF_NO_ROW)
         return wf_fail(WF_BAD_MODEL, "rows %zu and %zu have the same id", twin, row);
     if (s.at - s.hash == MOST_PROBES)

@@ -21,11 +21,16 @@ size_t wf_row_index_slot_count(size_t rows);
 wf_error *wf_row_index_build(wf_row_index *index);
 void wf_row_index_free(const wf_row_index *index);
 
-enum { WF_INDEX_BATCH = 64 };
+enum { WF_INDEX_BATCH = 512 }; // how many ids' cache misses are asked for at once
 
-// Sets rows[i] to the row of the `i`th of at most WF_INDEX_BATCH ids, or to WF_NO_ROW. It starts
-// fetching those rows of `values` too.
-void wf_row_index_find(const wf_row_index *index, const uint64_t *ids, size_t count,
-                       const wf_tensor_rows *values, size_t *rows);
+// A prefetch that misses the TLB holds up the instructions after it, so page walks overlap only in
+// a loop that does nothing else.
+static inline void wf_prefetch_all(const void *const *addresses, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(addresses[i]);
+}
+
+// Sets rows[i] to the row of the `i`th id, or to WF_NO_ROW.
+void wf_row_index_find(const wf_row_index *index, const uint64_t *ids, size_t count, size_t *rows);
 
 #endif

@@ -191,10 +191,9 @@ void wf_rows_find_weights(const wf_rows *rows, const void *ids, size_t begin, si
                           wf_row_room room, float **found) {
     const uint64_t *words = ids;
     if (rows->is_in_place) {
-        if (room.floats)
-            room.floats += begin * room.stride;
         wf_saved_rows_find(&rows->saved, words + begin * (rows->key == WF_ID128 ? 2 : 1),
-                           end - begin, room, (const float **)found + begin);
+                           end - begin, wf_row_room_from(room, begin),
+                           (const float **)found + begin);
     } else if (rows->table.indexed) {
         for (size_t i = begin; i < end; i++)
             found[i] = words[i] < rows->table.size ? wf_rows_at(rows, words[i]) : NULL;

@@ -47,10 +47,9 @@ static wf_error *write_rows(wf_tensor_sink *sink, const void *source, size_t for
     return error;
 }
 
-static wf_error *write_slots(wf_tensor_sink *sink, const wf_rows *rows, void *ids) {
+static wf_error *write_slots(wf_tensor_sink *sink, const wf_rows *rows, const void *ids) {
     wf_row_index index = {
         .ids = {.count = rows->table.size, .row_bytes = wf_dtype_size(rows->key), .base = ids}};
-    wf_rows_list_ids(rows, ids);
     wf_error *error = wf_row_index_build(&index);
     if (!error)
         error = wf_tensor_sink_write(sink, index.slots.base, index.slots.count * sizeof(uint64_t));
@@ -58,11 +57,20 @@ static wf_error *write_slots(wf_tensor_sink *sink, const wf_rows *rows, void *id
     return error;
 }
 
-static wf_error *write_index(wf_tensor_sink *sink, const void *source, size_t count) {
+static wf_error *write_hash(wf_tensor_sink *sink, const wf_rows *rows, const void *ids) {
+    uint64_t hash = wf_hash_bytes(ids, rows->table.size * wf_dtype_size(rows->key), 0);
+    return wf_tensor_sink_write(sink, &hash, sizeof hash);
+}
+
+enum { SLOTS, HASH };
+
+static wf_error *write_from_ids(wf_tensor_sink *sink, const void *source, size_t what) {
     const wf_rows *rows = source;
+    size_t count = rows->table.size;
     void *ids = NULL;
     WF_TRY(wf_pages_alloc(&ids, count, wf_dtype_size(rows->key)));
-    wf_error *error = write_slots(sink, rows, ids);
+    wf_rows_list_ids(rows, ids);
+    wf_error *error = what == SLOTS ? write_slots(sink, rows, ids) : write_hash(sink, rows, ids);
     wf_pages_free(ids, count * wf_dtype_size(rows->key));
     return error;
 }
@@ -87,6 +95,8 @@ wf_error *wf_rows_export(const wf_rows *rows, wf_tensor_writer *writer) {
     if (rows->table.indexed)
         return NULL;
     WF_TRY(wf_rows_save_ids(rows, writer));
+    type = wf_dense_type(WF_ID, WF_SCALAR);
+    WF_TRY(wf_tensor_writer_add(writer, names->ids_hash, &type, write_from_ids, rows, HASH));
     type = wf_dense_type(WF_ID, WF_SHAPE((int64_t)wf_row_index_slot_count(count)));
-    return wf_tensor_writer_add(writer, names->index, &type, write_index, rows, count);
+    return wf_tensor_writer_add(writer, names->index, &type, write_from_ids, rows, SLOTS);
 }

@@ -4,6 +4,7 @@ wf_error *wf_row_names_make(wf_row_names *names, const char *table, wf_arena *ar
     names->values = table;
     WF_TRY(wf_arena_format(arena, &names->ids, "%s:ids", table));
     WF_TRY(wf_arena_format(arena, &names->scales, "%s:scales", table));
+    WF_TRY(wf_arena_format(arena, &names->ids_hash, "%s:ids_hash", table));
     return wf_arena_format(arena, &names->index, "%s:index", table);
 }
 
@@ -16,6 +17,11 @@ static wf_error *open_ids(wf_saved_rows *rows, const wf_row_names *names,
     WF_TRY(wf_tensor_file_rows(saved, names->ids, &type, &index->ids));
     if (!wf_tensor_file_has(saved, names->index))
         return NULL;
+    wf_value hash = {0};
+    type = wf_dense_type(WF_ID, WF_SCALAR);
+    if (wf_tensor_file_has(saved, names->ids_hash))
+        WF_TRY(wf_tensor_file_get(saved, names->ids_hash, &type, &hash));
+    rows->ids_hash = hash.data;
     type = wf_dense_type(WF_ID, WF_SHAPE((int64_t)wf_row_index_slot_count(index->ids.count)));
     return wf_tensor_file_rows(saved, names->index, &type, &index->slots);
 }
@@ -72,33 +78,64 @@ const float *wf_saved_row(const wf_saved_rows *rows, size_t n, float *room) {
     return room;
 }
 
-static void number_rows(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
-                        size_t *numbers) {
-    if (!rows->fixed_rows) {
-        wf_row_index_find(&rows->index, ids, count, &rows->values, numbers);
-        return;
-    }
+void wf_saved_rows_number(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
+                          size_t *numbers) {
+    if (!rows->fixed_rows)
+        wf_row_index_find(&rows->index, ids, count, numbers);
+    else
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = ids[i] < rows->fixed_rows ? ids[i] : WF_NO_ROW;
+}
+
+static void prefetch_rows(const wf_saved_rows *rows, const size_t *numbers, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        numbers[i] = ids[i] < rows->fixed_rows ? ids[i] : WF_NO_ROW;
-        if (numbers[i] != WF_NO_ROW)
-            __builtin_prefetch(wf_tensor_row(&rows->values, numbers[i]));
+        if (numbers[i] == WF_NO_ROW)
+            continue;
+        __builtin_prefetch(wf_tensor_row(&rows->values, numbers[i]));
+        if (rows->scales.count)
+            __builtin_prefetch(wf_tensor_row(&rows->scales, numbers[i]));
     }
+}
+
+static void widen_rows(const wf_saved_rows *rows, const size_t *numbers, size_t count,
+                       wf_row_room room, const float **found) {
+    for (size_t i = 0; i < count; i++) {
+        if (i % WF_INDEX_BATCH == 0)
+            prefetch_rows(rows, numbers + i, WF_MIN(count - i, WF_INDEX_BATCH));
+        float *own = room.floats + i * room.stride;
+        found[i] = numbers[i] == WF_NO_ROW ? NULL : wf_saved_row(rows, numbers[i], own);
+    }
+}
+
+// Which ids are absent cannot be predicted, so they choose without a branch. Row 0 must exist.
+static void point_at_rows(wf_tensor_rows values, const size_t *numbers, size_t count,
+                          const float **found) {
+    for (size_t i = 0; i < count; i++) {
+        size_t present = numbers[i] != WF_NO_ROW;
+        const float *choices[] = {NULL, wf_tensor_row(&values, numbers[i] & -present)};
+        found[i] = choices[present];
+    }
+    wf_prefetch_all((const void *const *)found, count);
+}
+
+void wf_saved_rows_read(const wf_saved_rows *rows, const size_t *numbers, size_t count,
+                        wf_row_room room, const float **found) {
+    if (rows->values.count == 0)
+        for (size_t i = 0; i < count; i++)
+            found[i] = NULL;
+    else if (wf_saved_rows_are_narrow(rows))
+        widen_rows(rows, numbers, count, room, found);
+    else
+        point_at_rows(rows->values, numbers, count, found);
 }
 
 void wf_saved_rows_find(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
                         wf_row_room room, const float **found) {
     size_t words = rows->key == WF_ID128 ? 2 : 1;
-    bool narrow = wf_saved_rows_are_narrow(rows);
     for (size_t first = 0; first < count; first += WF_INDEX_BATCH) {
         size_t numbers[WF_INDEX_BATCH];
         size_t batch = WF_MIN(count - first, WF_INDEX_BATCH);
-        number_rows(rows, ids + first * words, batch, numbers);
-        for (size_t i = 0; rows->scales.count && i < batch; i++)
-            if (numbers[i] != WF_NO_ROW)
-                __builtin_prefetch(wf_tensor_row(&rows->scales, numbers[i]));
-        for (size_t i = 0; i < batch; i++) {
-            float *own = narrow ? room.floats + (first + i) * room.stride : NULL;
-            found[first + i] = numbers[i] == WF_NO_ROW ? NULL : wf_saved_row(rows, numbers[i], own);
-        }
+        wf_saved_rows_number(rows, ids + first * words, batch, numbers);
+        wf_saved_rows_read(rows, numbers, batch, wf_row_room_from(room, first), found + first);
     }
 }

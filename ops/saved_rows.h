@@ -5,9 +5,9 @@
 #include "ops/row_index.h"
 #include "runtime/state.h"
 
-// What a table's tensors are called. Only an export has the last two.
+// What a table's tensors are called. Only an export has the last three.
 typedef struct {
-    const char *values, *ids, *scales, *index;
+    const char *values, *ids, *scales, *index, *ids_hash;
 } wf_row_names;
 
 wf_error *wf_row_names_make(wf_row_names *names, const char *table, wf_arena *arena);
@@ -27,12 +27,13 @@ typedef struct {
     wf_tensor_rows values, scales;
     wf_row_index index; // a checkpoint has no slots until they are built
     bool owns_slots;
+    const uint64_t *ids_hash; // NULL in a checkpoint
 } wf_saved_rows;
 
 // Checks the tensors' types, and reads none of their bytes.
 wf_error *wf_saved_rows_open(wf_saved_rows *rows, const wf_row_names *names,
                              const wf_tensor_file *saved);
-// Makes ready for wf_saved_rows_find, which an export already is.
+// Makes ready for searching, which an export already is.
 wf_error *wf_saved_rows_index(wf_saved_rows *rows);
 void wf_saved_rows_free(const wf_saved_rows *rows);
 
@@ -49,7 +50,23 @@ typedef struct {
     size_t stride;
 } wf_row_room;
 
-// Sets found[i] likewise for each of the ids, to NULL if it has no row.
+static inline wf_row_room wf_row_room_from(wf_row_room room, size_t first) {
+    return (wf_row_room){room.floats ? room.floats + first * room.stride : NULL, room.stride};
+}
+
+// Whether every id has the same row in both, as it does in hash tables that were trained together.
+static inline bool wf_saved_rows_numbered_alike(const wf_saved_rows *a, const wf_saved_rows *b) {
+    return a->ids_hash && b->ids_hash && *a->ids_hash == *b->ids_hash &&
+           a->values.count == b->values.count;
+}
+
+// Sets numbers[i] to the row of each of the ids, or to WF_NO_ROW.
+void wf_saved_rows_number(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
+                          size_t *numbers);
+// Sets found[i] to the weights of each such row, as wf_saved_row gives them, or to NULL.
+void wf_saved_rows_read(const wf_saved_rows *rows, const size_t *numbers, size_t count,
+                        wf_row_room room, const float **found);
+// Does both.
 void wf_saved_rows_find(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
                         wf_row_room room, const float **found);
 

@@ -138,6 +138,10 @@ static wf_error *run_variable(wf_run *run) {
     return NULL;
 }
 
+static bool is_frozen(const wf_node *node) {
+    return node->is_frozen;
+}
+
 const wf_op wf_variable_op = {
     .name = "variable",
     .family = "State",
@@ -155,6 +159,7 @@ const wf_op wf_variable_op = {
     .attrs_size = sizeof(variable_attrs),
     .infer = infer_variable,
     .run = run_variable,
+    .state_is_fixed = is_frozen,
     .state = &(const wf_state_def){.size = sizeof(variable),
                                    .create = create_variable,
                                    .destroy = destroy_variable,

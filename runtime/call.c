@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include "runtime/constants.h"
 #include "runtime/fit.h"
 #include "runtime/not_finite.h"
 #include "runtime/thread.h"
@@ -216,7 +217,9 @@ static wf_error *fold(wf_call *call) {
     if (call->folded == generation)
         return NULL;
     wf_ahead_discard(&call->ahead); // It was made from the old values.
-    WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
+    wf_constants *shared = call->plan->constants;
+    WF_TRY(shared ? wf_constants_lend(shared, &call->context->session->env, &call->frame)
+                  : wf_frame_run_stage(&call->frame, WF_STAGE_FOLDED));
     call->folded = generation;
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include "base/float_mode.h"
+#include "runtime/constants.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 
@@ -8,6 +9,7 @@ static wf_error *build_program(const wf_graph *graph, const wf_request *request,
                                wf_program *program) {
     wf_builder builder;
     wf_builder_init(&builder, graph, program);
+    builder.read_only = request->read_only;
     const wf_lowering lowering = {request->feeds,       request->fetches,     request->feed_count,
                                   request->fetch_count, request->is_row_wise, wf_emit_repeat};
     wf_lower(&builder, &lowering);
@@ -142,6 +144,8 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(connect_steps(plan));
     WF_TRY(order_commits(plan));
     WF_TRY(mark_wanted(plan, request->quiet_fetches));
+    if (request->read_only)
+        WF_TRY(wf_constants_create(&plan->constants));
     return wf_plan_memory(plan);
 }
 
@@ -157,7 +161,9 @@ wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_pl
 }
 
 void wf_plan_free(wf_plan *plan) {
-    if (plan)
-        wf_program_free(&plan->program);
+    if (!plan)
+        return;
+    wf_constants_free(plan->constants);
+    wf_program_free(&plan->program);
     wf_free(plan);
 }

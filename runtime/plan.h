@@ -7,7 +7,7 @@
 
 // When a node runs. A pure node takes the latest stage among its inputs.
 typedef enum {
-    WF_STAGE_FOLDED, // once, in a call's first run
+    WF_STAGE_FOLDED, // once, in a call's first run; in a read-only plan, once for all its calls
     WF_STAGE_SOURCE, // its output is the source's batch
     WF_STAGE_AHEAD,  // for each batch, in the background, before its run starts
     WF_STAGE_FED,    // its output is the caller's
@@ -40,6 +40,8 @@ typedef struct {
     bool read_only;       // the state will never change; wf_session_plan sets this
 } wf_request;
 
+typedef struct wf_constants wf_constants; // runtime/constants.h
+
 typedef struct {
     wf_program program;
     wf_step *steps;
@@ -51,6 +53,7 @@ typedef struct {
     bool *wanted;       // for each value
     size_t *storage_of; // for each value
     size_t storage_count;
+    wf_constants *constants; // NULL unless it is read-only
 } wf_plan;
 
 wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan);

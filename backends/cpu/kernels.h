@@ -45,8 +45,9 @@ typedef struct {
     bool transpose_a, transpose_b;
     const float *bias; // [n], or NULL
     wf_unary activation;
-    const float *saved; // [m, n], or NULL
-    float *c;           // [m, n]
+    const float *saved;    // [m, n], or NULL
+    float *c;              // [m, n]
+    const float *packed_b; // NULL, or what gemm_pack_b made of b; it changes only the speed
 } wf_gemm;
 
 // out[bag] = the sum over the bag's entries e, in order, of weights[e] * row(index[e]).
@@ -120,6 +121,10 @@ typedef struct {
     // `scratch` holds gemm_scratch_bytes(gemm) bytes, aligned to a cache line.
     size_t (*gemm_scratch_bytes)(const wf_gemm *gemm);
     void (*gemm)(const wf_gemm *gemm, void *scratch, wf_workers *workers);
+    // Lays b out as gemm reads it fastest, for a b that many products share. These two read only n,
+    // k, b and transpose_b. The size is 0 where there is nothing to gain.
+    size_t (*gemm_packed_floats)(const wf_gemm *gemm);
+    void (*gemm_pack_b)(const wf_gemm *gemm, float *packed);
 
     // x is [batch, fields, dim]. fm's y is [batch]; dx = its gradient, plus `addend` if not NULL.
     void (*fm)(const float *x, size_t batch, size_t fields, size_t dim, float *y);

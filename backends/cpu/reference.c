@@ -117,9 +117,13 @@ static void sum_each_column(const float *x, size_t rows, size_t columns, size_t 
         y[c] = strided_sum(x, c, rows, stride);
 }
 
-static size_t gemm_scratch_bytes(const wf_gemm *gemm) {
+static size_t gemm_needs_no_memory(const wf_gemm *gemm) {
     (void)gemm;
     return 0;
+}
+
+static void gemm_pack_b(const wf_gemm *gemm, float *packed) {
+    (void)gemm, (void)packed;
 }
 
 static void gemm_rows(void *context, size_t begin, size_t end) {
@@ -350,8 +354,10 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .all_finite = all_finite,
     .sum_each_row = sum_each_row,
     .sum_each_column = sum_each_column,
-    .gemm_scratch_bytes = gemm_scratch_bytes,
+    .gemm_scratch_bytes = gemm_needs_no_memory,
     .gemm = gemm,
+    .gemm_packed_floats = gemm_needs_no_memory,
+    .gemm_pack_b = gemm_pack_b,
     .fm = fm,
     .fm_gradient = fm_gradient,
     .dot_interaction = dot_interaction,

@@ -62,6 +62,7 @@ TEST(saved_tensors_read_back_aligned) {
     for (size_t i = 0; i < IDS; i++)
         right += ((uint64_t *)value.data)[i] == i;
     CHECK(right == IDS);
+    CHECK(((char *)value.data - bytes) % WF_CACHE_LINE == 0);
     CHECK(wf_tensor_file_has(file, "ids") && !wf_tensor_file_has(file, "id"));
     CHECK_FAILS(wf_tensor_file_get(file, "id", &ids_type, &value), "\"id\" is missing");
     CHECK_FAILS(wf_tensor_file_get(file, "step", &weights_type, &value),

@@ -234,7 +234,7 @@ static wf_tensor_rows words(const uint64_t *data, size_t count) {
 
 static size_t row_of(const wf_row_index *index, uint64_t id) {
     size_t row = 0;
-    wf_row_index_find(index, &id, 1, &index->ids, &row);
+    wf_row_index_find(index, &id, 1, &row);
     return row;
 }
 
@@ -258,6 +258,16 @@ TEST(new_rows_change_only_their_own_slots) {
     ids[ROWS - 1] = ids[3];
     CHECK_FAILS(wf_row_index_build(&after), "rows 3 and 95 have the same id");
     wf_row_index_free(&after);
+}
+
+TEST(an_id_is_found_past_another_row_with_its_fingerprint) {
+    const uint64_t ids[] = {5, 6}, hash = wf_mix64(6);
+    uint64_t slots[SLOTS] = {0};
+    slots[hash % SLOTS] = hash >> 32 << 32 | 1;
+    const wf_row_index index = {words(ids, 2), words(slots, SLOTS)};
+    CHECK(row_of(&index, 6) == WF_NO_ROW);
+    slots[(hash + 1) % SLOTS] = hash >> 32 << 32 | 2;
+    CHECK(row_of(&index, 6) == 1);
 }
 
 TEST(a_damaged_index_never_gives_another_ids_row) {

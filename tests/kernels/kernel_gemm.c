@@ -100,12 +100,26 @@ static void check_against_separate_kernels(const wf_cpu_kernels *k, wf_gemm g) {
     expect("epilogue", k, &g, multiply(k, g, &backwards), c, 0);
 }
 
+static void check_against_unpacked(const wf_cpu_kernels *k, wf_gemm g) {
+    wf_gemm packed = g;
+    float *panels = array_new(k->gemm_packed_floats(&g), sizeof *panels);
+    k->gemm_pack_b(&(wf_gemm){.n = g.n, .k = g.k, .b = g.b, .transpose_b = g.transpose_b}, panels);
+    packed.packed_b = panels;
+    if (k->gemm_packed_floats(&g)) // Then only the packed form is read.
+        packed.b = array_random(g.k * g.n, 1, 2);
+    expect("packed", k, &g, multiply(k, packed, NULL), multiply(k, g, NULL), 0);
+}
+
 TEST(gemm_matches_the_reference) {
     check_products(check_against_reference);
 }
 
 TEST(gemm_has_the_bits_of_separate_kernels_in_any_order_of_tiles) {
     check_products(check_against_separate_kernels);
+}
+
+TEST(gemm_has_the_same_bits_from_a_packed_b) {
+    check_products(check_against_unpacked);
 }
 
 TEST(a_row_does_not_depend_on_its_batch) {

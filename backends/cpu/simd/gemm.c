@@ -24,9 +24,19 @@ typedef struct {
     size_t bands, spans, group_spans;
 } pass;
 
+static bool is_worth_packing(const wf_gemm *g) {
+    return g->n > 1;
+}
+
+static size_t even_depth(const wf_gemm *g) {
+    return wf_divide_up(g->k, wf_divide_up(g->k, PASS_DEPTH));
+}
+
 // The same product, in the form that is quickest to compute.
 static wf_gemm simplify(const wf_gemm *gemm) {
     wf_gemm g = *gemm;
+    if (!is_worth_packing(&g))
+        g.packed_b = NULL;
     if (g.n == 1 || g.k == 1)
         g.transpose_b = false;
     if (g.n == 1 && g.transpose_a && !g.bias) {
@@ -46,7 +56,7 @@ static size_t first_packed_column(const wf_gemm *g) {
     // sets.
     enum { FEW_ROWS = 32, NARROW = 4 * WF_PANEL_COLUMNS };
     bool in_place = g->m <= FEW_ROWS || (g->n <= NARROW && g->n % WF_LANES == 0);
-    if (g->transpose_b || !in_place)
+    if (g->packed_b || g->transpose_b || !in_place)
         return 0;
     // A last panel that ends inside a vector cannot be read in place.
     return g->n % WF_LANES ? g->n - g->n % WF_PANEL_COLUMNS : g->n;
@@ -58,7 +68,7 @@ static size_t packed_panels(const wf_gemm *g) {
 
 size_t WF_SIMD(gemm_scratch_bytes)(const wf_gemm *gemm) {
     wf_gemm g = simplify(gemm);
-    if (g.m == 0 || is_dot_products(&g))
+    if (g.m == 0 || g.packed_b || is_dot_products(&g))
         return 0;
     return packed_panels(&g) * WF_PANEL_COLUMNS * WF_MIN(g.k, PASS_DEPTH) * sizeof(float);
 }
@@ -123,6 +133,7 @@ static void multiply_block(const pass *p, size_t row, size_t rows, size_t column
         .a_depth_stride = depth_stride,
         .b = packed ? panel_at(p, column) : g->b + p->first_k * g->n + column,
         .b_stride = packed ? WF_PANEL_COLUMNS : g->n,
+        .b_panel_stride = WF_PANEL_COLUMNS * (packed ? p->depth : 1),
         .c = g->c + at,
         .c_stride = g->n,
         .resume = p->first_k > 0,
@@ -137,7 +148,8 @@ static void multiply_cell(const pass *p, size_t band, size_t span) {
     const wf_gemm *g = &p->gemm;
     size_t row = band * BAND_ROWS, rows = WF_MIN(g->m - row, BAND_ROWS);
     size_t first = span * WF_SPAN_COLUMNS, end = WF_MIN(first + WF_SPAN_COLUMNS, g->n);
-    bool whole_span = rows == 1 && first + WF_SPAN_COLUMNS <= p->first_packed;
+    bool whole_span = rows == 1 && end - first == WF_SPAN_COLUMNS &&
+                      (end <= p->first_packed || first >= p->first_packed);
     size_t step = whole_span ? WF_SPAN_COLUMNS : WF_PANEL_COLUMNS;
     for (size_t column = first; column < end; column += step)
         multiply_block(p, row, rows, column, WF_MIN(end - column, step));
@@ -180,6 +192,24 @@ static size_t cells_per_tile(const pass *p) {
     return wf_divide_up(TILE_FMAS, rows * vectors * WF_MAX(p->depth, LEAST_DEPTH));
 }
 
+// A packed b is the panels of each pass in turn. This is the size of those for `depth` of its rows.
+static size_t packed_floats(const wf_gemm *g, size_t depth) {
+    return wf_round_up(g->n, WF_PANEL_COLUMNS) * depth;
+}
+
+size_t WF_SIMD(gemm_packed_floats)(const wf_gemm *gemm) {
+    return is_worth_packing(gemm) ? packed_floats(gemm, gemm->k) : 0;
+}
+
+void WF_SIMD(gemm_pack_b)(const wf_gemm *gemm, float *packed) {
+    pass p = {.gemm = *gemm};
+    for (; is_worth_packing(gemm) && p.first_k < gemm->k; p.first_k += p.depth) {
+        p.depth = WF_MIN(gemm->k - p.first_k, even_depth(gemm));
+        p.panels = packed + packed_floats(gemm, p.first_k);
+        pack_panels(&p, 0, wf_divide_up(gemm->n, WF_PANEL_COLUMNS));
+    }
+}
+
 static void multiply_in_passes(const wf_gemm *g, void *scratch, wf_workers *workers) {
     pass p = {
         .gemm = *g,
@@ -188,12 +218,14 @@ static void multiply_in_passes(const wf_gemm *g, void *scratch, wf_workers *work
         .bands = wf_divide_up(g->m, BAND_ROWS),
         .spans = wf_divide_up(g->n, WF_SPAN_COLUMNS),
     };
-    size_t even_depth = wf_divide_up(g->k, wf_divide_up(g->k, PASS_DEPTH));
-    p.group_spans = GROUP_FLOATS / (even_depth * WF_SPAN_COLUMNS);
+    p.group_spans = GROUP_FLOATS / (even_depth(g) * WF_SPAN_COLUMNS);
     for (; p.first_k < g->k; p.first_k += p.depth) {
-        p.depth = WF_MIN(g->k - p.first_k, even_depth);
-        wf_parallel_for(workers, packed_panels(g), wf_grain(p.depth * WF_PANEL_COLUMNS),
-                        pack_panels, &p);
+        p.depth = WF_MIN(g->k - p.first_k, even_depth(g));
+        if (g->packed_b)
+            p.panels = (float *)g->packed_b + packed_floats(g, p.first_k);
+        else
+            wf_parallel_for(workers, packed_panels(g), wf_grain(p.depth * WF_PANEL_COLUMNS),
+                            pack_panels, &p);
         wf_parallel_for(workers, p.bands * p.spans, cells_per_tile(&p), multiply_cells, &p);
     }
 }

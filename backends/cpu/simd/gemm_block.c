@@ -24,7 +24,10 @@ WF_INLINE void accumulate(const wf_gemm_block *block, wf_vec *sums, size_t first
         wf_vec b_row[WF_SPAN_VECTORS];
         WF_UNROLL
         for (size_t v = 0; v < vectors; v++)
-            b_row[v] = wf_vec_load(b + p * block->b_stride + v * WF_LANES, WF_LANES);
+            b_row[v] =
+                wf_vec_load(b + p * block->b_stride + v / WF_PANEL_VECTORS * block->b_panel_stride +
+                                v % WF_PANEL_VECTORS * WF_LANES,
+                            WF_LANES);
         WF_UNROLL
         for (size_t r = 0; r < rows; r++) {
             wf_vec factor = wf_vec_splat(a[p * block->a_depth_stride + r * block->a_row_stride]);

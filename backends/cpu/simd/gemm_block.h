@@ -22,7 +22,7 @@ typedef struct {
     const float *a;
     size_t a_row_stride, a_depth_stride;
     const float *b; // its rows are read in whole vectors
-    size_t b_stride;
+    size_t b_stride, b_panel_stride;
     float *c;
     size_t c_stride;
     bool resume; // c holds the sums over an earlier range of k

@@ -15,6 +15,8 @@
     X(sum_each_column)                                                                             \
     X(gemm_scratch_bytes)                                                                          \
     X(gemm)                                                                                        \
+    X(gemm_packed_floats)                                                                          \
+    X(gemm_pack_b)                                                                                 \
     X(fm)                                                                                          \
     X(fm_gradient)                                                                                 \
     X(dot_interaction)                                                                             \

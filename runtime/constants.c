@@ -1,0 +1,38 @@
+#include "runtime/constants.h"
+
+#include <pthread.h>
+
+struct wf_constants {
+    pthread_mutex_t folding;
+    wf_frame frame; // empty until the values are there
+};
+
+wf_error *wf_constants_create(wf_constants **constants) {
+    WF_TRY(WF_NEW(constants, 1));
+    **constants = (wf_constants){.folding = PTHREAD_MUTEX_INITIALIZER};
+    return NULL;
+}
+
+void wf_constants_free(wf_constants *constants) {
+    if (constants)
+        wf_frame_free(&constants->frame);
+    wf_free(constants);
+}
+
+static wf_error *fold(wf_frame *own, const wf_environment *env, const wf_frame *like) {
+    wf_error *error = wf_frame_init(own, like->plan, env, like->states, NULL);
+    if (!error)
+        error = wf_frame_run_stage(own, WF_STAGE_FOLDED);
+    if (error)
+        wf_frame_free(own);
+    return error;
+}
+
+wf_error *wf_constants_lend(wf_constants *constants, const wf_environment *env, wf_frame *frame) {
+    pthread_mutex_lock(&constants->folding);
+    wf_error *error = constants->frame.plan ? NULL : fold(&constants->frame, env, frame);
+    pthread_mutex_unlock(&constants->folding);
+    if (!error)
+        wf_frame_borrow(frame, &constants->frame, WF_STAGE_FOLDED);
+    return error;
+}

@@ -238,7 +238,8 @@ static wf_error *reload(weft_server *server, const char *path, bool *changed) {
         WF_TRY(wf_thread_start(&server->sweeper, "weft-sweeper", sweep, server));
     server->has_sweeper = true;
     wf_model_files *files = NULL;
-    WF_TRY(wf_model_files_open(path, WF_VERIFY_ALL, server->newest->files, &files));
+    wf_model_depth depth = server->options.in_memory ? WF_COPY_ALL : WF_VERIFY_ALL;
+    WF_TRY(wf_model_files_open(path, depth, server->newest->files, &files));
     if (wf_model_files_same(files, server->newest->files)) {
         wf_model_files_close(files);
         return NULL;

@@ -18,7 +18,8 @@ wf_error *wf_read_session_options(const weft_session_options *given, wf_session_
         .kernels = options.kernels,
         .warm_start = {options.warm_start, options.on_notice, options.user},
         .read_only = options.read_only,
-        .verify = options.verify};
+        .verify = options.verify,
+        .in_memory = options.in_memory};
     wf_registry_offer(options.registry, source);
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }

@@ -510,6 +510,11 @@ typedef struct weft_session_options {
      * not read through to check the checksum. This checks it. Other models are always checked.
      */
     bool verify;
+    /**
+     * With `read_only`, and for a server: copies the files into the process's own memory, on huge
+     * pages, and checks them. Opening is slower, and lookups are faster and never wait for a disk.
+     */
+    bool in_memory;
 } weft_session_options;
 
 /** Starts a new model. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,7 +17,9 @@ enum { MOST_CHEAP_BYTES = 16 << 20 };
 static void release(wf_mapped_file *file) {
     if (!file || atomic_fetch_sub(&file->references, 1) > 1)
         return;
-    if (file->bytes)
+    if (file->copied)
+        wf_pages_free(file->bytes, file->size);
+    else if (file->bytes)
         munmap(file->bytes, file->size);
     wf_free(file);
 }
@@ -56,6 +59,17 @@ static wf_error *map_file(int folder, const char *name, wf_mapped_file **mapped)
     return error;
 }
 
+// A page cache seldom has huge pages, and without them most lookups wait for a page walk too.
+static wf_error *copy_into_memory(wf_mapped_file *file) {
+    void *copy = NULL;
+    WF_TRY(wf_pages_alloc(&copy, file->size, 1));
+    memcpy(copy, file->bytes, file->size);
+    munmap(file->bytes, file->size);
+    file->bytes = copy;
+    file->copied = true;
+    return NULL;
+}
+
 static bool verify(wf_mapped_file *file, wf_listed_file listed) {
     if (!file->verified)
         file->verified = wf_hash_bytes(file->bytes, file->size, 0) == listed.checksum;
@@ -81,6 +95,8 @@ static wf_error *map_listed(int folder, wf_model_depth depth, wf_model_files *mo
     if (file->size != listed.size)
         return wf_fail(WF_BAD_MODEL, "%s is damaged: it has %zu bytes, but was saved with %" PRIu64,
                        name.text, file->size, listed.size);
+    if (depth == WF_COPY_ALL)
+        WF_TRY(copy_into_memory(file));
     bool trusted = depth == WF_VERIFY_CHEAPLY && model->manifest.for_serving &&
                    index != WF_GRAPH_FILE && file->size > MOST_CHEAP_BYTES;
     if (!trusted && !verify(file, listed))

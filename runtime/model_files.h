@@ -11,7 +11,7 @@ typedef struct {
     atomic_size_t references; // models with a file in common may share its mapping
     void *bytes;
     size_t size;
-    bool verified;
+    bool verified, copied;
 } wf_mapped_file;
 
 typedef struct {
@@ -24,6 +24,7 @@ typedef enum {
     WF_GRAPH_ONLY,
     WF_VERIFY_CHEAPLY, // only the sizes of an export's large files are checked
     WF_VERIFY_ALL,
+    WF_COPY_ALL, // verified copies take the mappings' place
 } wf_model_depth;
 
 // Maps the model at `path`. It shares the mappings of equal files in `known`, which may be NULL,

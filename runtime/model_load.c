@@ -73,6 +73,8 @@ wf_error *wf_model_open_files(wf_model_files *files, const wf_graph_source *sour
 }
 
 static wf_model_depth depth_for(const wf_session_options *options) {
+    if (options->read_only && options->in_memory)
+        return WF_COPY_ALL;
     return options->read_only && !options->verify ? WF_VERIFY_CHEAPLY : WF_VERIFY_ALL;
 }
 

@@ -24,7 +24,8 @@ typedef struct {
     const char *kernels; // see wf_cpu_kernels_find
     wf_warm_start warm_start;
     bool read_only;
-    bool verify; // checks all of an export's state, even if it is only mapped
+    bool verify;    // checks all of an export's state, even if it is only mapped
+    bool in_memory; // a read-only session reads copies of its files
 } wf_session_options;
 
 typedef struct weft_session {

@@ -1,7 +1,12 @@
-// The timed parts of bench/serve, each of which prints lines of JSON:
-//   serve_timer fetch   MODEL REQUESTS OUTPUT                    writes the output's raw data
-//   instead serve_timer latency MODEL REQUESTS INDICES PEER PEER_MODEL serve_timer threads MODEL
-//   REQUESTS serve_timer reload  MODEL REQUESTS NEXT_MODEL...
+// The timed parts of bench/serve. All but `fetch`, which writes raw data, print lines of JSON.
+//
+//   serve_timer fetch   MODEL REQUESTS OUTPUT
+//
+//   serve_timer latency MODEL REQUESTS INDICES PEER PEER_MODEL
+//
+//   serve_timer threads MODEL REQUESTS
+//
+//   serve_timer reload  MODEL REQUESTS NEXT_MODEL...
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,7 +30,7 @@ static void write_output(const weft_value *value) {
 
 // ---- latency
 
-enum { IDS, TEXT, PEER, SIDES };
+enum { IDS, TEXT, MAPPED, PEER, SIDES };
 
 // Also the warm-up: it takes every side through every request.
 static void compare_scores(scorer sides[SIDES], const float *expected) {
@@ -91,10 +96,12 @@ static void time_floors(floors *f, size_t rows) {
     }
 }
 
-static void time_latency(weft_server *server, const requests *all, size_t rows, char **peer) {
+static void time_latency(weft_server *server, weft_server *mapped, const requests *all, size_t rows,
+                         char **peer) {
     enum { ROUNDS = 128 };
-    static const char *const names[SIDES] = {"ids", "text", "peer"};
+    static const char *const names[SIDES] = {"ids", "text", "mapped", "peer"};
     scorer sides[SIDES] = {scorer_of_ids(all, rows, server), scorer_of_text(all, rows, server),
+                           scorer_of_ids(all, rows, mapped),
                            scorer_of_peer(all, rows, peer[0], peer[1])};
     compare_scores(sides, requests_fetch(all, server, "click")->data);
     samples times[SIDES] = {0};
@@ -107,7 +114,8 @@ static void time_latency(weft_server *server, const requests *all, size_t rows, 
             take_turn(&sides[side], &times[side]);
             next = sides[side].next;
         }
-        take_turn(&sides[PEER], &times[PEER]);
+        for (size_t side = MAPPED; side <= PEER; side++)
+            take_turn(&sides[side], &times[side]);
         time_floors(&f, rows);
     }
     for (size_t side = 0; side < SIDES; side++)
@@ -160,7 +168,7 @@ static double total_rate(worker *workers, size_t count) {
 }
 
 static void time_threads(weft_server *server, const requests *all, size_t rows) {
-    enum { ROUNDS = 21 };
+    enum { ROUNDS = 101 };
     worker workers[2] = {{.scorer = scorer_of_ids(all, rows, server)},
                          {.scorer = scorer_of_ids(all, rows, server)}};
     samples gains = {0};
@@ -196,20 +204,27 @@ static void time_reloads(weft_server *server, const requests *all, char **models
     samples_report(&reloads, "reload", 1);
 }
 
+static weft_server *open_server(const char *model, bool in_memory) {
+    const weft_session_options options = {sizeof options, .in_memory = in_memory};
+    weft_server *server = NULL;
+    or_exit(weft_server_open(model, &options, &server));
+    return server;
+}
+
 int main(int argc, char **argv) {
     static const char usage[] = "usage: serve_timer PART MODEL REQUESTS ...; bench/serve runs it";
     if (argc < 4)
         fail(usage);
     const char *part = argv[1];
-    weft_server *server = NULL;
-    or_exit(weft_server_open(argv[2], NULL, &server));
+    weft_server *server = open_server(argv[2], false);
     requests all = requests_read(server, argv[3]);
     if (strcmp(part, "fetch") == 0 && argc == 5) {
         write_output(requests_fetch(&all, server, argv[4]));
     } else if (strcmp(part, "latency") == 0 && argc == 7) {
         requests_read_indices(&all, argv[4]);
+        weft_server *in_memory = open_server(argv[2], true);
         for (size_t i = 0; i < WF_COUNT(batch_sizes); i++)
-            time_latency(server, &all, batch_sizes[i], argv + 5);
+            time_latency(in_memory, server, &all, batch_sizes[i], argv + 5);
     } else if (strcmp(part, "threads") == 0) {
         for (size_t i = 0; i < WF_COUNT(batch_sizes); i++)
             time_threads(server, &all, batch_sizes[i]);

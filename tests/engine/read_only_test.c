@@ -1,5 +1,7 @@
 // What a read-only session does to go faster: none of it may change a bit.
+#include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/feeds.h"
 #include "ops/table.h"
@@ -203,4 +205,39 @@ static void check_tables(const char *nodes, weft_dtype dtype) {
 TEST(tables_share_a_search_only_if_they_have_the_same_ids) {
     check_tables(TABLES("id"), WEFT_ID);
     check_tables(TABLES("int32"), WEFT_INT32);
+}
+
+// ---- Copies of the files
+
+static void empty_files(const char *pattern) {
+    glob_t found;
+    CHECK(glob(pattern, 0, NULL, &found) == 0);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        CHECK(truncate(found.gl_pathv[i], 0) == 0);
+    globfree(&found);
+}
+
+TEST(a_server_in_memory_no_longer_needs_its_files) {
+    const weft_save_options export = {sizeof export, .for_serving = true};
+    const weft_session_options options = {sizeof options, .in_memory = true};
+    test_model model = test_model_open(TABLES("id"), (test_machine){0});
+    weft_value ids = some_ids(WEFT_ID);
+    weft_server *server = NULL;
+    weft_call *call = NULL;
+    set_rows(&model, "s", 0);
+    CHECK_OK(weft_session_save(model.session, "first", &export));
+    CHECK_OK(weft_server_open("first", &options, &server));
+    CHECK_OK(weft_server_prepare(server, NAMES("ids"), 1, NAMES("y"), 1, &call));
+    empty_files("first/*.safetensors");
+    CHECK_OK(weft_call_run(call, &ids, NULL));
+    CHECK(test_same_bits(weft_call_result(call, 0), run(&model, "ids", &ids, "y")));
+
+    set_rows(&model, "t", 0);
+    CHECK_OK(weft_session_save(model.session, "second", &export));
+    CHECK_OK(weft_server_reload(server, "second", NULL));
+    empty_files("second/*.safetensors");
+    CHECK_OK(weft_call_run(call, &ids, NULL));
+    CHECK(test_same_bits(weft_call_result(call, 0), run(&model, "ids", &ids, "y")));
+    weft_server_free(server);
+    test_model_close(&model);
 }

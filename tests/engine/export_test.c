@@ -170,7 +170,8 @@ TEST(int8_is_used_only_where_it_is_smaller) {
         CHECK_OK(export_as(&model, "export", WEFT_INT8));
         weft_state_info info = table_info("export");
         CHECK(info.precision == (i ? WEFT_INT8 : WEFT_FP16) && info.optimizer_bytes == 0);
-        CHECK(info.bytes == TRAINED_IDS * (8 + (i ? 5 + 4 : 4 * 2)) + 4096 * sizeof(uint64_t));
+        CHECK(info.bytes ==
+              TRAINED_IDS * (8 + (i ? 5 + 4 : 4 * 2)) + (4096 + 1) * sizeof(uint64_t));
         test_model_close(&model);
     }
 }

@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 
+// Values that fit a core's cache are read faster if no other core holds the same lines.
+enum { MOST_PRIVATE_BYTES = 2 << 20 };
+
 struct wf_constants {
     pthread_mutex_t folding;
     wf_frame frame; // empty until the values are there
@@ -28,11 +31,20 @@ static wf_error *fold(wf_frame *own, const wf_environment *env, const wf_frame *
     return error;
 }
 
+static size_t held_bytes(const wf_frame *frame) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < frame->plan->storage_count; i++)
+        bytes += frame->storage[i].data.capacity;
+    return bytes;
+}
+
 wf_error *wf_constants_lend(wf_constants *constants, const wf_environment *env, wf_frame *frame) {
     pthread_mutex_lock(&constants->folding);
     wf_error *error = constants->frame.plan ? NULL : fold(&constants->frame, env, frame);
     pthread_mutex_unlock(&constants->folding);
-    if (!error)
-        wf_frame_borrow(frame, &constants->frame, WF_STAGE_FOLDED);
-    return error;
+    WF_TRY(error);
+    if (held_bytes(&constants->frame) <= MOST_PRIVATE_BYTES)
+        return wf_frame_run_stage(frame, WF_STAGE_FOLDED);
+    wf_frame_borrow(frame, &constants->frame, WF_STAGE_FOLDED);
+    return NULL;
 }

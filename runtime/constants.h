@@ -1,4 +1,4 @@
-// A read-only plan's folded values, which are computed once and shared by all of its calls.
+// A read-only plan's folded values, which all of its calls share unless they are small.
 #ifndef WF_RUNTIME_CONSTANTS_H
 #define WF_RUNTIME_CONSTANTS_H
 

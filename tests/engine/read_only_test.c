@@ -82,18 +82,29 @@ TEST(only_constant_weights_are_packed_and_they_give_the_same_bits) {
     test_model_close(&model);
 }
 
-TEST(calls_share_what_is_folded_from_read_only_weights) {
-    test_model model = test_model_open(LAYERS, (test_machine){0});
+// clang-format off
+#define DOUBLED(shape)                                                                             \
+    INPUT("x", "[-1, 150]") NODE("w", "variable", "", ", 'shape': " shape ", 'init': 1") Y("add", "'w', 'w'", "")
+// clang-format on
+
+static bool calls_share_y(const char *nodes) {
+    test_model model = test_model_open(nodes, (test_machine){0});
     test_model frozen = open_read_only(&model);
     weft_value x = some_floats(1);
-    weft_call *first = test_model_prepare(&frozen, NAMES("x"), NAMES("doubled"));
+    weft_call *first = test_model_prepare(&frozen, NAMES("x"), NAMES("y"));
     CHECK_OK(weft_call_run(first, &x, NULL));
-    const weft_value *second = run(&frozen, "x", &x, "doubled");
-    CHECK(weft_call_result(first, 0)->data == second->data);
+    const weft_value *second = run(&frozen, "x", &x, "y");
+    bool shared = weft_call_result(first, 0)->data == second->data;
     weft_call_free(first);
-    CHECK(test_same_bits(second, run(&model, "x", &x, "doubled")));
+    CHECK(test_same_bits(second, run(&model, "x", &x, "y")));
     test_model_close(&frozen);
     test_model_close(&model);
+    return shared;
+}
+
+TEST(calls_share_what_is_folded_from_read_only_weights_if_it_is_large) {
+    CHECK(calls_share_y(DOUBLED("[1024, 1024]")));
+    CHECK(!calls_share_y(DOUBLED("[8, 8]")));
 }
 
 TEST(weights_that_are_fed_are_not_packed) {

@@ -8,7 +8,7 @@
 
 // When a node runs. A pure node takes the latest stage among its inputs.
 typedef enum {
-    WF_STAGE_FOLDED, // once, in a call's first run
+    WF_STAGE_FOLDED, // once, in a call's first run; in a read-only plan, once for all its calls
     WF_STAGE_SOURCE, // its output is the source's batch
     WF_STAGE_AHEAD,  // for each batch, in the background, before its run starts
     WF_STAGE_FED,    // its output is the caller's
@@ -46,6 +46,8 @@ typedef struct {
     wf_device device;          // as in wf_environment
 } wf_request;
 
+typedef struct wf_constants wf_constants; // runtime/constants.h
+
 typedef struct {
     wf_program program;
     wf_step *steps;
@@ -57,6 +59,7 @@ typedef struct {
     bool *wanted;       // for each value
     size_t *storage_of; // for each value
     size_t storage_count;
+    wf_constants *constants; // NULL unless it is read-only
 } wf_plan;
 
 wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan);

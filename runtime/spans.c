@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/thread.h"
+
 _Thread_local const wf_duty *wf_current_duty;
 
 wf_error *wf_span_log_create(size_t steps, size_t values, size_t threads, wf_span_log **log) {
@@ -40,5 +42,6 @@ void wf_duty_end(wf_span_kind kind, uint64_t began) {
                                                   (uint32_t)duty->step,
                                                   (uint16_t)seat.thread,
                                                   (int8_t)seat.home,
-                                                  kind};
+                                                  kind,
+                                                  seat.thread ? 0 : wf_thread_number()};
 }

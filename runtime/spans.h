@@ -25,6 +25,7 @@ typedef struct {
     uint16_t thread; // the pool's number for it
     int8_t home;
     uint8_t kind;
+    uint32_t caller; // for thread 0, which stands for all callers: its wf_thread_number
 } wf_timed_span;
 
 // Of the items in a step's loops that have a home: how many there were, and how many ran elsewhere.

@@ -138,10 +138,15 @@ wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch) {
     return error ? wf_node_blame_run(stream->node, wf_error_copy(error)) : NULL;
 }
 
-wf_batch *wf_stream_peek(wf_stream *stream, size_t distance) {
+size_t wf_stream_queued(wf_stream *stream) {
     pthread_mutex_lock(&stream->mutex);
-    bool there = distance < stream->count;
+    size_t count = stream->count;
     pthread_mutex_unlock(&stream->mutex);
+    return count;
+}
+
+wf_batch *wf_stream_peek(wf_stream *stream, size_t distance) {
+    bool there = distance < wf_stream_queued(stream);
     return there ? &stream->ring[(stream->head + distance) % stream->capacity] : NULL;
 }
 

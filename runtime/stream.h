@@ -20,6 +20,8 @@ wf_error *wf_stream_head(wf_stream *stream, wf_batch **batch);
 
 // The batch `distance` places after the head, or NULL if it is not there yet.
 wf_batch *wf_stream_peek(wf_stream *stream, size_t distance);
+// How many batches have arrived, with the head.
+size_t wf_stream_queued(wf_stream *stream);
 
 // Once the head is NULL: the batch that found the end. It has no rows, but may have notices.
 wf_batch *wf_stream_end(wf_stream *stream);

@@ -1,6 +1,7 @@
 #include "runtime/thread.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -18,6 +19,14 @@ wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(voi
         return wf_error_recode(wf_fail_errno(failure, "cannot start a thread"), WF_UNAVAILABLE);
     pthread_setname_np(*thread, name);
     return NULL;
+}
+
+uint32_t wf_thread_number(void) {
+    static _Atomic uint32_t numbered;
+    static _Thread_local uint32_t own;
+    if (!own)
+        own = ++numbered;
+    return own;
 }
 
 #if defined(__x86_64__)

@@ -12,6 +12,9 @@
 wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
                           void *argument);
 
+// Tells this thread from the process's others.
+uint32_t wf_thread_number(void);
+
 typedef uint64_t wf_float_mode;
 
 // Makes this thread round to nearest and flush denormals, which are up to a hundred times slower

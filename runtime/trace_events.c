@@ -1,0 +1,116 @@
+#include "runtime/trace_events.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+static void write_string(wf_events *events, const char *string) {
+    wf_json_write_string(&events->text, string, strlen(string));
+}
+
+// Without printf, which would take most of a trace's time.
+static void write_number(wf_text *text, const char *lead, uint64_t number, int decimals) {
+    char digits[24];
+    char *first = digits + sizeof digits;
+    for (int place = 0; number || place <= decimals; place++, number /= 10) {
+        if (place && place == decimals)
+            *--first = '.';
+        *--first = (char)('0' + number % 10);
+    }
+    wf_text_append(text, lead);
+    wf_text_append_bytes(text, first, (size_t)(digits + sizeof digits - first));
+}
+
+// The format counts microseconds. The pool and the sources are the threads of process 1.
+static void open_event(wf_events *events, const char *type, size_t track, uint64_t time) {
+    wf_text_append(&events->text, ",\n{\"ph\":\"");
+    wf_text_append(&events->text, type);
+    write_number(&events->text, "\",\"pid\":1,\"tid\":", track, 0);
+    write_number(&events->text, ",\"ts\":", time - events->origin, 3);
+    wf_text_append(&events->text, ",\"name\":");
+}
+
+void wf_events_start(wf_events *events) {
+    events->origin = wf_clock_nanoseconds();
+    wf_text_append(&events->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+                                  "{\"ph\":\"M\",\"pid\":1,\"tid\":0,\"ts\":0,"
+                                  "\"name\":\"process_name\",\"args\":{\"name\":\"weft\"}}");
+}
+
+void wf_events_free(wf_events *events) {
+    wf_text_free(&events->text);
+    wf_free(events->tracks);
+}
+
+size_t wf_events_find_track(const wf_events *events, wf_track_key key) {
+    for (size_t i = 0; i < events->track_count; i++)
+        if (events->tracks[i].kind == key.kind &&
+            memcmp(events->tracks[i].owner, key.owner, sizeof key.owner) == 0)
+            return i + 1;
+    return 0;
+}
+
+size_t wf_events_add_track(wf_events *events, wf_track_key key, const char *name) {
+    enum { PLACES_OF_A_KIND = 100000 };
+    wf_text *text = &events->text;
+    if (!text->error)
+        text->error = WF_GROW(&events->tracks, &events->track_capacity, events->track_count + 1);
+    if (text->error)
+        return 0;
+    events->tracks[events->track_count++] = key;
+    size_t track = events->track_count;
+    open_event(events, "M", track, events->origin);
+    wf_text_append(text, "\"thread_name\",\"args\":{\"name\":");
+    write_string(events, name);
+    wf_text_append(text, "}}");
+    open_event(events, "M", track, events->origin);
+    wf_text_format(text, "\"thread_sort_index\",\"args\":{\"sort_index\":%zu}}",
+                   (size_t)key.kind * PLACES_OF_A_KIND + track);
+    return track;
+}
+
+void wf_events_open_slice(wf_events *events, wf_slice slice, const char *name, const char *phase) {
+    open_event(events, "X", slice.track, slice.time.begin);
+    write_string(events, name);
+    write_number(&events->text, ",\"dur\":", slice.time.end - slice.time.begin, 3);
+    wf_text_append(&events->text, ",\"cat\":");
+    write_string(events, phase);
+    wf_text_append(&events->text, ",\"args\":{");
+}
+
+void wf_events_close_slice(wf_events *events) {
+    wf_text_append(&events->text, "}}");
+}
+
+// A viewer ties each end of an arrow to the slice around it, so the ends lie just inside theirs.
+static uint64_t inset(wf_slice slice) {
+    enum { MOST_NANOSECONDS = 10 };
+    return WF_MIN((slice.time.end - slice.time.begin) / 2, MOST_NANOSECONDS);
+}
+
+void wf_events_arrow(wf_events *events, wf_slice from, wf_slice to) {
+    static const char naming[] = "\"input\",\"cat\":\"dependency\",\"id\":";
+    open_event(events, "s", from.track, from.time.end - inset(from));
+    write_number(&events->text, naming, ++events->arrows, 0);
+    wf_text_append(&events->text, "}");
+    open_event(events, "f", to.track, to.time.begin + inset(to));
+    write_number(&events->text, naming, events->arrows, 0);
+    wf_text_append(&events->text, ",\"bp\":\"e\"}");
+}
+
+void wf_events_counter(wf_events *events, uint64_t time, const char *subject, const char *unit,
+                       uint64_t value) {
+    open_event(events, "C", 0, time);
+    write_string(events, subject);
+    wf_text_append(&events->text, ",\"args\":{");
+    write_string(events, unit);
+    write_number(&events->text, ":", value, 0);
+    wf_text_append(&events->text, "}}");
+}
+
+void wf_events_mark(wf_events *events, uint64_t time, const char *name) {
+    open_event(events, "i", 0, time);
+    write_string(events, name);
+    wf_text_append(&events->text, ",\"s\":\"g\"}");
+}

@@ -12,6 +12,9 @@
 wf_error *wf_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
                           void *argument);
 
+// Tells this thread from the process's others.
+uint32_t wf_thread_number(void);
+
 // Passes the `spins`th moment of a busy wait. It yields now and then, in case the thread that this
 // one waits for needs its core.
 static inline void wf_thread_spin(unsigned spins) {

@@ -2,6 +2,7 @@
 
 #include "api/feeds.h"
 #include "api/registry.h"
+#include "graph/dot.h"
 #include "graph/json_schema.h"
 #include "runtime/model.h"
 
@@ -50,6 +51,21 @@ weft_error *weft_graph_to_json(const weft_graph *graph, char **json) {
     wf_text text = {0};
     wf_graph_write(wf_from_public_graph(graph), &text);
     return wf_text_finish(&text, json);
+}
+
+weft_error *weft_graph_to_dot(const weft_graph *graph, const weft_dot_options *options,
+                              char **dot) {
+    WF_REQUIRE(graph);
+    WF_REQUIRE(dot);
+    *dot = NULL;
+    weft_dot_options own;
+    wf_device override = {WF_DEVICE_AUTO, WF_ANY_UNIT};
+    wf_text text = {0};
+    WF_TRY(wf_read_options(options, &own, sizeof own));
+    if (own.device)
+        WF_TRY(wf_device_parse_override(own.device, &override));
+    WF_TRY(wf_graph_write_dot(wf_from_public_graph(graph), override, &text));
+    return wf_text_finish(&text, dot);
 }
 
 weft_error *weft_graph_schema(weft_registry *registry, char **json) {

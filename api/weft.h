@@ -336,6 +336,40 @@ WEFT_API void weft_graph_free(weft_graph *graph);
 /** Writes the graph as a file's text, with its comments and settings, for weft_text_free. */
 WEFT_API weft_error *weft_graph_to_json(const weft_graph *graph, char **json);
 
+typedef struct weft_dot_options {
+    size_t size;
+    /** Shown in place of every node's `device`. */
+    const char *device;
+} weft_dot_options;
+
+/** Writes a picture of the graph in Graphviz's DOT language, for weft_text_free. */
+WEFT_API weft_error *weft_graph_to_dot(const weft_graph *graph, const weft_dot_options *options,
+                                       char **dot);
+
+typedef struct weft_plan_options {
+    size_t size;
+    /** These three are as in weft_session_options. */
+    size_t threads;
+    const char *device;
+    const char *topology;
+    /** As in weft_call_prepare. Without any, every placeholder counts as fed. */
+    const char *const *feeds;
+    size_t feed_count;
+    /** Without any, each collection has a plan or, failing those, the nodes that nothing reads. */
+    const char *const *fetches;
+    size_t fetch_count;
+    /** JSON, to which later versions may add, in place of text for people, which they may change.
+     */
+    bool json;
+} weft_plan_options;
+
+/**
+ * Plans as a session would, and writes where each node runs and why, what was fused, and the
+ * estimated time and memory, for weft_text_free. It makes no model and starts no thread.
+ */
+WEFT_API weft_error *weft_graph_describe_plan(const weft_graph *graph,
+                                              const weft_plan_options *options, char **text);
+
 /** Writes the JSON Schema of graph files, for weft_text_free. `registry` may be NULL. */
 WEFT_API weft_error *weft_graph_schema(weft_registry *registry, char **json);
 

@@ -118,6 +118,13 @@ wf_error *wf_device_parse(const char *text, wf_device *device) {
                    wf_quote(text).text);
 }
 
+wf_error *wf_device_parse_override(const char *text, wf_device *device) {
+    WF_TRY(wf_device_parse(text, device));
+    if (device->kind == WF_DEVICE_AUTO)
+        device->kind = WF_DEVICE_CPU;
+    return NULL;
+}
+
 wf_phrase wf_device_text(wf_device device) {
     wf_phrase phrase;
     const char *name = device_names[device.kind];

@@ -107,6 +107,8 @@ typedef struct {
 } wf_device;
 
 wf_error *wf_device_parse(const char *text, wf_device *device);
+// For one that replaces every node's. WF_DEVICE_AUTO would stand for none, so "auto" gives the CPU.
+wf_error *wf_device_parse_override(const char *text, wf_device *device);
 wf_phrase wf_device_text(wf_device device);
 
 // A view: it owns nothing. Data is row-major and contiguous.

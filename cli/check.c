@@ -143,20 +143,45 @@ static status check(job *self) {
     return (self->given->json ? write_json : write_table)(self->out, self->graph);
 }
 
+static status show_plan(const options *given, output *out) {
+    weft_graph *graph = NULL;
+    char *text = NULL;
+    TRY(job_load_graph(given, &graph));
+    weft_plan_options setup = {.size = sizeof setup,
+                               .threads = given->threads,
+                               .device = given->device,
+                               .topology = given->topology,
+                               .json = given->json};
+    status outcome = checked(weft_graph_describe_plan(graph, &setup, &text));
+    if (outcome == STATUS_DONE)
+        output_text(out, text);
+    weft_text_free(text);
+    weft_graph_free(graph);
+    return outcome;
+}
+
 static status perform(const options *given, output *out) {
-    return job_perform(given, out, (weft_context_options){0}, check);
+    if (given->plan)
+        return show_plan(given, out);
+    options own = *given;
+    if (own.topology) // Nothing runs, so another machine's threads would only be started in vain.
+        own.threads = 1;
+    return job_perform(&own, out, (weft_context_options){0}, check);
 }
 
 const verb check_verb = {
     .syntax = {.name = "check",
-               .flags = FLAG_DATA,
+               .flags = FLAG_DATA | FLAG_PLAN,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = 1},
     .summary = "validates a graph and lists its nodes' types",
     .usage = "GRAPH_OR_MODEL [FLAGS]",
     .details = "Loads the graph and plans each of its collections, gradients included, without\n"
-               "running them. Then lists every output's type; -1 is known only at run time.\n",
+               "running them. Then lists every output's type; -1 is known only at run time.\n"
+               "With --plan it shows the plans instead: where each node runs and why, what was\n"
+               "fused, and the estimated time and memory. It then loads no weights.\n",
     .examples = "  weft check deepfm.json\n"
-                "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n",
+                "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n"
+                "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n",
     .perform = perform,
 };

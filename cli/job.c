@@ -50,6 +50,7 @@ static status open_session(const options *given, weft_session_options setup,
     setup.threads = given->threads;
     setup.seed = given->seed;
     setup.device = given->device;
+    setup.topology = given->topology;
     if (given->resume) {
         weft_graph *graph = NULL;
         TRY(job_load_graph(given, &graph));

@@ -9,7 +9,7 @@
 
 static const verb *const verbs[] = {&init_verb,   &train_verb, &eval_verb,    &predict_verb,
                                     &export_verb, &peek_verb,  &inspect_verb, &run_verb,
-                                    &check_verb,  &ops_verb,   NULL};
+                                    &check_verb,  &draw_verb,  &ops_verb,     NULL};
 
 static const char examples[] = "  weft init clicks.csv --label clicked > graph.json\n"
                                "  weft train graph.json --out model\n"

@@ -24,6 +24,7 @@ typedef enum {
     FLAG_INSPECT = 1 << 15,
     FLAG_EXPORT = 1 << 16,
     FLAG_COMMON = 1 << 17, // the flags that every verb takes
+    FLAG_PLAN = 1 << 24,
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -49,6 +50,8 @@ typedef struct {
     const char *precision;
     uint64_t keep;
     bool delta;
+    const char *topology;
+    bool plan;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

@@ -15,6 +15,6 @@ typedef struct {
 } verb;
 
 extern const verb init_verb, train_verb, eval_verb, predict_verb, export_verb, peek_verb,
-    inspect_verb, run_verb, check_verb, ops_verb;
+    inspect_verb, run_verb, check_verb, draw_verb, ops_verb;
 
 #endif

@@ -65,6 +65,11 @@ static inline wf_phase wf_node_phase(const wf_node *node) {
 // "forward", "backward" or "update".
 const char *wf_phase_name(wf_phase phase);
 
+// The device of a user's node, unless `override` replaces it.
+static inline wf_device wf_node_device(const wf_node *node, wf_device override) {
+    return override.kind == WF_DEVICE_AUTO ? node->device : override;
+}
+
 static inline const wf_type *wf_port_type(wf_port port) {
     return &port.node->outputs[port.index].type;
 }

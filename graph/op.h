@@ -126,6 +126,9 @@ struct wf_op {
 
     // For placement and the profiler; see wf_node_work.
     wf_work (*work)(const wf_node_sizes *sizes);
+    // For placement: betters the guess at an output's run-time lengths, which are otherwise those
+    // of the same axes of its inputs. Of `sizes`, only the node and its inputs are set.
+    void (*guess)(const wf_node_sizes *sizes, size_t output, wf_shape *shape);
 
     // Computes the outputs. It changes no state: that waits until nothing can fail any more.
     wf_error *(*run)(wf_run *run);

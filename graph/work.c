@@ -64,3 +64,23 @@ wf_work wf_work_nothing(const wf_node_sizes *sizes) {
     (void)sizes;
     return (wf_work){0};
 }
+
+void wf_guess_entries(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    if (shape->rank != 1)
+        return;
+    shape->dims[0] = 0;
+    for (size_t i = 0; i < sizes->node->input_count; i++)
+        shape->dims[0] += (int64_t)sizes->inputs[i]->entries;
+}
+
+void wf_guess_same_count(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    const wf_shape *declared = &sizes->node->outputs[output].type.shape;
+    int open = shape->rank - 1;
+    while (declared->dims[open] != WF_RUNTIME_DIM)
+        open--;
+    int64_t left = (int64_t)sizes->inputs[0]->entries;
+    for (int axis = 0; axis < shape->rank; axis++)
+        left /= axis == open ? 1 : WF_MAX(shape->dims[axis], 1);
+    shape->dims[open] = left;
+}

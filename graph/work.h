@@ -44,4 +44,9 @@ wf_work wf_work_fill(const wf_node_sizes *sizes);
 // It is a view.
 wf_work wf_work_nothing(const wf_node_sizes *sizes);
 
+// For wf_op.guess: an output of one axis has an item for each entry of the inputs.
+void wf_guess_entries(const wf_node_sizes *sizes, size_t output, wf_shape *shape);
+// Likewise: the output has as many elements as input 0.
+void wf_guess_same_count(const wf_node_sizes *sizes, size_t output, wf_shape *shape);
+
 #endif

@@ -68,6 +68,13 @@ wf_error *wf_click_check_not_saved(const wf_node *node, const wf_tensor_file *sa
     return found ? wf_fail(WF_BAD_MODEL, "it was saved as a click_table") : NULL;
 }
 
+// For an id that has earned its vector. Both of its rows end in a sum of squares.
+static wf_footprint measure_click_table(const wf_node *node) {
+    const wf_click_attrs *attrs = node->attrs;
+    size_t floats = WF_CLICK_HEAD + 1 + (size_t)attrs->dim + 1;
+    return wf_rules_footprint(&attrs->rules, floats * sizeof(float) + WF_MOST_INDEX_BYTES_AN_ID);
+}
+
 static void destroy_click_table(void *state) {
     click_table *self = state;
     wf_embedding_table_op.state->destroy(&self->table);
@@ -128,7 +135,8 @@ const wf_op wf_click_table_op = {
     .state = &(const wf_state_def){.size = sizeof(click_table),
                                    .create = create_click_table,
                                    .destroy = destroy_click_table,
-                                   .save = save_click_table},
+                                   .save = save_click_table,
+                                   .footprint = measure_click_table},
 };
 
 // ---- Reading

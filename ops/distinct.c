@@ -132,6 +132,7 @@ static const wf_op distinct_op = {
     .attrs_size = sizeof(wf_id_order),
     .infer = infer_distinct,
     .work = wf_work_itemized,
+    .guess = wf_guess_entries,
     .run = run_distinct,
 };
 

@@ -162,6 +162,16 @@ static wf_port gemm_gradient(wf_builder *builder, const wf_node *node, size_t in
     return flat ? product : wf_emit_sum_to(builder, product, node->inputs[input]);
 }
 
+static void guess_product(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    product_shapes shapes;
+    wf_error *error = fit_product(sizes->node->attrs, &sizes->inputs[0]->shape,
+                                  &sizes->inputs[1]->shape, &shapes);
+    if (!error) // Guessed inputs need not fit each other.
+        *shape = shapes.result;
+    wf_error_free(error);
+}
+
 static const wf_op gemm_op = {
     .name = "gemm",
     .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE},
@@ -171,6 +181,7 @@ static const wf_op gemm_op = {
     .gradient = gemm_gradient,
     .cost = gemm_cost,
     .work = gemm_work,
+    .guess = guess_product,
     .run = run_gemm,
 };
 

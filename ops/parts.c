@@ -61,6 +61,7 @@ static const wf_op part_op = {
     .attrs_size = sizeof(part),
     .infer = infer_part,
     .gradient = part_gradient,
+    .guess = wf_guess_entries,
     .run = run_part,
 };
 
@@ -137,6 +138,7 @@ static const wf_op unique_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_IDS | WF_TAKES_OTHER, WF_ONE}),
     .outputs = WF_NAMES("values", "index", "counts"),
     .infer = infer_unique,
+    .guess = wf_guess_entries,
     .run = run_unique,
 };
 

@@ -87,6 +87,11 @@ static wf_error *infer_reshape_like(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
+static void guess_like(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    *shape = sizes->inputs[1]->shape;
+}
+
 static const wf_op reshape_like_op = {
     .name = "reshape_like",
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"like", WF_TAKES_FLOAT, WF_ONE}),
@@ -94,6 +99,7 @@ static const wf_op reshape_like_op = {
     .infer = infer_reshape_like,
     .cost = wf_cost_nothing,
     .work = wf_work_nothing,
+    .guess = guess_like,
     .run = run_reshape_like,
 };
 
@@ -119,6 +125,7 @@ static const wf_op reshape_op = {
     .gradient = reshape_gradient,
     .cost = wf_cost_nothing,
     .work = wf_work_nothing,
+    .guess = wf_guess_same_count,
     .run = run_reshape,
 };
 
@@ -152,6 +159,7 @@ static const wf_op flatten_op = {
     .gradient = reshape_gradient,
     .cost = wf_cost_nothing,
     .work = wf_work_nothing,
+    .guess = wf_guess_same_count,
     .run = run_flatten,
 };
 

@@ -168,9 +168,15 @@ static wf_error *infer_records(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
+static void guess_records(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    shape->dims[0] = ((const wf_source_attrs *)sizes->node->origin->attrs)->batch_size;
+}
+
 static const wf_op records_op = {
     .name = "records",
     .infer = infer_records,
+    .guess = guess_records,
     .source = &(const wf_source_def){.open = open_records,
                                      .seek = seek_records,
                                      .next = next_records,

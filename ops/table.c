@@ -119,6 +119,16 @@ static wf_error *create_table(void *state, const wf_node *node, const wf_environ
                           table->rows.stride * sizeof(float));
 }
 
+static wf_footprint measure_table(const wf_node *node) {
+    const table_attrs *attrs = node->attrs;
+    size_t floats = (size_t)attrs->dim;
+    for (size_t slot = 0; slot < attrs->parameter.slot_count; slot++)
+        floats += attrs->parameter.slots[slot].per_row ? 1 : (size_t)attrs->dim;
+    size_t row = floats * sizeof(float) + (attrs->key == KEY_ID128 ? sizeof(wf_id128) : 0);
+    return attrs->rows ? (wf_footprint){.bytes = (size_t)attrs->rows * row}
+                       : wf_rules_footprint(&attrs->rules, row);
+}
+
 static void destroy_table(void *state) {
     wf_embedding_table *table = state;
     wf_policy_free(&table->policy);
@@ -201,7 +211,8 @@ const wf_op wf_embedding_table_op = {
     .state = &(const wf_state_def){.size = sizeof(wf_embedding_table),
                                    .create = create_table,
                                    .destroy = destroy_table,
-                                   .save = save_table},
+                                   .save = save_table,
+                                   .footprint = measure_table},
 };
 
 // ---- Upkeep

@@ -30,11 +30,24 @@ wf_error *wf_rules_check(wf_table_rules *rules) {
     return NULL;
 }
 
+static size_t filter_bytes(const wf_table_rules *rules) {
+    return rules->admit_count > 1 ? wf_sightings_bytes((size_t)rules->admit_bytes) : 0;
+}
+
+wf_footprint wf_rules_footprint(const wf_table_rules *rules, size_t row_bytes) {
+    size_t stamps =
+        (size_t)(rules->expire_steps || rules->max_bytes) + (rules->expire_periods != 0);
+    return (wf_footprint){.bytes = filter_bytes(rules),
+                          .id_bytes =
+                              row_bytes + stamps * sizeof(int32_t) + WF_MOST_INDEX_BYTES_AN_ID,
+                          .most_bytes = (size_t)rules->max_bytes};
+}
+
 // ---- State
 
 static wf_error *set_cap(wf_table_policy *policy) {
     const wf_table_rules *rules = policy->rules;
-    size_t filter = rules->admit_count > 1 ? wf_sightings_bytes((size_t)rules->admit_bytes) : 0;
+    size_t filter = filter_bytes(rules);
     size_t row =
         policy->rows->stride * sizeof(float) + WF_MOST_INDEX_BYTES_AN_ID + sizeof(uint32_t);
     if ((size_t)rules->max_bytes < filter + row)

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/sightings.h"
 #include "ops/rows.h"
+#include "runtime/state.h"
 
 // A node's attributes. Zero turns a rule off.
 typedef struct {
@@ -23,6 +24,8 @@ static inline bool wf_rules_admit_all(const wf_table_rules *rules) {
 bool wf_rules_are_plain(const wf_table_rules *rules);
 // Completes the defaults, too.
 wf_error *wf_rules_check(wf_table_rules *rules);
+// That of a hash table whose rows have `row_bytes` before the rules add to them.
+wf_footprint wf_rules_footprint(const wf_table_rules *rules, size_t row_bytes);
 
 // A zeroed struct is safe to free.
 typedef struct {

@@ -113,6 +113,11 @@ void wf_variable_write(void *state, const wf_node *node, size_t first, const flo
         adopt(v, node, slot, first, count);
 }
 
+static wf_footprint measure_variable(const wf_node *node) {
+    size_t stride = wf_variable_plane_stride(wf_shape_count(&node->outputs[0].type.shape));
+    return (wf_footprint){.bytes = wf_parameter_plane_count(node) * stride * sizeof(float)};
+}
+
 static void destroy_variable(void *state) {
     const variable *v = state;
     wf_pages_free(v->planes, v->bytes);
@@ -158,7 +163,8 @@ const wf_op wf_variable_op = {
     .state = &(const wf_state_def){.size = sizeof(variable),
                                    .create = create_variable,
                                    .destroy = destroy_variable,
-                                   .save = save_variable},
+                                   .save = save_variable,
+                                   .footprint = measure_variable},
 };
 
 const wf_op *const wf_variable_ops[] = {&wf_variable_op, NULL};

@@ -32,7 +32,7 @@ static wf_error *check_nodes(machine *m, const wf_graph *graph) {
 }
 
 static wf_error *check_override(machine *m, const char *text, wf_device *device) {
-    WF_TRY(wf_device_parse(text, device));
+    WF_TRY(wf_device_parse_override(text, device));
     WF_TRY(check_device(m, *device));
     if (m->named) { // Everything is to run there, so the rest of the machine is of no use.
         wf_topology *topology = &m->topology;

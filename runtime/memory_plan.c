@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     size_t storage;
     int size_class;
+    int home; // Pages stay where they were first written, so homes do not share.
     step_set users;
 } candidate;
 
@@ -37,6 +38,7 @@ typedef struct {
     step_set ancestors[WINDOW];
     candidate candidates[MOST_CANDIDATES]; // the storage used last, which is likeliest to be cached
     size_t candidate_count;
+    int home; // that of the step in hand
 } planner;
 
 static void set_add(step_set *set, size_t step) {
@@ -118,7 +120,8 @@ static void remove_candidate(planner *p, size_t index) {
 static size_t take_storage(planner *p, const step_set *ancestors, int class) {
     for (size_t i = p->candidate_count; i-- > 0;) {
         candidate found = p->candidates[i];
-        if (found.size_class == class && set_covers(ancestors, &found.users)) {
+        if (found.size_class == class && found.home == p->home &&
+            set_covers(ancestors, &found.users)) {
             remove_candidate(p, i);
             return found.storage;
         }
@@ -132,7 +135,7 @@ static size_t place(planner *p, const step_set *ancestors, int class, const life
         return storage;
     if (p->candidate_count == MOST_CANDIDATES)
         remove_candidate(p, 0);
-    p->candidates[p->candidate_count++] = (candidate){storage, class, life->users};
+    p->candidates[p->candidate_count++] = (candidate){storage, class, p->home, life->users};
     return storage;
 }
 
@@ -141,6 +144,7 @@ static void place_step(planner *p, size_t index) {
     wf_step *step = &plan->steps[index];
     const wf_op *op = step->node->op;
     const step_set *ancestors = find_ancestors(p, index);
+    p->home = step->home;
     // Views, and nodes without inputs, seldom use their storage and would only keep it from others.
     // What may end the data cannot be run again, so its values are kept for runtime/not_finite.c.
     bool shares = step->stage == WF_STAGE_RUN && !op->commit && step->node->input_count &&

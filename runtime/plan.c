@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include "base/float_mode.h"
+#include "runtime/placement.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 
@@ -144,6 +145,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(connect_steps(plan));
     WF_TRY(order_commits(plan));
     WF_TRY(mark_wanted(plan, request->quiet_fetches));
+    WF_TRY(wf_place(plan, request->seating, request->device));
     return wf_plan_memory(plan);
 }
 

@@ -4,6 +4,7 @@
 #define WF_RUNTIME_PLAN_H
 
 #include "graph/program.h"
+#include "runtime/estimate.h"
 #include "runtime/seating.h"
 
 // When a node runs. A pure node takes the latest stage among its inputs.
@@ -57,6 +58,7 @@ typedef struct {
     bool *wanted;       // for each value
     size_t *storage_of; // for each value
     size_t storage_count;
+    wf_estimate estimate;
 } wf_plan;
 
 wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan);

@@ -18,6 +18,10 @@ static inline size_t wf_seating_threads(const wf_seating *seating) {
     return seating->first_thread[seating->homes.count];
 }
 
+static inline size_t wf_seating_threads_at(const wf_seating *seating, size_t home) {
+    return seating->first_thread[home + 1] - seating->first_thread[home];
+}
+
 size_t wf_seating_home_of_thread(const wf_seating *seating, size_t thread);
 
 // One home, and no binding.

@@ -17,6 +17,13 @@ typedef struct {
     wf_error *(*finish)(void *state, const wf_node *node);
 } wf_fit_def;
 
+// The memory of state that is being trained.
+typedef struct {
+    size_t bytes;      // from the start
+    size_t id_bytes;   // at most, for each id that it gains
+    size_t most_bytes; // 0 without a cap
+} wf_footprint;
+
 // `node` is the user's node throughout.
 struct wf_state_def {
     // The size of the state's struct, which starts zeroed.
@@ -33,6 +40,8 @@ struct wf_state_def {
     // belongs with the state that earlier nodes have loaded.
     wf_error *(*inherit)(void *state, const wf_node *node, const wf_tensor_file *saved);
     const wf_fit_def *fit;
+    // For reports on plans. It is NULL where the state is small, or depends on data.
+    wf_footprint (*footprint)(const wf_node *node);
 };
 
 #endif

@@ -1,0 +1,51 @@
+// Telling a user what was planned: the facts that plans do not hold as such, and two ways to write
+// them. Nothing here needs a session, so no state is allocated and no thread is started.
+#ifndef WF_RUNTIME_PLAN_REPORT_H
+#define WF_RUNTIME_PLAN_REPORT_H
+
+#include "runtime/plan.h"
+#include "runtime/state.h"
+
+typedef struct {
+    const char *name; // what was fetched
+    wf_plan *plan;
+    // The rest is set by wf_reported_plan_sum.
+    wf_work work;          // of one run, with what it needs done ahead
+    double ahead_seconds;  // for each batch, on one thread
+    size_t buffer_bytes;   // for each call, after sharing; ops' scratch is not counted
+    size_t unshared_bytes; // the same if every value had its own
+    size_t ahead_bytes;    // for each batch that is read ahead
+} wf_reported_plan;
+
+wf_error *wf_reported_plan_sum(wf_reported_plan *reported);
+
+typedef struct {
+    const wf_graph *graph;
+    wf_seating seating;
+    wf_device override;
+    wf_reported_plan *plans;
+    size_t plan_count;
+} wf_plan_report;
+
+typedef struct {
+    wf_footprint footprint;
+    bool is_table;
+    int home; // WF_NO_HOME unless it is pinned
+    // How many of a table's WF_PARTITIONS each home has.
+    size_t partitions[WF_MOST_HOMES];
+} wf_reported_state;
+
+// False unless the user's node has state of a known size.
+bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state);
+
+// "cpu:N", or "any".
+wf_phrase wf_report_device(const wf_plan_report *report, int home);
+const char *wf_stage_name(wf_stage stage);
+// A word for programs, and a few for people.
+const char *wf_reason_name(wf_reason reason);
+wf_phrase wf_report_reason(const wf_plan *plan, size_t step);
+
+void wf_plan_report_write_text(const wf_plan_report *report, wf_text *out);
+void wf_plan_report_write_json(const wf_plan_report *report, wf_text *out);
+
+#endif

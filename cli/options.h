@@ -24,7 +24,8 @@ typedef enum {
     FLAG_INSPECT = 1 << 15,
     FLAG_EXPORT = 1 << 16,
     FLAG_COMMON = 1 << 17, // the flags that every verb takes
-    FLAG_PROFILE = 1 << 24,
+    FLAG_PROFILE = 1 << 18,
+    FLAG_PLAN = 1 << 19,
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -53,6 +54,8 @@ typedef struct {
     const char *html;
     uint64_t warm_up;
     bool show, compare;
+    const char *topology;
+    bool plan;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

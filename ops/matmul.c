@@ -205,6 +205,16 @@ static void pack_constant_b(wf_builder *builder, wf_node *node) {
     wf_rewrite(builder, node, &gemm_op, &attrs, inputs, node->input_count + 1);
 }
 
+static void guess_product(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    product_shapes shapes;
+    wf_error *error = fit_product(sizes->node->attrs, &sizes->inputs[0]->shape,
+                                  &sizes->inputs[1]->shape, &shapes);
+    if (!error) // Guessed inputs need not fit each other.
+        *shape = shapes.result;
+    wf_error_free(error);
+}
+
 static const wf_op gemm_op = {
     .name = "gemm",
     .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE},
@@ -215,6 +225,7 @@ static const wf_op gemm_op = {
     .specialize = pack_constant_b,
     .cost = gemm_cost,
     .work = gemm_work,
+    .guess = guess_product,
     .run = run_gemm,
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "runtime/constants.h"
+#include "runtime/placement.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 
@@ -148,6 +149,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(mark_wanted(plan, request->quiet_fetches));
     if (request->read_only)
         WF_TRY(wf_constants_create(&plan->constants));
+    WF_TRY(wf_place(plan, request->seating, request->device));
     return wf_plan_memory(plan);
 }
 

@@ -23,6 +23,13 @@ typedef struct {
     uint64_t removed;   // rows, since the state was made
 } wf_table_health;
 
+// The memory of state that is being trained.
+typedef struct {
+    size_t bytes;      // from the start
+    size_t id_bytes;   // at most, for each id that it gains
+    size_t most_bytes; // 0 without a cap
+} wf_footprint;
+
 // `node` is the user's node throughout.
 struct wf_state_def {
     // The size of the state's struct, which starts zeroed.
@@ -41,6 +48,9 @@ struct wf_state_def {
     const wf_fit_def *fit;
     // Makes the state a table to the profiler. It takes next to no time.
     wf_table_health (*health)(const void *state);
+
+    // For reports on plans. It is NULL where the state is small, or depends on data.
+    wf_footprint (*footprint)(const wf_node *node);
 };
 
 #endif

@@ -11,7 +11,7 @@
 
 wf_error *wf_trace_file_open(const char *path, wf_trace_file *file) {
     struct stat facts;
-    *file = (wf_trace_file){open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
+    *file = (wf_trace_file){.descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
     if (file->descriptor < 0)
         return wf_fail_errno(errno, "cannot create it");
     file->is_regular = fstat(file->descriptor, &facts) == 0 && S_ISREG(facts.st_mode);

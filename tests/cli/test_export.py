@@ -68,7 +68,7 @@ class ExportTest(CommandTest):
         self.assertEqual(report["model_bytes"], sum(map(len, self.snapshot("model").values())))
         self.assertEqual(self.scores("serving"), self.scores("model"))
         parts = {name.partition(":")[2] for name in read_header(self.state_file("serving"))[0]}
-        self.assertEqual(parts, {"", "ids", "index"})
+        self.assertEqual(parts, {"", "ids", "ids_hash", "index"})
 
     def export_features(self) -> None:
         self.weft("train", write_features(self), "--data", self.write("train.csv", clicks(1000, 1)), "--out", "model")

@@ -141,7 +141,7 @@ wf_error *wf_model_files_open(const char *path, wf_model_depth depth, const wf_m
     int folder = -1;
     WF_TRY(wf_error_wrap(wf_folder_open_to_read(path, &folder), "%s", path));
     wf_error *error = wf_model_files_map(folder, depth, known, model);
-    close(folder);
+    wf_folder_close(folder);
     return wf_error_wrap(error, "%s", path);
 }
 

@@ -82,6 +82,12 @@ static wf_error *open_locked(const char *path, int flags, int lock, int *folder)
     return NULL;
 }
 
+// Closing alone would leave the lock with any process that the host has forked meanwhile.
+void wf_folder_close(int folder) {
+    flock(folder, LOCK_UN);
+    close(folder);
+}
+
 wf_error *wf_folder_open_to_read(const char *path, int *folder) {
     return open_locked(path, 0, LOCK_SH, folder);
 }
@@ -93,7 +99,7 @@ wf_error *wf_folder_open_to_write(const char *path, int *folder) {
     wf_error *error =
         wf_folder_check(path); // Again, now that all of the path exists and is locked.
     if (error)
-        close(*folder);
+        wf_folder_close(*folder);
     return error;
 }
 
@@ -174,7 +180,7 @@ void wf_folder_remove(const char *path) {
         unlinkat(folder, WF_MANIFEST_NAME, 0);
         remove_unlisted(path, folder, &(wf_manifest){0});
         rmdir(path);
-        close(folder);
+        wf_folder_close(folder);
     }
     wf_error_free(error);
 }

@@ -11,6 +11,7 @@ wf_error *wf_folder_check(const char *path);
 wf_error *wf_folder_open_to_read(const char *path, int *folder);
 // This also checks it, and makes it if need be.
 wf_error *wf_folder_open_to_write(const char *path, int *folder);
+void wf_folder_close(int folder);
 
 wf_error *wf_folder_begin_file(int folder, int *file);
 // Closes the file and, unless writing it gave `error`, names it once it is safely on the disk.

@@ -36,7 +36,7 @@ static wf_error *keep_as(const char *kept, int folder, const wf_model_files *mod
     wf_error *error = link_files(folder, inner, model);
     if (!error)
         error = wf_folder_commit(kept, inner, &model->manifest);
-    close(inner);
+    wf_folder_close(inner);
     return error;
 }
 

@@ -1,5 +1,4 @@
 #include <string.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "io/tensor_delta.h"
@@ -81,13 +80,21 @@ static wf_error *write_state(wf_tensor_writer *state, void *argument) {
     return error;
 }
 
+// Two trainings may end at one step. A delta without a new step only amends its model.
+static bool is_another_model(const wf_manifest *before, const wf_manifest *now) {
+    return before->step != now->step ||
+           !wf_listed_file_equal(before->files[WF_GRAPH_FILE], now->files[WF_GRAPH_FILE]) ||
+           !wf_listed_file_equal(before->files[WF_STATE_FILE], now->files[WF_STATE_FILE]);
+}
+
 static wf_error *write_model(saving *s) {
     WF_TRY(describe_graph(s));
     WF_TRY(open_earlier(s));
     WF_TRY(wf_session_write_state(s->session, s->options->form, write_state, s));
     WF_TRY(wf_folder_write_file(s->folder, wf_manifest_file_name(&s->manifest, WF_GRAPH_FILE).text,
                                 s->graph, strlen(s->graph)));
-    bool keeps = s->options->keep && s->earlier && s->earlier->manifest.step != s->manifest.step;
+    bool keeps =
+        s->options->keep && s->earlier && is_another_model(&s->earlier->manifest, &s->manifest);
     if (keeps)
         WF_TRY(wf_history_keep(s->path, s->folder, s->earlier));
     WF_TRY(wf_folder_commit(s->path, s->folder, &s->manifest));
@@ -108,7 +115,7 @@ wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_opt
     saving s = {.session = session, .options = options, .path = path};
     WF_TRY(cannot_save(path, wf_folder_open_to_write(path, &s.folder)));
     wf_error *error = write_model(&s);
-    close(s.folder);
+    wf_folder_close(s.folder);
     wf_model_files_close(s.earlier);
     wf_free(s.graph);
     return cannot_save(path, error);

@@ -129,3 +129,18 @@ TEST(a_folder_keeps_its_last_few_models_and_nothing_else_is_removed) {
     CHECK(access("model/step-8", F_OK) != 0 && access("model/step-11", F_OK) != 0);
     CHECK(access("model/step-2/notes.txt", F_OK) == 0 && !weft_model_exists("model/step-2"));
 }
+
+TEST(another_model_of_the_same_step_is_kept_and_the_same_model_is_not) {
+    weft_save_options keeping = {sizeof keeping, .for_serving = true, .keep = 2};
+    test_model model = start_model();
+    train(&model, 1);
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(weft_session_save(model.session, "model", &keeping));
+    CHECK(!weft_model_exists("model/step-1"));
+    wf_listed_file wide = manifest_of("model").files[WF_STATE_FILE];
+    keeping.rows = WEFT_FP16;
+    CHECK_OK(weft_session_save(model.session, "model", &keeping));
+    test_model_close(&model);
+    CHECK(wf_listed_file_equal(manifest_of("model/step-1").files[WF_STATE_FILE], wide));
+    CHECK(manifest_of("model").files[WF_STATE_FILE].size < wide.size);
+}

@@ -1,14 +1,17 @@
 // Saving and loading models.
+#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "runtime/model_folder.h"
 #include "tests/engine/engine.h"
 
 // It has every kind of state, and inputs that depend on the seed and the step.
@@ -175,4 +178,16 @@ TEST(a_save_that_runs_out_of_room_leaves_the_old_model) {
     CHECK_FAILS(error, "cannot save a model as model");
     CHECK(saved_step("model") == 1 && find_files("model/*", NULL) == 3);
     test_model_close(&model);
+}
+
+TEST(a_process_forked_during_a_save_does_not_keep_the_folder_locked) {
+    int folder = -1;
+    CHECK_OK(wf_folder_open_to_write("model", &folder));
+    int inherited = dup(folder); // shares the lock, as a child's copy does
+    int other = open("model", O_RDONLY | O_CLOEXEC);
+    CHECK(inherited >= 0 && other >= 0 && flock(other, LOCK_SH | LOCK_NB) != 0);
+    wf_folder_close(folder);
+    CHECK(flock(other, LOCK_EX | LOCK_NB) == 0);
+    close(other);
+    close(inherited);
 }

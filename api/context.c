@@ -22,6 +22,7 @@ weft_error *weft_context_create(weft_session *session, const weft_context_option
     WF_REQUIRE(session);
     WF_REQUIRE(context);
     WF_TRY(WF_NEW(context, 1));
+    (*context)->session = wf_session_retain(session);
     wf_error *error = init_context(*context, session, options);
     if (error) {
         weft_context_free(*context);
@@ -36,6 +37,7 @@ void weft_context_free(weft_context *context) {
     while (context->calls)
         weft_call_free(context->calls);
     wf_context_free(&context->context);
+    wf_session_release(context->session);
     wf_arena_free(&context->report_memory);
     wf_free(context);
 }

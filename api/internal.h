@@ -14,6 +14,7 @@ static inline const wf_graph *wf_from_public_graph(const weft_graph *graph) {
 
 struct weft_context {
     wf_context context;
+    wf_session *session; // retained
     struct weft_call *calls;
     wf_arena report_memory; // that of the last loop's report
 };

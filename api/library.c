@@ -8,6 +8,22 @@ _Static_assert((int)WEFT_INVALID_ARGUMENT == WF_INVALID_ARGUMENT &&
                    (int)WEFT_CANCELLED == WF_CANCELLED,
                "weft_code mirrors wf_code");
 
+// A caller's padding may hold anything, so a member that took its place would read garbage from
+// older programs. Add members only at the end, with no gap before or after them: fill the word of
+// a lone bool with a `reserved` array.
+#define ENDS_WITH(type, last)                                                                      \
+    _Static_assert(offsetof(type, last) + sizeof(__typeof__((type){0}.last)) == sizeof(type),      \
+                   #type " must end with " #last ", and no padding")
+
+ENDS_WITH(weft_function_definition, free_state);
+ENDS_WITH(weft_op_definition, free_user);
+ENDS_WITH(weft_graph_options, registry);
+ENDS_WITH(weft_draft_options, user);
+ENDS_WITH(weft_session_options, user);
+ENDS_WITH(weft_save_options, keep);
+ENDS_WITH(weft_context_options, max_bad_rows);
+ENDS_WITH(weft_loop_options, best_path);
+
 const char *weft_version(void) {
     return PACKAGE_VERSION;
 }

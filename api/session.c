@@ -37,7 +37,7 @@ static wf_error *read_options_for(const weft_graph *graph, const weft_session_op
     return NULL;
 }
 
-weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
+weft_error *weft_session_create(const weft_graph *graph, const weft_session_options *options,
                                 weft_session **session) {
     WF_REQUIRE(graph);
     WF_REQUIRE(session);
@@ -47,7 +47,7 @@ weft_error *weft_session_create(weft_graph *graph, const weft_session_options *o
     return wf_model_create((wf_graph *)graph, &own, session);
 }
 
-weft_error *weft_session_restore(weft_graph *graph, const char *path,
+weft_error *weft_session_restore(const weft_graph *graph, const char *path,
                                  const weft_session_options *options, weft_session **session) {
     WF_REQUIRE(graph);
     WF_REQUIRE(path);

@@ -14,13 +14,16 @@
  * Ownership. Strings and arrays passed in are needed only during the call, unless it says
  * otherwise. What an object returns is valid until the object is freed. Every *_free takes NULL.
  *
- * Threads. Graphs and sessions may be used from any number of threads at once. A context, together
- * with its calls, is for one thread at a time.
+ * Threads. Graphs, sessions and servers may be used from any number of threads at once, until they
+ * are freed. A context, together with its calls, is for one thread at a time.
  *
  * Options. An options struct starts with its own size, so that later versions can add to it.
  * Every other member's default is zero, and NULL stands for all defaults:
  *
  *   weft_session_options options = {.size = sizeof options, .threads = 4};
+ *
+ * Later versions may also add values to enums. weft_string, weft_type, weft_value and
+ * weft_attribute_definition never change.
  */
 #ifndef WEFT_H
 #define WEFT_H
@@ -492,15 +495,6 @@ typedef struct weft_session_options {
     /** Likewise. */
     weft_registry *registry;
     /**
-     * A model folder from which a new model takes each node's state, with its optimizers', where
-     * the name and the shapes fit. Other nodes start afresh, as do the step and the sources'
-     * positions. Of a model that weft_session_open is given, only the graph is then used.
-     */
-    const char *warm_start;
-    /** Hears what the warm start loaded, did not load, and left unused, before it returns. */
-    void (*on_notice)(const char *message, void *user);
-    void *user;
-    /**
      * For weft_session_open: a model that never changes. Its runs take no lock, and read its
      * tables where they lie in the mapped files. Whatever would update it fails.
      */
@@ -515,10 +509,20 @@ typedef struct weft_session_options {
      * pages, and checks them. Opening is slower, and lookups are faster and never wait for a disk.
      */
     bool in_memory;
+    /**
+     * A model folder from which a new model takes each node's state, with its optimizers', where
+     * the name and the shapes fit. Other nodes start afresh, as do the step and the sources'
+     * positions. Of a model that weft_session_open is given, only the graph is then used.
+     */
+    const char *warm_start;
+    /** Hears what the warm start loaded, did not load, and left unused, before it returns. */
+    void (*on_notice)(const char *message, void *user);
+    void *user;
 } weft_session_options;
 
 /** Starts a new model. */
-WEFT_API weft_error *weft_session_create(weft_graph *graph, const weft_session_options *options,
+WEFT_API weft_error *weft_session_create(const weft_graph *graph,
+                                         const weft_session_options *options,
                                          weft_session **session);
 /** Loads a model folder, checking its checksums, or starts a new model from a graph file. */
 WEFT_API weft_error *weft_session_open(const char *path, const weft_session_options *options,
@@ -527,10 +531,10 @@ WEFT_API weft_error *weft_session_open(const char *path, const weft_session_opti
  * Loads the model folder at `path` to resume its training. It fails unless the model was saved
  * with `graph`, whose relative paths then still start at the graph file's folder.
  */
-WEFT_API weft_error *weft_session_restore(weft_graph *graph, const char *path,
+WEFT_API weft_error *weft_session_restore(const weft_graph *graph, const char *path,
                                           const weft_session_options *options,
                                           weft_session **session);
-/** Free the session's contexts first. */
+/** Contexts made from the session keep it alive for as long as they need it. */
 WEFT_API void weft_session_free(weft_session *session);
 
 WEFT_API const weft_graph *weft_session_graph(const weft_session *session);
@@ -655,6 +659,11 @@ typedef struct weft_context_options {
     int64_t epochs;
     /** Reads every record once and in order, as evaluating and predicting should. */
     bool in_order;
+    /**
+     * Starts each source after the last batch that the session was trained on, also before it was
+     * saved. The first run fails if the data, or the way it is read, is not the same.
+     */
+    bool resume;
     /** Hears of what is worth knowing but no error, on the thread that runs the call. */
     void (*on_notice)(const char *message, void *user);
     void *user;
@@ -665,11 +674,6 @@ typedef struct weft_context_options {
     const char *pipe_command;
     /** How many rows of a pass may be skipped, each with a notice, because they cannot be read. */
     int64_t max_bad_rows;
-    /**
-     * Starts each source after the last batch that the session was trained on, also before it was
-     * saved. The first run fails if the data, or the way it is read, is not the same.
-     */
-    bool resume;
 } weft_context_options;
 
 /** Fails unless each of these, as in weft_context_options, names readable files. It opens none. */

@@ -47,9 +47,8 @@ TEST(a_read_only_session_refuses_every_change) {
     step_and_save(&model, "model", false);
     weft_session_options options = {sizeof options, .threads = 1, .read_only = true};
     weft_session *session = NULL;
-    CHECK_FAILS(
-        weft_session_create((weft_graph *)weft_session_graph(model.session), &options, &session),
-        "only a saved model");
+    CHECK_FAILS(weft_session_create(weft_session_graph(model.session), &options, &session),
+                "only a saved model");
     test_model_close(&model);
     model = engine_open("model", &options);
     CHECK_FAILS(engine_run(&model, NAMES("ids", "[7]"), NAMES("y")), "read-only");

@@ -345,3 +345,16 @@ TEST(sessions_can_share_threads_and_be_freed_in_any_order) {
     CHECK_FETCH(&second, "y", "90000.0");
     test_model_close(&second);
 }
+
+TEST(a_context_keeps_its_session_alive_and_a_session_its_graph) {
+    test_model first = test_model_open(Y("variable", "", ", 'init': 3"), (test_machine){0});
+    weft_session_options options = {sizeof options, .threads = 1};
+    weft_session *session = NULL;
+    test_model second = {0};
+    CHECK_OK(weft_session_create(weft_session_graph(first.session), &options, &session));
+    test_model_close(&first);
+    CHECK_OK(weft_context_create(session, NULL, &second.context));
+    weft_session_free(session);
+    CHECK_FETCH(&second, "y", "3.0");
+    weft_context_free(second.context);
+}

@@ -971,6 +971,38 @@ WEFT_API weft_error *weft_profile_render(const char *json, weft_profile_format f
 WEFT_API weft_error *weft_profile_compare(const char *before_json, const char *after_json,
                                           weft_profile_format format, char **text);
 
+/* ---- Tracing ------------------------------------------------------------------------------- */
+
+/** A timeline of a session's runs, streamed to a file in Chrome's Trace Event Format. */
+typedef struct weft_trace weft_trace;
+
+typedef struct weft_trace_options {
+    size_t size;
+    /** Leaves out this many runs at the start. */
+    int64_t skip_steps;
+    /** Then writes at most this many, after which runs cost no more than before. 0 is 100. */
+    int64_t steps;
+} weft_trace_options;
+
+/*
+ * These may be called on any thread, also while the session runs, and from a loop's hooks.
+ */
+
+/**
+ * Replaces the file at `path`, and adds each run that begins from now on and succeeds, except those
+ * that fit state. A session has one trace under way at a time, which may be beside a profile.
+ * Either the session or the trace may be freed first.
+ */
+WEFT_API weft_error *weft_trace_start(weft_session *session, const char *path,
+                                      const weft_trace_options *options, weft_trace **trace);
+/**
+ * Ends the trace, if it is still under way, and closes the file. A failure to write does not fail
+ * a run: it ends the writing, and this returns it.
+ */
+WEFT_API weft_error *weft_trace_stop(weft_trace *trace);
+/** Stops it first, and drops any error. No other thread may be using it. */
+WEFT_API void weft_trace_free(weft_trace *trace);
+
 #ifdef __cplusplus
 }
 #endif

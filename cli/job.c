@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/trace.h"
+
 static void print_notice(const char *message, void *user) {
     enum { MOST_NOTICES = 10 };
     job *self = user;
@@ -73,7 +75,7 @@ static status perform(const options *given, output *out, weft_session_options se
     self.graph = weft_session_graph(self.session);
     status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
     if (outcome == STATUS_DONE)
-        outcome = work(&self);
+        outcome = given->trace ? trace_work(&self, work) : work(&self);
     if (outcome == STATUS_DONE)
         job_count_bad_rows(weft_context_bad_rows(self.context), "the data");
     weft_context_free(self.context);

@@ -5,6 +5,7 @@
 
 #include "cli/manual.h"
 #include "cli/stop.h"
+#include "cli/trace.h"
 #include "cli/verbs.h"
 
 static const verb *const verbs[] = {
@@ -53,6 +54,8 @@ static status find_verb(const char *name, const verb **found) {
 static status perform(const verb *chosen, char **words, output *out) {
     options given;
     status outcome = options_parse(&chosen->syntax, words, &given);
+    if (outcome == STATUS_DONE && !given.help)
+        outcome = trace_check_flags(&given);
     if (outcome == STATUS_DONE && !given.help)
         outcome = options_load_plugins(&given);
     if (outcome == STATUS_DONE && given.help)

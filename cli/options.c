@@ -105,6 +105,11 @@ static const flag flags[] = {
      .doc = "changes an attribute of the graph; repeatable"},
     {"--plugin", "LIB.so", FLAG_COMMON, TEXTS, AT(plugins),
      .doc = "loads your own functions and ops; repeatable"},
+    {"--trace", "FILE", FLAG_COMMON, TEXT, AT(trace), .doc = "writes the runs as a Chrome trace"},
+    {"--trace-skip", "N", FLAG_COMMON, NUMBER, AT(trace_skip),
+     "leaves the first N runs out of the trace [0]", 0, INT64_MAX},
+    {"--trace-steps", "N", FLAG_COMMON, NUMBER, AT(trace_steps), "traces at most N runs [100]", 1,
+     INT64_MAX},
     {"--json", "", FLAG_COMMON, SWITCH, AT(json), .doc = "prints results as JSON"},
     {"--help", "", FLAG_COMMON, SWITCH, AT(help), .doc = "shows this help"},
 };

@@ -54,6 +54,8 @@ typedef struct {
     const char *html;
     uint64_t warm_up;
     bool show, compare;
+    const char *trace;
+    uint64_t trace_skip, trace_steps;
     const char *topology;
     bool plan;
     weft_registry *registry; // what the plugins added, once they are loaded

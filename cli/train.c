@@ -233,7 +233,7 @@ static status perform(const options *given, output *out) {
     options run = *given;
     run.resume = given->resume && weft_model_exists(given->out);
     options trial = run;
-    trial.warm_start = NULL;
+    trial.warm_start = trial.trace = NULL;
     if (given->valid.count > 0)
         TRY(job_perform(&trial, out, (weft_context_options){0}, try_validation));
     return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},

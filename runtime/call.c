@@ -261,6 +261,7 @@ static void report_record(wf_call *call) {
     record->ahead = wf_ahead_taken(&call->ahead);
     record->streams = call->streams;
     record->rows = call->rows;
+    record->is_fitting = call->env.fitting;
     record->ahead_idle = call->ahead.idle;
     record->nodes_idle = call->executor.idle;
     wf_watch_report(&call->context->session->watch, record);

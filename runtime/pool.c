@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     wf_lane lane;
     sleepers idle_workers;
-} home;
+} home_state;
 
 struct wf_pool {
     wf_workers loops; // first, so that its address is the pool's
@@ -42,7 +42,7 @@ struct wf_pool {
     pthread_mutex_t sleep_mutex;
     sleepers helping_callers, not_helping;
     wf_lane background;
-    home homes[WF_MOST_HOMES];
+    home_state homes[WF_MOST_HOMES];
 };
 
 static _Thread_local worker *own_worker;
@@ -72,9 +72,9 @@ size_t wf_pool_threads(const wf_pool *pool) {
     return pool->threads;
 }
 
-size_t wf_pool_workers_at(const wf_pool *pool, size_t index) {
+size_t wf_pool_workers_at(const wf_pool *pool, size_t home) {
     const size_t *first = pool->seating.first_thread;
-    return first[index + 1] - WF_MAX(first[index], 1);
+    return first[home + 1] - WF_MAX(first[home], 1);
 }
 
 // ---- Waiting
@@ -196,10 +196,10 @@ void wf_pool_submit(wf_pool *pool, wf_task *task, size_t copies) {
     wake_helpers(pool, seat.home, copies > 1);
 }
 
-void wf_pool_submit_home(wf_pool *pool, size_t index, wf_task *task, size_t copies) {
-    wf_lane_push(&pool->homes[index].lane, task, copies);
+void wf_pool_submit_home(wf_pool *pool, size_t home, wf_task *task, size_t copies) {
+    wf_lane_push(&pool->homes[home].lane, task, copies);
     // A worker is a caller too while an op of the program's runs another session on this pool.
-    if (!wake(pool, &pool->homes[index].idle_workers, copies > 1))
+    if (!wake(pool, &pool->homes[home].idle_workers, copies > 1))
         wake(pool, &pool->helping_callers, true);
 }
 

@@ -37,7 +37,7 @@ static wf_error *set_up(wf_profile *profile) {
     WF_TRY(WF_ARENA_NEW(arena, &profile->idle, threads));
     WF_TRY(WF_ARENA_NEW(arena, &profile->states, session->graph->node_count));
     begin_totals(profile);
-    return wf_watch_start(&session->watch, record_run, profile);
+    return wf_watch_start(&session->watch, WF_WATCH_PROFILE, record_run, profile);
 }
 
 wf_error *wf_profile_start(wf_session *session, const wf_profile_options *options,
@@ -79,7 +79,7 @@ static wf_error *measure_states(void *argument) {
 }
 
 static wf_error *stop(wf_profile *profile) {
-    wf_watch_stop(&profile->session->watch);
+    wf_watch_stop(&profile->session->watch, WF_WATCH_PROFILE);
     profile->stopped = true;
     end_totals(profile);
     return wf_session_look(profile->session, measure_states, profile);
@@ -136,7 +136,7 @@ void wf_profile_free(wf_profile *profile) {
     if (!profile)
         return;
     if (!profile->stopped)
-        wf_watch_stop(&profile->session->watch);
+        wf_watch_stop(&profile->session->watch, WF_WATCH_PROFILE);
     wf_totals_free(&profile->totals);
     wf_error_free(profile->error);
     wf_session_release(profile->session);

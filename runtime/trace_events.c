@@ -5,6 +5,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 
+// Viewers take a thread that has its process's number for the main one, so none has.
+enum { FIRST_TID = 100 };
+
 static void write_string(wf_events *events, const char *string) {
     wf_json_write_string(&events->text, string, strlen(string));
 }
@@ -22,13 +25,20 @@ static void write_number(wf_text *text, const char *lead, uint64_t number, int d
     wf_text_append_bytes(text, first, (size_t)(digits + sizeof digits - first));
 }
 
-// The format counts microseconds. The pool and the sources are the threads of process 1.
-static void open_event(wf_events *events, const char *type, size_t track, uint64_t time) {
+// The format counts microseconds.
+static void open_in_group(wf_events *events, const char *type, size_t group, size_t track,
+                          uint64_t time) {
     wf_text_append(&events->text, ",\n{\"ph\":\"");
     wf_text_append(&events->text, type);
-    write_number(&events->text, "\",\"pid\":1,\"tid\":", track, 0);
+    write_number(&events->text, "\",\"pid\":", group, 0);
+    write_number(&events->text, ",\"tid\":", track ? FIRST_TID - 1 + track : 0, 0);
     write_number(&events->text, ",\"ts\":", time - events->origin, 3);
     wf_text_append(&events->text, ",\"name\":");
+}
+
+static void open_event(wf_events *events, const char *type, size_t track, uint64_t time) {
+    open_in_group(events, type, track ? events->tracks[track - 1].group : WF_MAIN_GROUP, track,
+                  time);
 }
 
 void wf_events_start(wf_events *events) {
@@ -41,6 +51,15 @@ void wf_events_start(wf_events *events) {
 void wf_events_free(wf_events *events) {
     wf_text_free(&events->text);
     wf_free(events->tracks);
+}
+
+void wf_events_add_group(wf_events *events, size_t group, const char *name) {
+    open_in_group(events, "M", group, 0, events->origin);
+    wf_text_append(&events->text, "\"process_name\",\"args\":{\"name\":");
+    write_string(events, name);
+    wf_text_append(&events->text, "}}");
+    open_in_group(events, "M", group, 0, events->origin);
+    wf_text_format(&events->text, "\"process_sort_index\",\"args\":{\"sort_index\":%zu}}", group);
 }
 
 size_t wf_events_find_track(const wf_events *events, wf_track_key key) {
@@ -99,9 +118,9 @@ void wf_events_arrow(wf_events *events, wf_slice from, wf_slice to) {
     wf_text_append(&events->text, ",\"bp\":\"e\"}");
 }
 
-void wf_events_counter(wf_events *events, uint64_t time, const char *subject, const char *unit,
-                       uint64_t value) {
-    open_event(events, "C", 0, time);
+void wf_events_counter(wf_events *events, size_t group, uint64_t time, const char *subject,
+                       const char *unit, uint64_t value) {
+    open_in_group(events, "C", group, 0, time);
     write_string(events, subject);
     wf_text_append(&events->text, ",\"args\":{");
     write_string(events, unit);

@@ -5,10 +5,19 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+// Tracks and counters come in groups, which the format calls processes: this one for callers and
+// sources, and after it one for each device.
+enum { WF_MAIN_GROUP = 1 };
+
+static inline size_t wf_group_of_home(size_t home) {
+    return WF_MAIN_GROUP + 1 + home;
+}
+
 // The order in which tracks are shown.
 typedef enum { WF_TRACK_CALLER, WF_TRACK_WORKER, WF_TRACK_SOURCE } wf_track_kind;
 
 typedef struct {
+    size_t group;
     wf_track_kind kind;
     uintptr_t owner[2]; // whatever tells it from the others of its kind
 } wf_track_key;
@@ -28,10 +37,11 @@ typedef struct {
     wf_interval time;
 } wf_slice;
 
-// Opens the list of events.
+// Opens the list of events, and the main group.
 void wf_events_start(wf_events *events);
 void wf_events_free(wf_events *events);
 
+void wf_events_add_group(wf_events *events, size_t group, const char *name);
 // 0 if there is no such track yet.
 size_t wf_events_find_track(const wf_events *events, wf_track_key key);
 size_t wf_events_add_track(wf_events *events, wf_track_key key, const char *name);
@@ -43,9 +53,9 @@ void wf_events_close_slice(wf_events *events);
 
 // From the end of one slice to the start of another.
 void wf_events_arrow(wf_events *events, wf_slice from, wf_slice to);
-// Viewers show one chart for each subject and unit.
-void wf_events_counter(wf_events *events, uint64_t time, const char *subject, const char *unit,
-                       uint64_t value);
+// Viewers show one chart for each subject and unit, where a value holds from `time` on.
+void wf_events_counter(wf_events *events, size_t group, uint64_t time, const char *subject,
+                       const char *unit, uint64_t value);
 // A mark across all tracks.
 void wf_events_mark(wf_events *events, uint64_t time, const char *name);
 

@@ -11,7 +11,8 @@
 
 wf_error *wf_trace_file_open(const char *path, wf_trace_file *file) {
     struct stat facts;
-    *file = (wf_trace_file){.descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
+    *file =
+        (wf_trace_file){.descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
     if (file->descriptor < 0)
         return wf_fail_errno(errno, "cannot create it");
     file->is_regular = fstat(file->descriptor, &facts) == 0 && S_ISREG(facts.st_mode);
@@ -44,13 +45,27 @@ static wf_error *write_or_restore(const wf_trace_file *file, const wf_text *text
     return error;
 }
 
+// A reader that has left is an error, where its signal would end the process.
+static wf_error *write_to_pipe(const wf_trace_file *file, const char *bytes, size_t size) {
+    sigset_t broken;
+    sigset_t callers;
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken, &callers);
+    wf_error *error = wf_file_write(file->descriptor, bytes, size);
+    if (error && !sigismember(&callers, SIGPIPE))
+        (void)sigtimedwait(&broken, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return error;
+}
+
 wf_error *wf_trace_file_append(wf_trace_file *file, wf_text *chunk, wf_phrase ending) {
     size_t size = chunk->size;
     wf_text_append(chunk, file->is_regular ? ending.text : "");
     if (chunk->error)
         return wf_error_copy(chunk->error);
     WF_TRY(file->is_regular ? write_or_restore(file, chunk)
-                            : wf_file_write(file->descriptor, chunk->bytes, size));
+                            : write_to_pipe(file, chunk->bytes, size));
     chunk->size = 0;
     file->size += (off_t)size;
     file->ending = ending;
@@ -58,8 +73,8 @@ wf_error *wf_trace_file_append(wf_trace_file *file, wf_text *chunk, wf_phrase en
 }
 
 wf_error *wf_trace_file_close(wf_trace_file *file) {
-    const char *ending = file->is_regular ? "" : file->ending.text;
-    wf_error *error = wf_file_write(file->descriptor, ending, strlen(ending));
+    const char *ending = file->ending.text;
+    wf_error *error = file->is_regular ? NULL : write_to_pipe(file, ending, strlen(ending));
     if (close(file->descriptor) != 0 && !error)
         return wf_fail_errno(errno, "cannot write");
     return error;

@@ -1,27 +1,39 @@
 #include "runtime/watch.h"
 
-wf_error *wf_watch_start(wf_watch *watch, wf_watcher *watcher, void *context) {
+wf_error *wf_watch_start(wf_watch *watch, wf_watch_role role, wf_watcher *watcher, void *context) {
     pthread_mutex_lock(&watch->mutex);
-    bool is_taken = watch->watcher;
+    bool is_taken = watch->roles[role].context;
     if (!is_taken) {
-        watch->watcher = watcher;
-        watch->context = context;
+        watch->roles[role].watcher = watcher;
+        watch->roles[role].context = context;
         watch->is_on = true;
     }
     pthread_mutex_unlock(&watch->mutex);
-    return is_taken ? wf_fail(WF_INVALID_ARGUMENT, "the session is being profiled already") : NULL;
+    if (!is_taken)
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT, "the session is being %s already",
+                   role == WF_WATCH_PROFILE ? "profiled" : "traced");
 }
 
-void wf_watch_stop(wf_watch *watch) {
+void wf_watch_retire(wf_watch *watch, wf_watch_role role) {
+    watch->roles[role].watcher = NULL;
+    bool is_on = false;
+    for (size_t i = 0; i < WF_WATCH_ROLES; i++)
+        is_on |= watch->roles[i].watcher != NULL;
+    watch->is_on = is_on;
+}
+
+void wf_watch_stop(wf_watch *watch, wf_watch_role role) {
     pthread_mutex_lock(&watch->mutex);
-    watch->watcher = NULL;
-    watch->is_on = false;
+    wf_watch_retire(watch, role);
+    watch->roles[role].context = NULL;
     pthread_mutex_unlock(&watch->mutex);
 }
 
 void wf_watch_report(wf_watch *watch, const wf_run_record *record) {
     pthread_mutex_lock(&watch->mutex);
-    if (watch->watcher)
-        watch->watcher(watch->context, record);
+    for (size_t i = 0; i < WF_WATCH_ROLES; i++)
+        if (watch->roles[i].watcher)
+            watch->roles[i].watcher(watch->roles[i].context, record);
     pthread_mutex_unlock(&watch->mutex);
 }

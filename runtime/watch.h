@@ -15,6 +15,7 @@ typedef struct {
     const wf_frame *ahead;
     wf_stream *const *streams; // for each of the plan's sources, with the run's batch at its head
     size_t rows;
+    bool is_fitting; // the run is part of a pass that fits a vocabulary or a statistic
 
     // In order of time. Those that a run does not have are zeroed.
     wf_interval source_wait; // for the sources' threads, which may come well before `whole`
@@ -26,17 +27,24 @@ typedef struct {
 
 typedef void wf_watcher(void *context, const wf_run_record *record);
 
+// A session may have one watcher in each role. They hear of a run in this order.
+typedef enum { WF_WATCH_PROFILE, WF_WATCH_TRACE, WF_WATCH_ROLES } wf_watch_role;
+
 typedef struct {
     atomic_bool is_on;     // all that a run looks at while nobody watches
     pthread_mutex_t mutex; // guards the rest, and is held during a report
-    wf_watcher *watcher;
-    void *context;
+    struct {
+        wf_watcher *watcher; // NULL if the role is free, or its holder has retired
+        void *context;       // NULL if the role is free
+    } roles[WF_WATCH_ROLES];
 } wf_watch;
 
-// Fails if the session is being watched already.
-wf_error *wf_watch_start(wf_watch *watch, wf_watcher *watcher, void *context);
+// Fails if the role is taken. `context` is not NULL.
+wf_error *wf_watch_start(wf_watch *watch, wf_watch_role role, wf_watcher *watcher, void *context);
 // No report is under way once this returns.
-void wf_watch_stop(wf_watch *watch);
+void wf_watch_stop(wf_watch *watch, wf_watch_role role);
+// Only during a report: the watcher needs no more of them, but keeps its role until it stops.
+void wf_watch_retire(wf_watch *watch, wf_watch_role role);
 
 static inline bool wf_watch_is_on(const wf_watch *watch) {
     return atomic_load_explicit(&watch->is_on, memory_order_relaxed);

@@ -20,8 +20,15 @@ static wf_error *list_placeholders(const wf_graph *graph, wf_arena *arena, wf_st
     return NULL;
 }
 
+static bool any_is_update(const wf_port *ports, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (wf_port_type(ports[i])->kind == WF_UPDATE)
+            return true;
+    return false;
+}
+
 static wf_error *add_plan(planning *p, const char *name, const wf_port *fetches, size_t count) {
-    if (count == 0)
+    if (count == 0 || (p->report.read_only && any_is_update(fetches, count)))
         return NULL;
     wf_reported_plan *added = &p->report.plans[p->report.plan_count++];
     added->name = name;
@@ -41,10 +48,11 @@ static wf_error *plan_unread_nodes(planning *p) {
     for (size_t index = 0; index < graph->node_count; index++)
         for (size_t i = 0; i < graph->nodes[index]->input_count; i++)
             is_read[graph->nodes[index]->inputs[i].node->index] = true;
+    wf_kind last_kind = p->report.read_only ? WF_SPARSE : WF_UPDATE;
     for (size_t index = 0; index < graph->node_count; index++)
-        if (!is_read[index] && graph->nodes[index]->outputs[0].type.kind <= WF_UPDATE)
+        if (!is_read[index] && graph->nodes[index]->outputs[0].type.kind <= last_kind)
             fetches[count++] = wf_node_port(graph->nodes[index], 0);
-    return add_plan(p, "the nodes that nothing reads", fetches, count);
+    return add_plan(p, "unread-nodes", fetches, count);
 }
 
 static wf_error *add_plans(planning *p, wf_strings fetches) {
@@ -52,7 +60,9 @@ static wf_error *add_plans(planning *p, wf_strings fetches) {
     WF_TRY(WF_ARENA_NEW(&p->arena, &p->report.plans, graph->collection_count + 1));
     if (fetches.count) {
         WF_TRY(wf_request_add_fetches(&p->request, graph, &p->arena, fetches));
-        return add_plan(p, "the fetches", p->request.fetches, fetches.count);
+        if (p->report.read_only && any_is_update(p->request.fetches, fetches.count))
+            return wf_fail(WF_INVALID_ARGUMENT, "a read-only plan cannot fetch an update");
+        return add_plan(p, "fetches", p->request.fetches, fetches.count);
     }
     for (size_t i = 0; i < graph->collection_count; i++) {
         const wf_collection *each = &graph->collections[i];
@@ -75,6 +85,7 @@ static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     WF_TRY(wf_request_set_feeds(&p->request, graph, &p->arena, feeds));
     p->request.seating = &p->report.seating;
     p->request.device = p->report.override;
+    p->request.read_only = p->report.read_only = options->read_only;
     return add_plans(p, fetches);
 }
 

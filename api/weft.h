@@ -351,18 +351,18 @@ WEFT_API weft_error *weft_graph_to_dot(const weft_graph *graph, const weft_dot_o
 
 typedef struct weft_plan_options {
     size_t size;
-    /** These three are as in weft_session_options. */
+    /** These four are as in weft_session_options. */
     size_t threads;
     const char *device;
     const char *topology;
+    bool read_only;
     /** As in weft_call_prepare. Without any, every placeholder counts as fed. */
     const char *const *feeds;
     size_t feed_count;
     /** Without any, each collection has a plan or, failing those, the nodes that nothing reads. */
     const char *const *fetches;
     size_t fetch_count;
-    /** JSON, to which later versions may add, in place of text for people, which they may change.
-     */
+    /** JSON, which later versions only add to, in place of text, which they may change. */
     bool json;
 } weft_plan_options;
 

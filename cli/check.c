@@ -151,6 +151,7 @@ static status show_plan(const options *given, output *out) {
                                .threads = given->threads,
                                .device = given->device,
                                .topology = given->topology,
+                               .read_only = weft_model_is_export(given->operands.items[0]),
                                .json = given->json};
     status outcome = checked(weft_graph_describe_plan(graph, &setup, &text));
     if (outcome == STATUS_DONE)

@@ -97,6 +97,19 @@ static size_t locate_cost(const wf_run *run) {
     return wf_value_entries(run->inputs[BAGS]) * WF_ELEMENTS_A_CACHE_MISS;
 }
 
+// An id is read, a cache line of the index is fetched unless an earlier search has done that, and
+// the row's place is written.
+static wf_work locate_work(const wf_node_sizes *sizes) {
+    size_t searched = sizes->node->input_count > OTHER_TABLE ? 0 : sizes->inputs[BAGS]->entries;
+    return (wf_work){.bytes = wf_work_move(sizes).bytes + (double)(searched * WF_CACHE_LINE),
+                     .items = (double)searched};
+}
+
+static void guess_entries(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    shape->dims[0] = (int64_t)sizes->inputs[BAGS]->entries;
+}
+
 static const wf_op locate_op = {
     .name = "locate_saved",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE},
@@ -105,6 +118,8 @@ static const wf_op locate_op = {
     .outputs = WF_NAMES("rows", "index", "numbers"),
     .infer = infer_locate,
     .cost = locate_cost,
+    .work = locate_work,
+    .guess = guess_entries,
     .run = run_locate,
 };
 

@@ -103,6 +103,8 @@ static wf_work gemm_work(const wf_node_sizes *sizes) {
     double finishing = attrs->has_bias + (attrs->activation != WF_IDENTITY);
     wf_work work = wf_work_move(sizes);
     work.flops = (double)sizes->outputs[0].entries * (2 * (double)a.columns + finishing);
+    if (attrs->has_packed_b) // Only one form of b is read.
+        work.bytes -= (double)sizes->inputs[sizes->node->input_count - 1]->bytes;
     if (attrs->column_count > 0) // Only so much of b is read.
         work.bytes -= (double)sizes->inputs[1]->bytes -
                       (double)(attrs->column_count * a.columns) * sizeof(float);
@@ -190,6 +192,8 @@ static const wf_op pack_op = {
     .inputs = WF_INPUTS({"b", WF_TAKES_FLOAT, WF_ONE}),
     .attrs_size = sizeof(bool),
     .infer = infer_pack,
+    .work = wf_work_move,
+    .guess = wf_guess_entries,
     .run = run_pack,
 };
 

@@ -128,7 +128,8 @@ static wf_footprint measure_table(const wf_node *node) {
     for (size_t slot = 0; slot < attrs->parameter.slot_count; slot++)
         floats += attrs->parameter.slots[slot].per_row ? 1 : (size_t)attrs->dim;
     size_t row = floats * sizeof(float) + (attrs->key == KEY_ID128 ? sizeof(wf_id128) : 0);
-    return attrs->rows ? (wf_footprint){.bytes = (size_t)attrs->rows * row}
+    return attrs->rows ? (wf_footprint){.bytes = (size_t)attrs->rows * row,
+                                        .shards = (size_t)WF_MIN(attrs->shards, attrs->rows)}
                        : wf_rules_footprint(&attrs->rules, row);
 }
 

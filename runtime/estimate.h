@@ -10,7 +10,7 @@ typedef enum {
     WF_FREE_SPREAD,  // it works on a table that is dealt to all homes
     WF_NOT_IN_RUN,   // its stage is not WF_STAGE_RUN, the only one whose steps have homes
     WF_ONLY_HOME,
-    WF_UNSEATED, // its device has none of the session's threads
+    WF_UNSEATED, // its device has none of the session's workers
     WF_PINNED,
     WF_WITH_STATE, // it works on a pinned table, or updates a pinned variable
     WF_BESIDE,     // it is cheaper beside a neighbour that has a home

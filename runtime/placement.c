@@ -22,9 +22,11 @@ static bool names_numa_node(wf_device device) {
     return device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT;
 }
 
-int wf_pinned_home(const wf_node *node, wf_device override, const wf_homes *homes) {
+// The caller is never bound, so a home whose only seat is the caller's can be given nothing.
+static int pinned_home(const wf_node *node, wf_device override, const wf_seating *seating) {
     wf_device device = wf_node_device(node, override);
-    return names_numa_node(device) ? wf_home_on_node(homes, device.unit) : WF_NO_HOME;
+    int home = names_numa_node(device) ? wf_home_on_node(&seating->homes, device.unit) : WF_NO_HOME;
+    return home == 0 && wf_seating_threads_at(seating, 0) == 1 ? WF_NO_HOME : home;
 }
 
 static wf_resources resources_at(const wf_seating *seating, int home) {
@@ -54,33 +56,44 @@ static const wf_node *state_worked_on(const wf_node *node) {
 }
 
 // A fused node does the work of several, and goes where the first of them that is pinned says.
-static const wf_node *find_pinned(const placer *p, const wf_node *node) {
-    if (names_numa_node(wf_node_device(node->origin, p->override)))
+static const wf_node *find_pinned(const wf_node *node, wf_device override) {
+    if (names_numa_node(wf_node_device(node->origin, override)))
         return node->origin;
     for (size_t i = 0; i < node->fused_count; i++)
-        if (names_numa_node(wf_node_device(node->fused[i], p->override)))
+        if (names_numa_node(wf_node_device(node->fused[i], override)))
             return node->fused[i];
     return NULL;
+}
+
+bool wf_pin_forbids_ahead(const wf_node *node, const wf_seating *seating, wf_device override) {
+    // Bad rows are skipped only ahead, so a source's own parsing has to stay there.
+    bool is_sources_own = node->origin->op->flags & (WF_OP_BATCHES | WF_OP_MAY_END);
+    const wf_node *pinned = find_pinned(node, override);
+    return pinned && !is_sources_own && seating && seating->homes.count > 1 &&
+           pinned_home(pinned, override, seating) != WF_NO_HOME;
+}
+
+static bool is_spread_table(const wf_node *node, const wf_node *state) {
+    return state && state->outputs[0].type.kind == WF_TABLE && !node->inputs[0].node->is_frozen;
 }
 
 static void pin(const placer *p, size_t index) {
     const wf_step *step = &p->plan->steps[index];
     const wf_homes *homes = &p->seating->homes;
-    const wf_node *pinned = find_pinned(p, step->node);
+    const wf_node *pinned = find_pinned(step->node, p->override);
     const wf_node *state = state_worked_on(step->node);
-    int home = pinned ? wf_pinned_home(pinned, p->override, homes) : WF_NO_HOME;
-    int state_home = state ? wf_pinned_home(state, p->override, homes) : WF_NO_HOME;
+    bool follows_state = !pinned && state && names_numa_node(wf_node_device(state, p->override));
+    const wf_node *cause = follows_state ? state : pinned;
+    int home = cause ? pinned_home(cause, p->override, p->seating) : WF_NO_HOME;
     if (step->stage != WF_STAGE_RUN)
         decide(p, index, WF_NO_HOME, WF_NOT_IN_RUN, NULL);
-    else if (pinned && home == WF_NO_HOME)
-        decide(p, index, WF_NO_HOME, WF_UNSEATED, pinned);
+    else if (cause && home == WF_NO_HOME)
+        decide(p, index, WF_NO_HOME, WF_UNSEATED, cause);
+    else if (cause && (homes->count > 1 || homes->binds)) // The caller may be on any node.
+        decide(p, index, home, follows_state ? WF_WITH_STATE : WF_PINNED, cause);
     else if (homes->count == 1) // Naming it would only cost a look at where each thread is.
         decide(p, index, WF_NO_HOME, WF_ONLY_HOME, NULL);
-    else if (pinned)
-        decide(p, index, home, WF_PINNED, pinned);
-    else if (state_home != WF_NO_HOME)
-        decide(p, index, state_home, WF_WITH_STATE, state);
-    else if (state && state->outputs[0].type.kind == WF_TABLE)
+    else if (is_spread_table(step->node, state))
         decide(p, index, WF_NO_HOME, WF_FREE_SPREAD, state);
 }
 

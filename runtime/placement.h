@@ -4,8 +4,8 @@
 
 #include "runtime/plan.h"
 
-// The home that a user's node is pinned to; WF_NO_HOME if it is not, or if no thread is there.
-int wf_pinned_home(const wf_node *node, wf_device override, const wf_homes *homes);
+// Any idle thread reads ahead, so a lowered node that must run at one home waits for its run.
+bool wf_pin_forbids_ahead(const wf_node *node, const wf_seating *seating, wf_device override);
 
 // Fills in plan->estimate, and each step's home and urgency. The time is linear in the edges.
 wf_error *wf_place(wf_plan *plan, const wf_seating *seating, wf_device override);

@@ -57,7 +57,7 @@ static wf_error *check_program(const wf_graph *graph, const wf_request *request,
     return NULL;
 }
 
-static wf_stage choose_stage(const wf_plan *plan, const wf_node *node) {
+static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, const wf_node *node) {
     if (node->op == &wf_feed_op)
         return WF_STAGE_FED;
     if (node->op->source)
@@ -67,16 +67,18 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_node *node) {
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)
         latest = WF_MAX(latest, plan->steps[node->inputs[i].node->index].stage);
-    return latest == WF_STAGE_FOLDED  ? latest
-           : latest <= WF_STAGE_AHEAD ? WF_STAGE_AHEAD
-                                      : WF_STAGE_RUN;
+    if (latest == WF_STAGE_FOLDED)
+        return latest;
+    bool is_early =
+        latest <= WF_STAGE_AHEAD && !wf_pin_forbids_ahead(node, request->seating, request->device);
+    return is_early ? WF_STAGE_AHEAD : WF_STAGE_RUN;
 }
 
 static void list_add(wf_step_list *list, size_t step) {
     list->items[list->count++] = step;
 }
 
-static wf_error *make_steps(wf_plan *plan) {
+static wf_error *make_steps(wf_plan *plan, const wf_request *request) {
     wf_program *program = &plan->program;
     WF_TRY(WF_ARENA_NEW(&program->arena, &plan->steps, program->node_count));
     for (size_t stage = 0; stage < WF_STAGE_COUNT; stage++)
@@ -84,7 +86,7 @@ static wf_error *make_steps(wf_plan *plan) {
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_node *node = program->nodes[i];
         plan->steps[i] = (wf_step){.node = node,
-                                   .stage = choose_stage(plan, node),
+                                   .stage = choose_stage(plan, request, node),
                                    .first_value = plan->value_count,
                                    .home = WF_NO_HOME};
         plan->value_count += node->output_count;
@@ -143,7 +145,7 @@ static wf_error *mark_wanted(wf_plan *plan, size_t quiet_fetches) {
 static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_request *request) {
     WF_TRY(build_program(graph, request, &plan->program));
     WF_TRY(check_program(graph, request, &plan->program));
-    WF_TRY(make_steps(plan));
+    WF_TRY(make_steps(plan, request));
     WF_TRY(connect_steps(plan));
     WF_TRY(order_commits(plan));
     WF_TRY(mark_wanted(plan, request->quiet_fetches));

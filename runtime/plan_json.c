@@ -32,14 +32,10 @@ static void write_homes(const wf_plan_report *report, wf_text *out) {
 
 static void write_partitions(const wf_plan_report *report, const wf_reported_state *state,
                              wf_text *out) {
-    const char *separator = "";
     wf_text_append(out, ", \"partitions\": {");
-    for (size_t home = 0; home < report->seating.homes.count; home++) {
-        if (!state->partitions[home])
-            continue;
-        write_string(out, separator, wf_report_device(report, (int)home).text);
+    for (size_t home = 0; state->is_dealt && home < report->seating.homes.count; home++) {
+        write_string(out, home ? ", " : "", wf_report_device(report, (int)home).text);
         wf_text_format(out, ": %zu", state->partitions[home]);
-        separator = ", ";
     }
     wf_text_append(out, "}");
 }
@@ -53,7 +49,7 @@ static void write_states(const wf_plan_report *report, bool tables, wf_text *out
             continue;
         wf_text_append(out, separator);
         write_string(out, "{\"name\": ", report->graph->nodes[i]->name);
-        write_string(out, ", \"device\": ", wf_report_device(report, state.home).text);
+        write_string(out, ", \"device\": ", state.device.text);
         write_whole(out, "bytes", (double)state.footprint.bytes);
         if (tables) {
             write_whole(out, "bytes_per_id", (double)state.footprint.id_bytes);
@@ -67,6 +63,7 @@ static void write_states(const wf_plan_report *report, bool tables, wf_text *out
 }
 
 static void write_links(const wf_node *node, wf_text *out) {
+    write_string(out, ", \"updates\": ", wf_report_target(node));
     wf_text_append(out, ", \"fused\": [");
     for (size_t i = 0; i < node->fused_count; i++)
         write_string(out, i ? ", " : "", node->fused[i]->name);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "backends/cpu/table.h"
-#include "runtime/placement.h"
 
 // Otherwise its outputs are the caller's, its state, or a view.
 static bool fills_buffers(const wf_plan *plan, size_t index) {
@@ -49,22 +48,33 @@ wf_error *wf_reported_plan_sum(wf_reported_plan *reported) {
     return NULL;
 }
 
+static void deal_partitions(size_t homes, wf_reported_state *state) {
+    size_t count = state->footprint.shards ? WF_MAX(state->footprint.shards, homes) : WF_PARTITIONS;
+    for (size_t home = 0; home < homes; home++)
+        state->partitions[home] =
+            wf_home_start(home + 1, count, homes) - wf_home_start(home, count, homes);
+}
+
 bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state) {
-    const wf_homes *homes = &report->seating.homes;
-    if (!node->op->state || !node->op->state->footprint)
+    if (report->read_only || !node->op->state || !node->op->state->footprint)
         return false;
+    // Memory goes to its device even if no thread does.
+    wf_device device = wf_node_device(node, report->override);
+    bool is_pinned = device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT;
     *state = (wf_reported_state){.footprint = node->op->state->footprint(node),
                                  .is_table = node->outputs[0].type.kind == WF_TABLE,
-                                 .home = wf_pinned_home(node, report->override, homes)};
-    for (size_t p = 0; state->is_table && p < WF_PARTITIONS; p++)
-        state->partitions[state->home == WF_NO_HOME ? wf_home_of(p, WF_PARTITIONS, homes->count)
-                                                    : (size_t)state->home]++;
+                                 .device = is_pinned ? wf_device_text(device)
+                                                     : wf_report_device(report, WF_NO_HOME)};
+    state->is_dealt = state->is_table && !is_pinned && report->seating.homes.count > 1;
+    if (state->is_dealt)
+        deal_partitions(report->seating.homes.count, state);
     return true;
 }
 
+// A lone thread is the caller, which runs wherever the system puts it.
 wf_phrase wf_report_device(const wf_plan_report *report, int home) {
     const wf_homes *homes = &report->seating.homes;
-    if (home == WF_NO_HOME && homes->count > 1)
+    if (wf_seating_threads(&report->seating) == 1 || (home == WF_NO_HOME && homes->count > 1))
         return (wf_phrase){"any"};
     return wf_device_text((wf_device){WF_DEVICE_CPU, homes->nodes[WF_MAX(home, 0)]});
 }
@@ -81,16 +91,21 @@ const char *wf_stage_name(wf_stage stage) {
 static const struct {
     const char *name, *words; // Any node that is the cause follows the words.
 } reasons[] = {
-    [WF_FREE] = {"free", "free"},
-    [WF_FREE_CHEAPER] = {"cheaper_free", "cheaper free than beside"},
-    [WF_FREE_SPREAD] = {"spread", "spread with"},
-    [WF_NOT_IN_RUN] = {"outside_run", "outside the run"},
-    [WF_ONLY_HOME] = {"only_node", "the only NUMA node"},
-    [WF_UNSEATED] = {"no_thread", "no thread is on the device of"},
-    [WF_PINNED] = {"pinned", "the device of"},
-    [WF_WITH_STATE] = {"with_state", "with"},
+    [WF_FREE] = {"free", "no neighbour is placed"},
+    [WF_FREE_CHEAPER] = {"cheaper_free", "no gain beside"},
+    [WF_FREE_SPREAD] = {"spread", "all NUMA nodes hold rows of"},
+    [WF_NOT_IN_RUN] = {"outside_run", NULL},
+    [WF_ONLY_HOME] = {"only_node", "one NUMA node"},
+    [WF_UNSEATED] = {"no_worker", "no worker is on the device of"},
+    [WF_PINNED] = {"pinned", "pinned by"},
+    [WF_WITH_STATE] = {"with_state", "follows the pinned"},
     [WF_BESIDE] = {"beside", "cheaper beside"},
 };
+
+static const char *const words_outside_run[] = {[WF_STAGE_FOLDED] = "constant",
+                                                [WF_STAGE_SOURCE] = "a source's batch",
+                                                [WF_STAGE_AHEAD] = "left to an idle thread",
+                                                [WF_STAGE_FED] = "the caller's value"};
 
 const char *wf_reason_name(wf_reason reason) {
     return reasons[reason].name;
@@ -98,8 +113,15 @@ const char *wf_reason_name(wf_reason reason) {
 
 wf_phrase wf_report_reason(const wf_plan *plan, size_t step) {
     const wf_step_estimate *estimate = &plan->estimate.steps[step];
+    const char *words = estimate->reason == WF_NOT_IN_RUN
+                            ? words_outside_run[plan->steps[step].stage]
+                            : reasons[estimate->reason].words;
     wf_phrase phrase;
-    (void)snprintf(phrase.text, sizeof phrase.text, "%s%s%.200s", reasons[estimate->reason].words,
+    (void)snprintf(phrase.text, sizeof phrase.text, "%s%s%.200s", words,
                    estimate->because ? " " : "", estimate->because ? estimate->because->name : "");
     return phrase;
+}
+
+const char *wf_report_target(const wf_node *node) {
+    return node->op->flags & WF_OP_UPDATES ? node->inputs[0].node->origin->name : NULL;
 }

@@ -23,6 +23,7 @@ typedef struct {
     const wf_graph *graph;
     wf_seating seating;
     wf_device override;
+    bool read_only;
     wf_reported_plan *plans;
     size_t plan_count;
 } wf_plan_report;
@@ -30,12 +31,14 @@ typedef struct {
 typedef struct {
     wf_footprint footprint;
     bool is_table;
-    int home; // WF_NO_HOME unless it is pinned
-    // How many of a table's WF_PARTITIONS each home has.
+    wf_phrase device; // that holds all of it, or "any"
+    // If a table is dealt to several homes: how many of its partitions, or of an array's equal runs
+    // of rows, each has.
+    bool is_dealt;
     size_t partitions[WF_MOST_HOMES];
 } wf_reported_state;
 
-// False unless the user's node has state of a known size.
+// False unless the user's node has state of a known size, as none has in a read-only model.
 bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state);
 
 // "cpu:N", or "any".
@@ -44,6 +47,8 @@ const char *wf_stage_name(wf_stage stage);
 // A word for programs, and a few for people.
 const char *wf_reason_name(wf_reason reason);
 wf_phrase wf_report_reason(const wf_plan *plan, size_t step);
+// The name of the user's node whose state a lowered node updates, or NULL.
+const char *wf_report_target(const wf_node *node);
 
 void wf_plan_report_write_text(const wf_plan_report *report, wf_text *out);
 void wf_plan_report_write_json(const wf_plan_report *report, wf_text *out);

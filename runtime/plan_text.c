@@ -40,11 +40,23 @@ static const char *plural(size_t count) {
 
 static void write_threads(const wf_plan_report *report, wf_text *out) {
     const wf_seating *seating = &report->seating;
+    if (wf_seating_threads(seating) == 1) {
+        wf_text_append(out, "threads: only the caller\n");
+        return;
+    }
     wf_text_append(out, "threads: ");
     for (size_t home = 0; home < seating->homes.count; home++)
         wf_text_format(out, "%s%zu on %s", home ? ", " : "", wf_seating_threads_at(seating, home),
                        wf_report_device(report, (int)home).text);
     wf_text_append(out, ", counting the caller\n");
+}
+
+static void write_partitions(const wf_plan_report *report, const wf_reported_state *state,
+                             wf_text *out) {
+    wf_text_append(out, state->footprint.shards ? "; equal runs of rows:" : "; partitions:");
+    for (size_t home = 0; home < report->seating.homes.count; home++)
+        wf_text_format(out, "%s %zu on %s", home ? "," : "", state->partitions[home],
+                       wf_report_device(report, (int)home).text);
 }
 
 static void write_table(const wf_plan_report *report, const char *name,
@@ -58,16 +70,10 @@ static void write_table(const wf_plan_report *report, const char *name,
         wf_text_format(out, "up to %s an id", size_text((double)size->id_bytes).text);
     if (size->most_bytes)
         wf_text_format(out, ", within %s", size_text((double)size->most_bytes).text);
-    if (state->home != WF_NO_HOME || report->seating.homes.count == 1) {
-        wf_text_format(out, "; all on %s\n", wf_report_device(report, state->home).text);
-        return;
-    }
-    wf_text_append(out, "; partitions");
-    for (size_t home = 0, first = 0; home < report->seating.homes.count;
-         first += state->partitions[home++])
-        wf_text_format(out, "%s %zu-%zu on %s", home ? "," : "", first,
-                       first + state->partitions[home] - 1,
-                       wf_report_device(report, (int)home).text);
+    if (state->is_dealt)
+        write_partitions(report, state, out);
+    else if (strcmp(state->device.text, "any") != 0)
+        wf_text_format(out, "; all on %s", state->device.text);
     wf_text_append(out, "\n");
 }
 
@@ -120,6 +126,8 @@ static void write_step(const wf_plan_report *report, const wf_plan *plan, size_t
                    in_run ? wf_phase_name(wf_node_phase(node)) : wf_stage_name(step->stage),
                    is_timed ? time_text(estimate->seconds).text : "",
                    wf_report_device(report, step->home).text, wf_report_reason(plan, index).text);
+    if (wf_report_target(node))
+        wf_text_format(out, "; updates %s", wf_report_target(node));
     for (size_t i = 0; i < node->fused_count; i++)
         wf_text_format(out, "%s%s", i ? ", " : "; fused with ", node->fused[i]->name);
     wf_text_append(out, "\n");
@@ -150,7 +158,8 @@ static void write_plan(const wf_plan_report *report, const wf_reported_plan *rep
     const wf_node *source = plan->estimate.rows_from;
     size_t count = plan->program.node_count;
     wf_text_format(out, "\nplan for %s: %zu step%s, estimated at %" PRId64 " rows a batch (%s%s)\n",
-                   reported->name, count, plural(count), plan->estimate.rows,
+                   wf_is_name(reported->name) ? reported->name : wf_quote(reported->name).text,
+                   count, plural(count), plan->estimate.rows,
                    source ? "from " : "where shapes do not say", source ? source->name : "");
     write_totals(reported, out);
     widths w = measure(plan);
@@ -162,6 +171,7 @@ static void write_plan(const wf_plan_report *report, const wf_reported_plan *rep
 
 void wf_plan_report_write_text(const wf_plan_report *report, wf_text *out) {
     write_threads(report, out);
+    wf_text_append(out, report->read_only ? "the model is read-only\n" : "");
     write_state(report, out);
     for (size_t i = 0; i < report->plan_count; i++)
         write_plan(report, &report->plans[i], out);

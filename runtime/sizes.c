@@ -53,7 +53,11 @@ static void find_rows(wf_plan *plan) {
         const wf_node *source = plan->steps[sources->items[i]].node;
         if (!source->op->guess)
             continue;
-        plan->estimate.rows = guess_shape(&(wf_node_sizes){.node = source}, 0, 0).dims[0];
+        wf_shape shape = source->outputs[0].type.shape;
+        source->op->guess(&(wf_node_sizes){.node = source}, 0, &shape);
+        wf_shape batch = source->outputs[0].type.shape;
+        settle(&batch, &shape);
+        plan->estimate.rows = batch.dims[0];
         plan->estimate.rows_from = source->origin;
     }
 }

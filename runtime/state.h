@@ -28,6 +28,7 @@ typedef struct {
     size_t bytes;      // from the start
     size_t id_bytes;   // at most, for each id that it gains
     size_t most_bytes; // 0 without a cap
+    size_t shards;     // of a table that is an array; otherwise 0
 } wf_footprint;
 
 // `node` is the user's node throughout.

@@ -94,7 +94,9 @@ static void add_node(hwloc_topology_t machine, hwloc_obj_t node, hwloc_cpuset_t 
 }
 
 static int compare_numbers(const void *a, const void *b) {
-    return ((const wf_numa_node *)a)->number - ((const wf_numa_node *)b)->number;
+    int left = ((const wf_numa_node *)a)->number;
+    int right = ((const wf_numa_node *)b)->number;
+    return (left > right) - (left < right);
 }
 
 // Leaves the topology without nodes if it cannot be read.
@@ -160,6 +162,18 @@ static bool is_too_large(const char *synthetic) {
     return cpus > MOST_DESCRIBED_CPUS;
 }
 
+// hwloc keeps a bit for every number up to the largest that `indexes` gives a CPU or a node.
+static bool has_huge_index(const char *synthetic) {
+    bool in_indexes = false;
+    for (const char *c = synthetic; *c; c++) {
+        in_indexes = strncmp(c, "indexes=", strlen("indexes=")) == 0 ||
+                     (in_indexes && *c != ')' && *c != ' ');
+        if (in_indexes && strtoull(c, NULL, 10) > MOST_DESCRIBED_CPUS)
+            return true;
+    }
+    return false;
+}
+
 static wf_error *load_xml(hwloc_topology_t machine, const char *path) {
     char *xml = NULL;
     size_t size = 0;
@@ -176,11 +190,25 @@ static wf_error *load_described(hwloc_topology_t machine, const char *descriptio
         return load_xml(machine, description);
     if (is_too_large(description))
         return wf_fail(WF_INVALID_ARGUMENT, "it has more than %d CPUs", MOST_DESCRIBED_CPUS);
+    if (has_huge_index(description))
+        return wf_fail(WF_INVALID_ARGUMENT, "it has an index above %d", MOST_DESCRIBED_CPUS);
     if (hwloc_topology_set_synthetic(machine, description) != 0 ||
         hwloc_topology_load(machine) != 0)
         return wf_fail(
             WF_INVALID_ARGUMENT,
             "it is neither an hwloc XML file nor a description such as \"numa:2 core:8 pu:2\"");
+    return NULL;
+}
+
+static wf_error *check_described(const wf_topology *topology) {
+    if (topology->node_count == 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "it has no NUMA node with a core");
+    if (topology->nodes[0].number < 0)
+        return wf_fail(WF_INVALID_ARGUMENT, "it has a NUMA node without a number");
+    for (size_t i = 1; i < topology->node_count; i++)
+        if (topology->nodes[i].number == topology->nodes[i - 1].number)
+            return wf_fail(WF_INVALID_ARGUMENT, "it has two NUMA nodes with the number %d",
+                           topology->nodes[i].number);
     return NULL;
 }
 
@@ -193,9 +221,8 @@ wf_error *wf_topology_describe(const char *description, wf_topology *topology) {
     if (!error)
         read_nodes(machine, topology);
     hwloc_topology_destroy(machine);
-    if (!error && topology->node_count == 0)
-        error = wf_fail(WF_INVALID_ARGUMENT, "it has no NUMA node with a core");
-    return wf_error_wrap(error, "the topology %s", wf_quote(description).text);
+    return wf_error_wrap(error ? error : check_described(topology), "the topology %s",
+                         wf_quote(description).text);
 }
 
 wf_error *wf_topology_find_node(const wf_topology *topology, int number, size_t *index) {

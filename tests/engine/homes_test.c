@@ -57,7 +57,7 @@ static uint64_t train(const test_model *model, uint64_t first_step, uint64_t ste
     for (uint64_t step = first_step; step < first_step + steps; step++) {
         for (size_t i = 0; i < BATCH; i++) {
             ids[i] = wf_mix64(step * BATCH + i) % ID_LIMIT;
-            labels[i] = i % 5 == 0;
+            labels[i] = i % 5 == 0 ? 1.0F : 0.0F;
         }
         CHECK_OK(weft_call_run(call, feeds, NULL));
         const weft_value *rows = weft_call_result(call, 0);

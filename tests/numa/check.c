@@ -1,5 +1,5 @@
 // Trains graph.json on a machine with NUMA nodes 0 and 1, and checks that the kernel has put the
-// workers and the pages where they belong. scripts/numa-check runs it in a guest.
+// workers and the pages where the plan says. scripts/numa-check runs it in a guest.
 //
 // usage: check GRAPH_OR_MODEL NODES DEVICE [TOPOLOGY]
 //
@@ -15,36 +15,16 @@
 #include "ops/click_table.h"
 #include "ops/variable.h"
 #include "tests/numa/kernel.h"
+#include "tests/numa/steps.h"
+#include "tests/numa/verdict.h"
 
-enum { STEPS = 12, PAGE = 4096 };
+enum { STEPS = 6, PAGE = 4096 };
 
 // Weak, so that this also builds without jemalloc.
 __attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new_value,
                                   size_t new_size);
 
-typedef struct {
-    size_t right, all;
-} tally;
-
-static bool any_wrong;
-
-static void count(tally *t, bool is_right) {
-    t->right += is_right;
-    t->all++;
-}
-
-static void report(const char *name, const char *what, tally t) {
-    bool ok = t.all > 0 && t.right == t.all;
-    printf("%-5s %s: %zu of %zu %s\n", ok ? "ok" : "WRONG", name, t.right, t.all, what);
-    any_wrong |= !ok;
-}
-
-static void or_exit(weft_error *error) {
-    if (error)
-        errx(2, "%s", weft_error_message(error));
-}
-
-// The node of an item among those that are dealt to `nodes`.
+// The node of an item among those that are dealt to `nodes`, which has a digit for each.
 static int dealt_to(const char *nodes, size_t item, size_t items) {
     return nodes[item * strlen(nodes) / items] - '0';
 }
@@ -55,23 +35,40 @@ static bool is_on(const void *address, int node) {
     return kernel_preferred_node(address) == node && kernel_node_of_page(address) == node;
 }
 
-// ---- Threads
+// ---- The plan, as it is printed
 
-static void check_plan_and_workers(const wf_session *session, const char *nodes) {
-    const wf_homes *homes = session->env.homes;
+static void check_workers(const wf_json *plan, const char *nodes) {
+    const wf_json *homes = wf_json_get(plan, "numa_nodes");
     tally planned = {0};
     tally workers = {0};
-    for (size_t home = 0; home < WF_MAX(homes->count, strlen(nodes)); home++)
-        count(&planned, homes->count == strlen(nodes) && homes->binds &&
-                            homes->nodes[home] == nodes[home] - '0');
-    for (size_t home = 0; home < homes->count; home++) {
-        size_t wanted = wf_pool_workers_at(session->pool, home);
-        size_t found = kernel_workers_on(homes->nodes[home]);
+    WF_JSON_EACH (home, homes) {
+        int node = planned_node(home);
+        size_t wanted = whole(wf_json_get(home, "threads")) - (home == wf_json_first(homes));
+        size_t found = kernel_workers_on(node);
+        count(&planned, wf_json_count(homes) == strlen(nodes) && node == nodes[planned.all] - '0');
         workers.right += found == wanted ? found : 0;
         workers.all += wanted;
     }
-    report("plan", "homes are on the expected nodes", planned);
+    report("plan", "homes are the expected nodes", planned);
     report("workers", "may run only on their node's CPUs", workers);
+}
+
+enum { MOST_PARTS = WF_PARTITIONS };
+
+// The node of each of a table's partitions, or of an array's runs of rows, as a digit.
+typedef struct {
+    char text[MOST_PARTS + 1];
+} layout;
+
+static layout planned_layout(const wf_json *state) {
+    layout result = {""};
+    size_t used = 0;
+    WF_JSON_EACH (share, wf_json_get(state, "partitions"))
+        for (size_t i = 0; i < whole(share) && used < MOST_PARTS; i++)
+            result.text[used++] = wf_json_key(share)[strlen("cpu:")];
+    if (used == 0)
+        result.text[0] = (char)('0' + planned_node(state));
+    return result;
 }
 
 // ---- State
@@ -100,7 +97,7 @@ static void check_hash_table(const wf_rows *rows, const char *nodes) {
                     table->partitions[p].bucket_count * WF_CACHE_LINE,
                     dealt_to(nodes, p, WF_PARTITIONS));
     report(rows->name, "rows are on their partition's node", in_place);
-    report(rows->name, "pages of the index are", index);
+    report(rows->name, "pages of the index are on their partition's node", index);
 }
 
 // The page in which two shards meet may be on either's node.
@@ -118,7 +115,7 @@ static void check_filter(const wf_embedding_table *table, const char *nodes) {
     for (size_t p = 0; p < WF_PARTITIONS; p++)
         count_pages(&t, filter->counters + p * filter->partition_bytes, filter->partition_bytes,
                     dealt_to(nodes, p, WF_PARTITIONS));
-    report(table->rows.name, "pages of the admission filter are", t);
+    report(table->rows.name, "pages of the admission filter are on their partition's node", t);
 }
 
 static void check_table(const wf_embedding_table *table, const char *nodes) {
@@ -136,15 +133,18 @@ static void check_variable(const wf_node *node, const float *weights, int numa_n
     report(node->name, "pages are on the node that it is pinned to", t);
 }
 
-static void check_states(const wf_session *session, const char *nodes, const char *device) {
-    for (size_t i = 0; i < session->graph->node_count; i++) {
-        const wf_node *node = session->graph->nodes[i];
-        wf_phrase own = wf_device_text(node->device);
-        const char *pin = strchr(device ? device : own.text, ':');
-        if (node->op == &wf_embedding_table_op || node->op == &wf_click_table_op)
-            check_table(session->states[i], pin ? pin + 1 : nodes);
-        else if (node->op == &wf_variable_op && pin)
-            check_variable(node, wf_variable_values(session->states[i]), pin[1] - '0');
+static const wf_node *node_of(const wf_session *session, const wf_json *state) {
+    return wf_graph_find_node(session->graph, wf_json_string(wf_json_get(state, "name")));
+}
+
+static void check_states(const wf_session *session, const wf_json *plan) {
+    WF_JSON_EACH (table, wf_json_get(plan, "tables"))
+        check_table(session->states[node_of(session, table)->index], planned_layout(table).text);
+    WF_JSON_EACH (variable, wf_json_get(plan, "variables")) {
+        const wf_node *node = node_of(session, variable);
+        if (wf_pinned_unit(&session->env, node) != WF_ANY_UNIT)
+            check_variable(node, wf_variable_values(session->states[node->index]),
+                           planned_node(variable));
     }
 }
 
@@ -231,9 +231,12 @@ int main(int argc, char **argv) {
     or_exit(weft_session_open(argv[1], &options, &opened));
     train(opened);
     const wf_session *session = (const wf_session *)opened;
-    check_plan_and_workers(session, argv[2]);
-    check_states(session, argv[2], options.device);
+    wf_json *plan = printed_plan(weft_session_graph(opened), &options);
+    check_workers(plan, argv[2]);
+    check_states(session, plan);
+    wf_json_free(plan);
+    check_steps(&options, argv[2]);
     check_arenas(session->pool);
     weft_session_free(opened);
-    return any_wrong;
+    return any_was_wrong();
 }

@@ -1,6 +1,7 @@
 #include "tests/numa/kernel.h"
 
 #include <err.h>
+#include <errno.h>
 #include <glob.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
@@ -63,10 +64,24 @@ size_t kernel_workers_on(int node) {
     return count;
 }
 
+int kernel_current_node(void) {
+    unsigned node = 0;
+    if (syscall(SYS_getcpu, NULL, &node, NULL) != 0)
+        err(2, "getcpu");
+    return (int)node;
+}
+
+bool kernel_allows(int node) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        err(2, "sched_getaffinity");
+    return CPU_ISSET(strtoul(cpus_of(node).text, NULL, 10), &allowed);
+}
+
 void kernel_move_to(int node) {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(strtoul(cpus_of(node).text, NULL, 10), &one);
-    if (sched_setaffinity(0, sizeof one, &one) != 0)
+    if (sched_setaffinity(0, sizeof one, &one) != 0 && errno != EINVAL)
         err(2, "sched_setaffinity");
 }

@@ -209,7 +209,7 @@ void wf_rows_read(const wf_rows *rows, const void *ids, size_t count, wf_row_roo
     wf_rows_find_weights(rows, ids, 0, count, out, found);
     for (size_t i = 0; i < count; i++) {
         float *row = out.floats + i * out.stride;
-        if (found[i] != row)
+        if (found[i] != row) // NOLINTNEXTLINE(clang-analyzer-core.NonNull*): `out` has room here
             memcpy(row, found[i] ? found[i] : rows->zeros, rows->dim * sizeof *row);
     }
 }

@@ -55,9 +55,7 @@ static void find_rows(wf_plan *plan) {
             continue;
         wf_shape shape = source->outputs[0].type.shape;
         source->op->guess(&(wf_node_sizes){.node = source}, 0, &shape);
-        wf_shape batch = source->outputs[0].type.shape;
-        settle(&batch, &shape);
-        plan->estimate.rows = batch.dims[0];
+        plan->estimate.rows = shape.dims[0];
         plan->estimate.rows_from = source->origin;
     }
 }

@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT, CommandTest
 
-VERBS = ["init", "train", "eval", "predict", "export", "peek", "inspect", "run", "check", "ops"]
+VERBS = ["init", "train", "eval", "predict", "export", "peek", "inspect", "run", "check", "draw", "profile", "ops"]
 
 MISUSES = [
     ("", "a verb is needed"),

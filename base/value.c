@@ -36,10 +36,6 @@ bool wf_shape_is_static(const wf_shape *shape) {
     return true;
 }
 
-bool wf_shape_equal(const wf_shape *a, const wf_shape *b) {
-    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(int64_t)) == 0;
-}
-
 bool wf_shape_compatible(const wf_shape *a, const wf_shape *b) {
     if (a->rank != b->rank)
         return false;
@@ -157,7 +153,8 @@ wf_error *wf_value_alloc_dense(wf_value *value, wf_storage *storage, const wf_sh
     WF_TRY(wf_shape_check_size(shape));
     size_t bytes = wf_shape_count(shape) * wf_dtype_size(value->type.dtype);
     wf_buffer *buffer = wf_storage_for_dense(storage, bytes);
-    WF_TRY(wf_buffer_reserve(buffer, bytes, 1));
+    if (!buffer->data || bytes > buffer->capacity) // Seldom, and every node of a run comes here.
+        WF_TRY(wf_buffer_reserve(buffer, bytes, 1));
     value->type.kind = WF_DENSE;
     value->type.shape = *shape;
     value->data = buffer->data;

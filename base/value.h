@@ -76,7 +76,14 @@ static inline wf_batch_row wf_row_of_element(const wf_shape *shape, size_t eleme
 }
 
 bool wf_shape_is_static(const wf_shape *shape);
-bool wf_shape_equal(const wf_shape *a, const wf_shape *b);
+
+static inline bool wf_shape_equal(const wf_shape *a, const wf_shape *b) {
+    bool equal = a->rank == b->rank;
+    for (int axis = 0; equal && axis < a->rank; axis++)
+        equal = a->dims[axis] == b->dims[axis];
+    return equal;
+}
+
 // Whether the two could be equal at run time.
 bool wf_shape_compatible(const wf_shape *a, const wf_shape *b);
 // Fails if the known, non-zero dims multiply to more than 2^40. Every node's and every value's

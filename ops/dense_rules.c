@@ -109,7 +109,16 @@ wf_error *wf_infer_broadcast(wf_node *node, wf_dtype dtype) {
     return NULL;
 }
 
+static bool inputs_have_one_shape(const wf_run *run) {
+    for (size_t i = 1; i < run->node->input_count; i++)
+        if (!wf_shape_equal(wf_run_shape(run, 0), wf_run_shape(run, i)))
+            return false;
+    return true;
+}
+
 wf_error *wf_run_alloc_broadcast(wf_run *run) {
+    if (inputs_have_one_shape(run))
+        return wf_run_alloc(run, 0, wf_run_shape(run, 0));
     wf_shape shape = *wf_run_shape(run, 0);
     for (size_t i = 1; i < run->node->input_count; i++)
         WF_TRY(wf_shape_broadcast(&shape, wf_run_shape(run, i)));

@@ -9,7 +9,11 @@ typedef struct wf_step_task {
     wf_task task; // first, so that its address is the step task's
     wf_executor *executor;
     size_t step;
+    // What a run needs of the plan is copied here, since a tiny node's time goes to cache misses.
+    wf_step_list readers;
+    size_t waits_for;
     int home;
+    bool is_always_cheap;
     atomic_size_t waiting; // for this many inputs
     wf_error *error;
     struct wf_step_task *next_cheap;
@@ -24,9 +28,20 @@ static bool is_skipped(const step_task *task) {
     return task->step > atomic_load_explicit(&task->executor->first_failed, memory_order_relaxed);
 }
 
+static bool is_always_cheap(const wf_node *node) {
+    size_t elements = 0;
+    for (size_t i = 0; i < node->input_count && elements < CHEAP_COST; i++) {
+        const wf_type *type = wf_input_type(node, i);
+        if (type->kind <= WF_SPARSE)
+            elements +=
+                wf_shape_is_static(&type->shape) ? wf_shape_count(&type->shape) : CHEAP_COST;
+    }
+    return !node->op->cost && elements < CHEAP_COST;
+}
+
 static bool is_cheap(const step_task *task) {
-    if (is_skipped(task))
-        return true; // Its inputs may not exist.
+    if (task->is_always_cheap || is_skipped(task)) // A skipped one's inputs may not exist.
+        return true;
     const wf_run *run = &task->executor->frame->runs[task->step];
     if (run->node->op->cost)
         return run->node->op->cost(run) < CHEAP_COST;
@@ -55,16 +70,26 @@ static void keep_most_urgent(step_task *task, backlog *own) {
         wf_pool_submit(task->executor->pool, &spare->task, 1);
 }
 
-static void make_ready(step_task *task, backlog *own) {
+static void keep_cheap(step_task *task, backlog *own) {
+    task->next_cheap = own->cheap;
+    own->cheap = task;
+}
+
+static void place(step_task *task, backlog *own) {
     if (task->home != WF_NO_HOME && task->home != wf_pool_seat(task->executor->pool).home &&
         send_home(task))
         return;
-    if (is_cheap(task)) {
-        task->next_cheap = own->cheap;
-        own->cheap = task;
-    } else {
+    if (is_cheap(task))
+        keep_cheap(task, own);
+    else
         keep_most_urgent(task, own);
-    }
+}
+
+static inline void make_ready(step_task *task, backlog *own) {
+    if (task->is_always_cheap && task->home == WF_NO_HOME)
+        keep_cheap(task, own);
+    else
+        place(task, own);
 }
 
 static step_task *take_next(backlog *own) {
@@ -91,11 +116,9 @@ static void run_step(step_task *task) {
 }
 
 static void release_readers(const step_task *task, backlog *own) {
-    const wf_step *steps = task->executor->frame->plan->steps;
-    const wf_step_list *readers = &steps[task->step].readers;
-    for (size_t i = 0; i < readers->count; i++) {
-        step_task *reader = &task->executor->tasks[readers->items[i]];
-        size_t inputs = steps[reader->step].waits_for;
+    for (size_t i = 0; i < task->readers.count; i++) {
+        step_task *reader = &task->executor->tasks[task->readers.items[i]];
+        size_t inputs = reader->waits_for;
         if (inputs > 1 && atomic_fetch_sub_explicit(&reader->waiting, 1, memory_order_acq_rel) > 1)
             continue;
         atomic_store_explicit(&reader->waiting, inputs, memory_order_relaxed); // for the next run
@@ -118,6 +141,17 @@ static void run_stolen(wf_task *stolen) {
     work_through(task->executor, &(backlog){.costly = task});
 }
 
+static wf_error *list_roots(wf_executor *executor) {
+    const wf_plan *plan = executor->frame->plan;
+    const wf_step_list *steps = &plan->stages[WF_STAGE_RUN];
+    wf_step_list *roots = &executor->roots;
+    WF_TRY(WF_ARENA_NEW(&executor->frame->arena, &roots->items, steps->count));
+    for (size_t i = 0; i < steps->count; i++)
+        if (plan->steps[steps->items[i]].waits_for == 0)
+            roots->items[roots->count++] = steps->items[i];
+    return NULL;
+}
+
 wf_error *wf_executor_init(wf_executor *executor, wf_pool *pool, wf_frame *frame) {
     const wf_plan *plan = frame->plan;
     *executor = (wf_executor){.pool = pool, .frame = frame};
@@ -125,11 +159,14 @@ wf_error *wf_executor_init(wf_executor *executor, wf_pool *pool, wf_frame *frame
     for (size_t i = 0; i < plan->program.node_count; i++)
         executor->tasks[i] =
             (step_task){.task = {.run = run_stolen, .urgency = plan->steps[i].urgency},
+                        .readers = plan->steps[i].readers,
+                        .waits_for = plan->steps[i].waits_for,
                         .home = plan->steps[i].home,
+                        .is_always_cheap = is_always_cheap(plan->steps[i].node),
                         .executor = executor,
                         .step = i,
                         .waiting = plan->steps[i].waits_for};
-    return NULL;
+    return list_roots(executor);
 }
 
 static wf_error *take_first_error(wf_executor *executor) {
@@ -149,9 +186,8 @@ wf_error *wf_executor_run(wf_executor *executor) {
     atomic_store(&executor->unfinished, steps->count);
     atomic_store(&executor->first_failed, SIZE_MAX);
     backlog own = {0};
-    for (size_t i = 0; i < steps->count; i++)
-        if (plan->steps[steps->items[i]].waits_for == 0)
-            make_ready(&executor->tasks[steps->items[i]], &own);
+    for (size_t i = 0; i < executor->roots.count; i++)
+        make_ready(&executor->tasks[executor->roots.items[i]], &own);
     work_through(executor, &own);
     executor->idle = wf_pool_wait(executor->pool, &executor->unfinished, WF_HELP_FOREGROUND);
     return take_first_error(executor);

@@ -9,6 +9,7 @@ typedef struct {
     wf_pool *pool;
     wf_frame *frame;
     struct wf_step_task *tasks; // for each step
+    wf_step_list roots;         // those that wait for no other
     atomic_size_t unfinished;
     atomic_size_t first_failed; // the lowest step that has failed, or SIZE_MAX
     uint64_t idle; // the nanoseconds for which the caller had nothing to do in the last run

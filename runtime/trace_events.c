@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 
-// Viewers take a thread that has its process's number for the main one, so none has.
+// Events of a whole group go under its own number, as from a main thread. Tracks come after those.
 enum { FIRST_TID = 100 };
 
 static void write_string(wf_events *events, const char *string) {
@@ -31,7 +31,7 @@ static void open_in_group(wf_events *events, const char *type, size_t group, siz
     wf_text_append(&events->text, ",\n{\"ph\":\"");
     wf_text_append(&events->text, type);
     write_number(&events->text, "\",\"pid\":", group, 0);
-    write_number(&events->text, ",\"tid\":", track ? FIRST_TID - 1 + track : 0, 0);
+    write_number(&events->text, ",\"tid\":", track ? FIRST_TID - 1 + track : group, 0);
     write_number(&events->text, ",\"ts\":", time - events->origin, 3);
     wf_text_append(&events->text, ",\"name\":");
 }
@@ -44,7 +44,7 @@ static void open_event(wf_events *events, const char *type, size_t track, uint64
 void wf_events_start(wf_events *events) {
     events->origin = wf_clock_nanoseconds();
     wf_text_append(&events->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                                  "{\"ph\":\"M\",\"pid\":1,\"tid\":0,\"ts\":0,"
+                                  "{\"ph\":\"M\",\"pid\":1,\"tid\":1,\"ts\":0,"
                                   "\"name\":\"process_name\",\"args\":{\"name\":\"weft\"}}");
 }
 

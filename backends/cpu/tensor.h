@@ -23,9 +23,24 @@ typedef struct {
 void wf_tensor_unary(wf_cpu cpu, wf_unary function, const float *x, float *y, size_t n);
 void wf_tensor_unary_gradient(wf_cpu cpu, wf_unary function, const float *saved, const float *dy,
                               float *dx, size_t n);
-// Floats, or integers for WF_ADD, WF_SUB and WF_MUL, which wrap around.
-void wf_tensor_binary(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a, wf_operand b,
-                      void *y, const wf_shape *shape);
+// The general case of wf_tensor_binary.
+void wf_tensor_binary_walk(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a,
+                           wf_operand b, void *y, const wf_shape *shape);
+
+// Floats, or integers for WF_ADD, WF_SUB and WF_MUL, which wrap around. A small result whose inputs
+// are whole or single numbers is one stretch, and planning a walk would cost more than it does.
+static inline void wf_tensor_binary(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a,
+                                    wf_operand b, void *y, const wf_shape *shape) {
+    size_t n = wf_shape_count(shape);
+    size_t a_count = wf_shape_count(a.shape);
+    size_t b_count = wf_shape_count(b.shape);
+    if (dtype == WF_FLOAT32 && n > 0 && n <= wf_grain(1) && (a_count == n || a_count == 1) &&
+        (b_count == n || b_count == 1))
+        cpu.kernels->binary(function, a.data, a_count == n, b.data, b_count == n, y, n);
+    else
+        wf_tensor_binary_walk(cpu, function, dtype, a, b, y, shape);
+}
+
 void wf_tensor_clip(wf_cpu cpu, float min, float max, const float *x, float *y, size_t n);
 void wf_tensor_clip_gradient(wf_cpu cpu, float min, float max, const float *x, const float *dy,
                              float *dx, size_t n);

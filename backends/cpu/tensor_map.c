@@ -102,8 +102,8 @@ static void combine_integers(void *context, const wf_stretch *stretch) {
     }
 }
 
-void wf_tensor_binary(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a, wf_operand b,
-                      void *y, const wf_shape *shape) {
+void wf_tensor_binary_walk(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a,
+                           wf_operand b, void *y, const wf_shape *shape) {
     wf_walk walk = wf_walk_broadcast(a.shape, b.shape, shape);
     binary_job job = {cpu.kernels, function, dtype, a.data, b.data, y};
     wf_walk_all(&walk, cpu.workers, dtype == WF_FLOAT32 ? combine_floats : combine_integers, &job);

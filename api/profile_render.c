@@ -32,6 +32,9 @@ static wf_error *render(const opened *profile, weft_profile_format format, wf_te
     case WEFT_PROFILE_TEXT:
         wf_report_write_text(&profile->report, out);
         return NULL;
+    case WEFT_PROFILE_HTML:
+        wf_report_write_html(&profile->report, profile->json, out);
+        return NULL;
     case WEFT_PROFILE_JSON:
         wf_json_write(out, profile->json);
         wf_text_append(out, "\n");

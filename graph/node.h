@@ -35,6 +35,8 @@ struct wf_node {
 
     // The user's node that this one is, or does work for. Errors and state go by it.
     const wf_node *origin;
+    // The user's node to which profiles put down its work, if that is not its origin; or NULL.
+    const wf_node *credited;
 
     // In a user's graph only.
     const char *name;
@@ -54,6 +56,13 @@ struct wf_node {
     const wf_node **fused; // the user's nodes, other than its origin, whose work it has absorbed
     size_t fused_count;
 };
+
+// The node under whose name its work is shown: a layer for its own variables, and the product for
+// what was fused with it.
+static inline const wf_node *wf_node_credited(const wf_node *node) {
+    const wf_node *named = node->credited ? node->credited : node->origin;
+    return named->credited ? named->credited : named;
+}
 
 typedef enum { WF_PHASE_FORWARD, WF_PHASE_BACKWARD, WF_PHASE_UPDATE } wf_phase;
 

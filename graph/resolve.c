@@ -56,6 +56,7 @@ wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
     wf_node *part = &declaration->node;
     *part = (wf_node){.op = op,
                       .origin = part,
+                      .credited = owner,
                       .file = owner->file,
                       .line = owner->line,
                       .within = owner->within,

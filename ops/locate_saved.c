@@ -1,6 +1,7 @@
 // `locate` for a hash table that is read in place. With no gradient to gather, searching for a
 // repeated id again is cheaper than finding out that it is repeated, so this takes every entry.
 #include "ops/lookup.h"
+#include "ops/lookup_counts.h"
 #include "ops/side_rows.h"
 #include "ops/table.h"
 
@@ -110,6 +111,13 @@ static void guess_entries(const wf_node_sizes *sizes, size_t output, wf_shape *s
     shape->dims[0] = (int64_t)sizes->inputs[BAGS]->entries;
 }
 
+static wf_table_traffic locate_lookups(const wf_run *run) {
+    const wf_value *bags = run->inputs[BAGS];
+    const size_t *numbers = known_numbers(run) ? known_numbers(run) : run->outputs[NUMBERS].data;
+    return wf_count_lookups(bags->type.dtype == WF_INT32 ? run->scratch->extra.data : bags->data,
+                            bags->type.dtype == WF_ID128, numbers, wf_value_entries(bags));
+}
+
 static const wf_op locate_op = {
     .name = "locate_saved",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE},
@@ -120,6 +128,7 @@ static const wf_op locate_op = {
     .cost = locate_cost,
     .work = locate_work,
     .guess = guess_entries,
+    .lookups = locate_lookups,
     .run = run_locate,
 };
 

@@ -240,6 +240,7 @@ typedef struct {
     gemm_attrs attrs;
     wf_port inputs[MOST_GEMM_INPUTS];
     size_t input_count;
+    const wf_node *credited;
 } fusion;
 
 // Starts from the gemm behind `product`, if it has yet to activate. Its inner lengths must be
@@ -249,7 +250,8 @@ static bool start_fusion(wf_port product, fusion *fused) {
     if (!gemm)
         return false;
     const gemm_attrs *attrs = gemm->attrs;
-    *fused = (fusion){.attrs = *attrs, .input_count = gemm->input_count};
+    *fused = (fusion){
+        .attrs = *attrs, .input_count = gemm->input_count, .credited = wf_node_credited(gemm)};
     for (size_t i = 0; i < gemm->input_count; i++)
         fused->inputs[i] = gemm->inputs[i];
     return attrs->flat && attrs->activation == WF_IDENTITY &&
@@ -261,6 +263,7 @@ static bool finish_fusion(wf_builder *builder, wf_node *node, fusion *fused, wf_
     if (last_input.node)
         fused->inputs[fused->input_count++] = last_input;
     wf_rewrite(builder, node, &gemm_op, &fused->attrs, fused->inputs, fused->input_count);
+    node->credited = fused->credited;
     return true;
 }
 

@@ -41,6 +41,15 @@ static inline bool wf_saved_rows_are_narrow(const wf_saved_rows *rows) {
     return rows->values.type.dtype != WF_FLOAT32;
 }
 
+static inline size_t wf_saved_rows_bytes(const wf_saved_rows *rows) {
+    const wf_tensor_rows *all[] = {&rows->values, &rows->scales, &rows->index.ids,
+                                   &rows->index.slots};
+    size_t bytes = 0;
+    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)
+        bytes += all[i]->count * all[i]->row_bytes;
+    return bytes;
+}
+
 // The `n`th row's weights: where they lie or, if they are narrow, widened into `room`.
 const float *wf_saved_row(const wf_saved_rows *rows, size_t n, float *room);
 

@@ -7,14 +7,15 @@
 wf_table_facts wf_table_describe(const void *table) {
     const wf_embedding_table *self = table;
     const wf_rows *rows = &self->rows;
-    size_t bytes =
-        wf_table_bytes(&rows->table) + WF_PARTITIONS * self->policy.sightings.partition_bytes;
+    size_t bytes = wf_table_bytes(&rows->table) + wf_saved_rows_bytes(&rows->saved) +
+                   WF_PARTITIONS * self->policy.sightings.partition_bytes;
     wf_table_facts facts = {rows->table.size,    rows->dim, bytes,
                             rows->table.indexed, rows->key, wf_rows_precision(rows)};
     if (self->clicks) {
         facts.dim += self->clicks->vectors.dim;
         facts.precision = wf_rows_precision(&self->clicks->vectors);
-        facts.bytes += wf_table_bytes(&self->clicks->vectors.table);
+        facts.bytes += wf_table_bytes(&self->clicks->vectors.table) +
+                       wf_saved_rows_bytes(&self->clicks->vectors.saved);
     }
     return facts;
 }

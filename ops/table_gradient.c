@@ -113,5 +113,6 @@ wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int6
         inputs[HOLDERS] = wf_node_port(distinct, WF_DISTINCT_HOLDERS);
     wf_port rows = wf_emit(builder, &rows_op, &dim, inputs, FIRST_UPSTREAM + count);
     rows.node->is_backward = true;
+    rows.node->credited = count ? note.node->origin : NULL;
     return (wf_table_gradient){distinct, rows};
 }

@@ -21,6 +21,7 @@ typedef struct member {
 
 // clang-format off
 #define AT(kind, type, name) {#name, kind, offsetof(type, name), NULL, 0}
+// NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof takes a bare member
 #define IN(object, kind, name) {#name, kind, offsetof(wf_report, object.name), NULL, 0}
 #define ITEMS(key, place, type, members) {key, LIST, offsetof(wf_report, place), members, sizeof(type)}
 #define WITHIN(key, members) {key, OBJECT, 0, members, 0}

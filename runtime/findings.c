@@ -8,15 +8,16 @@
 // From what share of its whole each thing is worth a finding.
 static const struct {
     double input_wait;   // of the wall time
-    double between_runs; // of the workers' time
+    double between_runs; // likewise
     double one_node;     // of all nodes' time
     double near_peak;    // of the machine's peak
     double chain;        // the critical path, of the runs' time
     double chain_idle;   // of the workers' time in runs
+    double link;         // a node in a chain, of its nodes' mean time
     double evictions;    // of a table's admissions
     double misses;       // of a table's distinct ids
     double numa;         // of the bytes that nodes move
-} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.25, 0.25, 0.2};
+} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.05, 0.25, 0.25, 0.2};
 
 // A node that takes less than this costs about as much to schedule as to run.
 #define TINY_SECONDS 2e-6
@@ -40,9 +41,8 @@ static wf_phrase name(const char *text) {
 
 // The share of the wall time in which runs had their batches.
 static double running_share(const wf_report *report) {
-    double waiting = wf_ratio(report->input.wait_seconds, report->seconds);
-    return WF_MAX(0,
-                  1 - waiting - wf_ratio(report->time.between_runs, report->time.worker_seconds));
+    double outside = report->input.wait_seconds + report->time.between_runs;
+    return WF_MAX(0, 1 - wf_ratio(outside, report->seconds));
 }
 
 // ---- Time outside the nodes
@@ -53,7 +53,7 @@ static void find_input_bound(const wf_report *report, finding *found) {
         if (!worst || report->input.sources.items[i].wait_seconds > worst->wait_seconds)
             worst = &report->input.sources.items[i];
     double share = worst ? wf_ratio(worst->wait_seconds, report->seconds) : 0;
-    if (share < threshold.input_wait)
+    if (!worst || share < threshold.input_wait)
         return;
     *found = (finding){"input-bound", worst->node, share, share, {0}};
     wf_text_format(&found->text, "%s of the time goes to waiting for %s. ",
@@ -72,7 +72,7 @@ static void find_input_bound(const wf_report *report, finding *found) {
 }
 
 static void find_time_between_runs(const wf_report *report, finding *found) {
-    double share = wf_ratio(report->time.between_runs, report->time.worker_seconds);
+    double share = wf_ratio(report->time.between_runs, report->seconds);
     if (share < threshold.between_runs)
         return;
     *found = (finding){"between-runs", NULL, share, share, {0}};
@@ -124,35 +124,47 @@ static void find_dominant_node(const wf_report *report, finding *found) {
     advise_by_rate(report, node, &found->text);
 }
 
-// The links up to where the path turns back, since a gradient only retraces the forward nodes.
-static size_t count_outward_links(const wf_report *report) {
+typedef struct {
+    const char *first, *last;
+    size_t length;
+} chain;
+
+// The critical path up to where it turns back, since a gradient only retraces the forward nodes.
+// Links far shorter than the mean, such as views and variables, do not make it a chain.
+static chain outward_chain(const wf_report *report) {
     const wf_report_link *links = report->critical_path.nodes.items;
     size_t count = 0;
+    double seconds = 0;
     while (count < report->critical_path.nodes.count &&
            strcmp(links[count].phase, "backward") != 0 && strcmp(links[count].phase, "update") != 0)
-        count++;
-    return count;
+        seconds += links[count++].seconds;
+    chain found = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (links[i].seconds < threshold.link * seconds / (double)count)
+            continue;
+        found.length += !found.last || strcmp(links[i].name, found.last) != 0;
+        found.first = found.first ? found.first : links[i].name;
+        found.last = links[i].name;
+    }
+    return found;
 }
 
 static void find_serial_chain(const wf_report *report, finding *found) {
-    const wf_report_link *links = report->critical_path.nodes.items;
     double run = report->critical_path.run_seconds;
     double share = wf_ratio(report->critical_path.seconds, run);
     double idle = 1 - wf_ratio(report->critical_path.work_seconds, run * report->threads);
-    size_t outward = count_outward_links(report), length = 0;
-    for (size_t i = 0; i < outward; i++)
-        length += i == 0 || strcmp(links[i].name, links[i - 1].name) != 0;
-    if (report->threads < 2 || length < SHORTEST_CHAIN || share < threshold.chain ||
+    chain path = outward_chain(report);
+    if (report->threads < 2 || path.length < SHORTEST_CHAIN || share < threshold.chain ||
         idle < threshold.chain_idle)
         return;
-    *found = (finding){"serial-chain", links[0].name, share, idle * running_share(report), {0}};
+    *found = (finding){"serial-chain", path.first, share, idle * running_share(report), {0}};
     wf_text_format(
         &found->text,
         "%s of a run's time is one chain of %zu nodes, from %s to %s, and workers are idle "
         "for %s of it. Shorten the chain, make batches large enough for its nodes to be "
         "split among threads, or use fewer threads.",
-        wf_say_share(share).text, length, name(links[0].name).text,
-        name(links[outward - 1].name).text, wf_say_share(idle).text);
+        wf_say_share(share).text, path.length, name(path.first).text, name(path.last).text,
+        wf_say_share(idle).text);
 }
 
 static void find_tiny_nodes(const wf_report *report, finding *found) {

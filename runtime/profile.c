@@ -1,5 +1,7 @@
 #include "runtime/profile.h"
 
+#include <string.h>
+
 #include "runtime/findings.h"
 
 static void begin_totals(wf_profile *profile) {
@@ -61,19 +63,33 @@ static wf_error *add_tensor_bytes(void *context, const char *name, const wf_type
     return NULL;
 }
 
+// Weights are not visited as a save would, which refuses them if read-only or not finite.
+static wf_error *add_state_bytes(const wf_session *session, const wf_node *node, size_t *bytes) {
+    const wf_state_def *def = node->op->state;
+    if (def->footprint && session->env.read_only)
+        return add_tensor_bytes(bytes, node->name, &node->outputs[0].type);
+    if (def->footprint) {
+        *bytes += def->footprint(node).bytes;
+        return NULL;
+    }
+    if (!def->save || (def->fit && def->fit->is_pending(session->states[node->index])))
+        return NULL;
+    return wf_session_visit_state(session, node, add_tensor_bytes, bytes);
+}
+
 static wf_error *measure_states(void *argument) {
     wf_profile *profile = argument;
     const wf_session *session = profile->session;
+    memset(profile->states, 0, session->graph->node_count * sizeof *profile->states);
     for (size_t i = 0; i < session->graph->node_count; i++) {
         const wf_node *node = session->graph->nodes[i];
-        const wf_state_def *def = node->op->state;
-        profile->states[i] = (wf_table_health){0};
-        if (def && def->health)
-            profile->states[i] = def->health(session->states[i]);
-        else if (def && def->save && wf_node_learns(node) &&
-                 !(def->fit && def->fit->is_pending(session->states[i])))
-            WF_TRY(
-                wf_session_visit_state(session, node, add_tensor_bytes, &profile->states[i].bytes));
+        if (!wf_node_learns(node))
+            continue;
+        if (node->op->state->health)
+            profile->states[i] = node->op->state->health(session->states[i]);
+        else
+            WF_TRY(add_state_bytes(session, node,
+                                   &profile->states[wf_node_credited(node)->index].bytes));
     }
     return NULL;
 }

@@ -69,7 +69,6 @@ static void measure_work(wf_run_facts *facts, const wf_run_record *record, size_
     const wf_homed_items *items = &frame->log->items[index];
     if (items->strayed)
         step->far_bytes += step->work.bytes * (double)items->strayed / (double)items->homed;
-    step->buffer_bytes = capacity_of(&frame->storage[planned->scratch]);
     for (size_t i = 0; i < node->output_count; i++) // A view takes no memory.
         step->buffer_bytes += WF_MIN(outputs[i].bytes, capacity_of(frame->runs[index].storage[i]));
 }

@@ -23,7 +23,7 @@ static wf_error *add_spans(wf_timeline *timeline, const wf_frame *frame) {
         const wf_timed_span *span = &frame->log->spans[i];
         const wf_step *step = &frame->plan->steps[span->step];
         if (span->begin < timeline->when.end)
-            WF_TRY(add_overlap(timeline, (wf_activity){step->node->origin,
+            WF_TRY(add_overlap(timeline, (wf_activity){wf_node_credited(step->node),
                                                        phase_of(step),
                                                        span->thread,
                                                        {span->begin, span->end}}));
@@ -43,8 +43,9 @@ static wf_error *add_batches(wf_timeline *timeline, const wf_run_record *record)
 
 static wf_error *add_to_path(wf_activities *path, const wf_step *step, uint64_t length) {
     wf_activity *last = path->count ? &path->items[path->count - 1] : NULL;
-    if (!last || last->node != step->node->origin || last->phase != phase_of(step))
-        return append(path, (wf_activity){step->node->origin, phase_of(step), .when.end = length});
+    const wf_node *node = wf_node_credited(step->node);
+    if (!last || last->node != node || last->phase != phase_of(step))
+        return append(path, (wf_activity){node, phase_of(step), .when.end = length});
     last->when.end += length;
     return NULL;
 }

@@ -60,7 +60,7 @@ static wf_error *use_ancestors(wf_totals *totals, const wf_plan *plan) {
         const wf_node *node = graph->nodes[i];
         if (uses[i] == UNUSED)
             continue;
-        WF_TRY(use_node(totals, node));
+        WF_TRY(use_node(totals, wf_node_credited(node)));
         for (size_t k = 0; uses[i] != FED && k < wf_node_planned_inputs(node); k++)
             if (uses[node->inputs[k].node->index] == UNUSED)
                 uses[node->inputs[k].node->index] = NEEDED;
@@ -68,10 +68,21 @@ static wf_error *use_ancestors(wf_totals *totals, const wf_plan *plan) {
     return NULL;
 }
 
+static wf_error *note_fused(wf_totals *totals, const wf_node *step, const wf_node *part) {
+    const wf_node *whole = wf_node_credited(step);
+    part = wf_node_credited(part);
+    WF_TRY(use_node(totals, part));
+    wf_node_totals *own = totals->nodes[part->index];
+    if (part != whole && !own->fused_into && !step->is_backward)
+        own->fused_into = whole;
+    return NULL;
+}
+
 static wf_error *open_account(wf_totals *totals, const wf_step *step, account *accounts) {
     const wf_node *node = step->node;
     account *own = &accounts[node->index];
-    own->node = totals->nodes[node->origin->index];
+    WF_TRY(use_node(totals, wf_node_credited(node)));
+    own->node = totals->nodes[wf_node_credited(node)->index];
     own->phase = step->stage == WF_STAGE_AHEAD ? WF_PHASE_AHEAD : wf_node_phase(node);
     if (wf_step_reads(step)) {
         own->source = own->node;
@@ -79,13 +90,9 @@ static wf_error *open_account(wf_totals *totals, const wf_step *step, account *a
     }
     for (size_t i = 0; step->stage == WF_STAGE_AHEAD && !own->source && i < node->input_count; i++)
         own->source = accounts[node->inputs[i].node->index].source;
-    for (size_t i = 0; i < node->fused_count; i++) {
-        WF_TRY(use_node(totals, node->fused[i]));
-        wf_node_totals *fused = totals->nodes[node->fused[i]->index];
-        if (!fused->fused_into && !node->is_backward)
-            fused->fused_into = node->origin;
-    }
-    return NULL;
+    for (size_t i = 0; i < node->fused_count; i++)
+        WF_TRY(note_fused(totals, node, node->fused[i]));
+    return note_fused(totals, node, node->origin);
 }
 
 static wf_error *find_plan(wf_totals *totals, const wf_plan *plan, plan_totals **found) {
@@ -105,7 +112,7 @@ static wf_error *find_plan(wf_totals *totals, const wf_plan *plan, plan_totals *
 // ---- Every run
 
 static void add_traffic(wf_totals *totals, const wf_node *node, const wf_table_traffic *traffic) {
-    wf_table_traffic *sum = &totals->nodes[node->inputs[0].node->origin->index]->traffic;
+    wf_table_traffic *sum = &totals->nodes[wf_node_credited(node->inputs[0].node)->index]->traffic;
     sum->ids += traffic->ids;
     sum->distinct += traffic->distinct;
     sum->misses += traffic->misses;

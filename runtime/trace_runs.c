@@ -112,7 +112,7 @@ static void add_span(wf_trace_runs *trace, const wf_frame *frame, const wf_timed
     static const char *const parts[] = {
         [WF_SPAN_RUN] = "run", [WF_SPAN_COMMIT] = "commit", [WF_SPAN_HELP] = "help"};
     const wf_step *step = &frame->plan->steps[span->step];
-    const wf_node *origin = step->node->origin;
+    const wf_node *origin = wf_node_credited(step->node);
     wf_text *text = &trace->events.text;
     wf_slice slice = {span_track(&trace->events, span), {span->begin, span->end}};
     if (!open_slice(trace, slice, origin->name, phase_of(step, span->kind)))

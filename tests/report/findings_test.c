@@ -48,6 +48,8 @@ TEST(a_long_critical_path_is_a_chain_only_while_workers_idle) {
                        "one chain of 3 nodes, from `e` to `h2`, and workers are idle for 50%");
     check_only_finding(PROFILE(idle, "threads=1"), "none", "h1", "Nothing stands out");
     check_only_finding(PROFILE(idle, "critical_path.seconds=0.4"), "none", "h1", "Nothing");
+    check_only_finding(PROFILE(idle, "critical_path.nodes.0.seconds=1e-7"), "none", "h1",
+                       "Nothing");
 }
 
 TEST(tiny_nodes_and_small_batches_are_found) {
@@ -60,8 +62,8 @@ TEST(tiny_nodes_and_small_batches_are_found) {
 }
 
 TEST(time_between_runs_and_numa_traffic_are_found) {
-    check_only_finding(PROFILE("time.between_runs=1"), "between-runs", "",
-                       "50% of the time passes outside the graph, 500 us a step");
+    check_only_finding(PROFILE("time.between_runs=0.5", "time.worker_seconds=16"), "between-runs",
+                       "", "50% of the time passes outside the graph, 500 us a step");
     check_only_finding(PROFILE("transfers.numa_bytes=2e9"), "numa-traffic", "e",
                        "50% of the bytes");
 }

@@ -79,8 +79,9 @@ TEST(a_long_tail_of_nodes_is_summed) {
     "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa/end"
 
 static wf_json *oddly_named(void) {
-    return PROFILE("graph='a\\u001b[2J\\n\\u009b\\u202e.json'", "nodes.2.name='" LONG_NAME "'",
-                   "nodes.2.seconds=9", "nodes.3.name='h\\r2'", "ops.0.op='\\u0007'",
+    const char *long_name = "nodes.2.name='" LONG_NAME "'";
+    return PROFILE("graph='a\\u001b[2J\\n\\u009b\\u202e.json'", long_name, "nodes.2.seconds=9",
+                   "nodes.3.name='h\\r2'", "ops.0.op='\\u0007'",
                    "critical_path.nodes.0.phase='\\t'", "tables.0.name='\\u001b'");
 }
 
@@ -94,6 +95,34 @@ TEST(names_cannot_steer_or_overflow_a_terminal) {
     check_fits_a_terminal(text);
     CHECK_HAS(text, "h\\x0d2");
     weft_text_free(text);
+}
+
+static size_t count_of(const char *text, const char *part) {
+    size_t count = 0;
+    for (const char *at = strstr(text, part); at; at = strstr(at + 1, part))
+        count++;
+    return count;
+}
+
+#define MARKUP "</script></title></pre><!--<img src=x>&"
+
+TEST(the_page_holds_the_profile_and_names_stay_text) {
+    const char *const changes[] = {"graph='" MARKUP "'", "nodes.2.name='" MARKUP "'",
+                                   "nodes.2.seconds=9", NULL};
+    const char *opening = "<script id=\"profile\" type=\"application/json\">";
+    wf_json *profile = test_profile(changes), *held = NULL;
+    char *page = render(test_profile(changes), WEFT_PROFILE_HTML);
+    CHECK(count_of(page, "</script>") == 2 && count_of(page, "</title>") == 1);
+    CHECK(count_of(page, "</pre>") == 1 && !strstr(page, "<img") && !strstr(page, "<!--"));
+    CHECK_HAS(page, "<title>Weft profile: &lt;/script&gt;&lt;/title&gt;");
+    CHECK_HAS(page, opening);
+    const char *data = strstr(page, opening) + strlen(opening);
+    CHECK_OK(wf_json_parse(data, (size_t)(strstr(data, "</script>") - data), NULL, &held));
+    CHECK(wf_json_equal(held, profile));
+    CHECK_HAS(data, "showProfile(readProfile(");
+    wf_json_free(held);
+    wf_json_free(profile);
+    weft_text_free(page);
 }
 
 // Twice the steps in the same time, with `h2` renamed.
@@ -154,6 +183,9 @@ TEST(what_is_not_a_profile_is_refused_with_its_cause) {
     }
     CHECK_FAILS(weft_profile_render(least, (weft_profile_format)9, &text), "no format 9");
     CHECK_FAILS(weft_profile_compare(least, least, WEFT_PROFILE_HTML, &text), "text or JSON");
+    CHECK_FAILS(weft_profile_render(NULL, WEFT_PROFILE_HTML, &text), "json");
+    CHECK_FAILS(weft_profile_render(least, WEFT_PROFILE_HTML, NULL), "text");
+    CHECK_FAILS(weft_profile_compare(least, NULL, WEFT_PROFILE_TEXT, &text), "after_json");
     CHECK_OK(weft_profile_render(least, WEFT_PROFILE_TEXT, &text));
     weft_text_free(text);
 }

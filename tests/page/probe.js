@@ -1,0 +1,35 @@
+// Added to the end of a page. It uses the page as a reader would, and leaves what it saw as JSON.
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const rowNames = () => all("#nodes tbody tr").map((row) => row.cells[0].textContent);
+
+function afterSortingBy(title) {
+  all("#nodes th button").find((button) => button.textContent === title)?.click();
+  return rowNames();
+}
+
+function boxOf(node) {
+  const { left, right, top, bottom } = node.querySelector("rect").getBoundingClientRect();
+  const fill = getComputedStyle(node.querySelector("rect")).fill.match(/\d+/g).map(Number);
+  return { name: node.dataset.node, left, right, top, bottom, brightness: fill[0] + fill[1] + fill[2] };
+}
+
+const seen = {
+  title: document.querySelector("h1").textContent,
+  sections: all("section").map((each) => each.id),
+  findings: all("#findings li").map((item) => item.textContent),
+  boxes: all("#graph .node").map(boxOf),
+  edges: all("#graph .edge").length,
+  spans: all("#timeline .span").map((span) => span.dataset.node),
+  rows: rowNames(),
+  byName: afterSortingBy("node"),
+  byNameAgain: afterSortingBy("node"),
+  byMemory: afterSortingBy("memory"),
+  tags: [...new Set(all("body *").map((element) => element.localName))],
+  badNumbers: all("header, main").some((part) => /NaN|Infinity|undefined/.test(part.outerHTML)),
+  overflows: document.documentElement.scrollWidth > innerWidth,
+  requests: performance.getEntriesByType("resource").length,
+};
+document.querySelector("#nodes tbody tr")?.click();
+seen.chosen = all("#graph .chosen").map((node) => node.dataset.node);
+document.body.replaceChildren(`SEEN ${encodeURIComponent(JSON.stringify(seen))} END`);

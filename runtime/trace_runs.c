@@ -103,9 +103,7 @@ static void write_sizes(wf_text *text, const wf_frame *frame, size_t step) {
 static const char *phase_of(const wf_step *step, wf_span_kind kind) {
     if (step->stage == WF_STAGE_AHEAD)
         return "ahead";
-    if (kind == WF_SPAN_COMMIT || step->node->op->flags & WF_OP_UPDATES)
-        return "update";
-    return step->node->is_backward ? "backward" : "forward";
+    return wf_phase_name(kind == WF_SPAN_COMMIT ? WF_PHASE_UPDATE : wf_node_phase(step->node));
 }
 
 static void add_span(wf_trace_runs *trace, const wf_frame *frame, const wf_timed_span *span) {

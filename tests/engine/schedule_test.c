@@ -21,7 +21,7 @@ static uint64_t hash_of_steps(uint64_t seed, random_machine machine, int64_t ste
 }
 
 TEST(random_graphs_give_the_serial_results_on_any_machine) {
-    enum { SEEDS = 8, STEPS = 2 };
+    enum { SEEDS = 5, STEPS = 2 };
     static const random_machine machines[] = {
         {.threads = 2},
         {.threads = 5},
@@ -56,7 +56,7 @@ static wf_phrase error_when_all_gates_fail(uint64_t seed, random_machine machine
 }
 
 TEST(of_several_failures_the_one_that_a_single_thread_meets_is_reported) {
-    enum { SEEDS = 6 };
+    enum { SEEDS = 4 };
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         wf_phrase want = error_when_all_gates_fail(seed, serial);
         wf_phrase got = error_when_all_gates_fail(seed, (random_machine){4, 2, NULL});

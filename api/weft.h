@@ -356,14 +356,14 @@ typedef struct weft_plan_options {
     const char *device;
     const char *topology;
     bool read_only;
+    /** JSON, which later versions only add to, in place of text, which they may change. */
+    bool json;
     /** As in weft_call_prepare. Without any, every placeholder counts as fed. */
     const char *const *feeds;
     size_t feed_count;
     /** Without any, each collection has a plan or, failing those, the nodes that nothing reads. */
     const char *const *fetches;
     size_t fetch_count;
-    /** JSON, which later versions only add to, in place of text, which they may change. */
-    bool json;
 } weft_plan_options;
 
 /**

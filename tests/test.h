@@ -17,6 +17,13 @@ void test_register(const char *file, const char *name, CU_TestFunc function);
     }                                                                                              \
     static void name(void)
 
+// Long arithmetic on one thread, in which ThreadSanitizer would spend minutes and find nothing.
+#ifdef __SANITIZE_THREAD__
+#define SERIAL_TEST(name) __attribute__((unused)) static void name(void)
+#else
+#define SERIAL_TEST(name) TEST(name)
+#endif
+
 // Records a failure with a message, and ends the test.
 _Noreturn void test_fail(const char *file, int line, const char *format, ...) WF_PRINTF(3, 4);
 #define FAIL(...) test_fail(__FILE__, __LINE__, __VA_ARGS__)

@@ -143,10 +143,11 @@ typedef struct {
 
 static void *score_until_stopped(void *argument) {
     worker *w = argument;
-    double start = now(), batches = 0;
+    double start = now();
+    size_t batches = 0;
     for (phase at = *w->phase; at != STOPPED; at = *w->phase, batches++)
         samples_add(&w->times[at], scorer_step(&w->scorer));
-    w->rate = batches / (now() - start);
+    w->rate = (double)batches / (now() - start);
     return NULL;
 }
 

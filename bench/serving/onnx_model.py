@@ -1,4 +1,4 @@
-"""Writes the DeepFM of graphs/criteo-deepfm.json for ONNX Runtime, from the arrays that bench/serve has put in a folder.
+"""Writes the DeepFM of graphs/criteo-deepfm.json for ONNX Runtime, from the arrays that bench/serve saved.
 
 The model takes the row number of each id, so it needs no hash table. Ids that only the requests have get rows too,
 with the values that Weft reads them as.

@@ -67,12 +67,12 @@ static void check_gradients(const op_case *c, trial_options options, size_t most
     trial_free(&t);
 }
 
-TEST(gradients_match_finite_differences) {
+SERIAL_TEST(gradients_match_finite_differences) {
     for (const op_case *c = op_cases; c->nodes; c++)
         check_gradients(c, (trial_options){.batch = SMALL_BATCH}, SIZE_MAX);
 }
 
-TEST(gradients_match_in_batches_of_no_rows_and_of_one) {
+SERIAL_TEST(gradients_match_in_batches_of_no_rows_and_of_one) {
     for (const op_case *c = op_cases; c->nodes; c++) {
         check_gradients(c, (trial_options){.batch = 0}, 4);
         check_gradients(c, (trial_options){.batch = 0, .static_shapes = true}, 4);
@@ -80,7 +80,7 @@ TEST(gradients_match_in_batches_of_no_rows_and_of_one) {
     }
 }
 
-TEST(gradients_match_in_a_large_batch) {
+SERIAL_TEST(gradients_match_in_a_large_batch) {
     for (const op_case *c = op_cases; c->nodes; c++)
         if (!c->has_kinks)
             check_gradients(c, (trial_options){.batch = LARGE_BATCH}, 3);

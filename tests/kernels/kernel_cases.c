@@ -272,7 +272,7 @@ static void check_trial(const kernel_case *c, trial t) {
     }
 }
 
-TEST(tuned_kernels_match_the_reference) {
+SERIAL_TEST(tuned_kernels_match_the_reference) {
     static const struct {
         sizes sizes;
         size_t count, fields, dim;

@@ -111,19 +111,19 @@ static void check_against_unpacked(const wf_cpu_kernels *k, wf_gemm g) {
     expect("packed", k, &g, multiply(k, packed, NULL), multiply(k, g, NULL), 0);
 }
 
-TEST(gemm_matches_the_reference) {
+SERIAL_TEST(gemm_matches_the_reference) {
     check_products(check_against_reference);
 }
 
-TEST(gemm_has_the_bits_of_separate_kernels_in_any_order_of_tiles) {
+SERIAL_TEST(gemm_has_the_bits_of_separate_kernels_in_any_order_of_tiles) {
     check_products(check_against_separate_kernels);
 }
 
-TEST(gemm_has_the_same_bits_from_a_packed_b) {
+SERIAL_TEST(gemm_has_the_same_bits_from_a_packed_b) {
     check_products(check_against_unpacked);
 }
 
-TEST(a_row_does_not_depend_on_its_batch) {
+SERIAL_TEST(a_row_does_not_depend_on_its_batch) {
     EACH_TABLE (k) {
         for (size_t s = 0; s < WF_COUNT(shapes); s++) {
             for (unsigned trial = 0; trial < 4; trial++) {

@@ -71,7 +71,7 @@ static double streamed_auc(size_t count, size_t batch_rows, bool backwards) {
     return value;
 }
 
-TEST(auc_is_close_to_exact_at_any_scale) {
+SERIAL_TEST(auc_is_close_to_exact_at_any_scale) {
     static const scoring scorings[] = {
         {0, 3, false},                            // logits
         {-1e30, 1e29, false}, {-11.5, 0.1, true}, // all near 1e-5
@@ -90,7 +90,7 @@ TEST(auc_is_exact_up_to_the_bucket_limit) {
     CHECK_NEAR(streamed_auc(WF_AUC_BUCKETS, 1000, false), exact_auc(WF_AUC_BUCKETS), 1e-13);
 }
 
-TEST(auc_ignores_batches_and_order) {
+SERIAL_TEST(auc_ignores_batches_and_order) {
     draw_rows((scoring){0, 3, false});
     double whole = streamed_auc(ROWS, ROWS, false);
     CHECK(streamed_auc(ROWS, 1, false) == whole);
@@ -116,7 +116,7 @@ static double weighted_auc(const float *weights, size_t batch_rows, bool peeks) 
     return value;
 }
 
-TEST(weighted_auc_ignores_batches_and_the_weights_scale) {
+SERIAL_TEST(weighted_auc_ignores_batches_and_the_weights_scale) {
     static float weights[ROWS];
     draw_rows((scoring){0, 3, false});
     uint64_t state = 2;

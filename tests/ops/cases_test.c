@@ -125,7 +125,7 @@ TEST(the_callers_buffers_change_no_bit_and_are_not_overrun) {
                     (trial_options){.batch = 37});
 }
 
-TEST(fusions_change_no_bit) {
+SERIAL_TEST(fusions_change_no_bit) {
     for (size_t i = 0; wf_cpu_kernels_at(i); i++) {
         trial_options fused = {.batch = 37, .machine.kernels = wf_cpu_kernels_at(i)->name};
         trial_options unfused = fused;
@@ -146,7 +146,7 @@ static bool is_close(const weft_value *got, const weft_value *want) {
     return close;
 }
 
-TEST(tuned_kernels_match_the_reference) {
+SERIAL_TEST(tuned_kernels_match_the_reference) {
     for (const op_case *c = op_cases; c->nodes; c++) {
         trial want;
         trial_run(&want, c, (trial_options){.batch = 67, .machine.kernels = "reference"});
@@ -174,7 +174,7 @@ static bool ends_alike(const weft_value *large, const weft_value *small) {
     return test_same_bits(&tail, small);
 }
 
-TEST(a_row_does_not_depend_on_its_batch) {
+SERIAL_TEST(a_row_does_not_depend_on_its_batch) {
     for (const op_case *c = op_cases; c->nodes; c++) {
         trial large;
         trial_run(&large, c, (trial_options){.batch = LARGE_BATCH});

@@ -4,8 +4,8 @@
 #include "report/say.h"
 #include "tests/report/profiles.h"
 
-// These free the profiles.
-static char *render(wf_json *profile, weft_profile_format format) {
+// These free the profiles. Where this one is inlined, GCC 12 takes its result for `&text`.
+__attribute__((noinline)) static char *render(wf_json *profile, weft_profile_format format) {
     char *json = test_profile_text(profile), *text = NULL;
     CHECK_OK(weft_profile_render(json, format, &text));
     wf_free(json);

@@ -213,8 +213,8 @@ static status perform_on_saved(const options *given, output *out) {
 }
 
 static status perform(const options *given, output *out) {
-    if (given->html && job_is_input(given, given->html))
-        return MISUSE("--html would overwrite %s, which is an input", given->html);
+    if (given->html)
+        TRY(job_check_output(given, "--html", given->html));
     if (given->compare || given->show)
         return perform_on_saved(given, out);
     weft_context_options reading = {.epochs = given->epochs ? (int64_t)given->epochs : 1};

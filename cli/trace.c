@@ -1,19 +1,6 @@
 #include "cli/trace.h"
 
-#include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
-
-static status check_outside_models(const char *path) {
-    char *copy = strdup(path);
-    if (!copy)
-        return OUT_OF_MEMORY();
-    bool is_inside = weft_model_exists(dirname(copy));
-    free(copy);
-    return is_inside
-               ? MISUSE("--trace cannot write %s, since a model's folder holds nothing else", path)
-               : STATUS_DONE;
-}
 
 status trace_check_flags(const options *given) {
     if (!given->trace)
@@ -21,13 +8,11 @@ status trace_check_flags(const options *given) {
                    ? MISUSE("%s needs --trace FILE",
                             given->trace_skip ? "--trace-skip" : "--trace-steps")
                    : STATUS_DONE;
-    if (job_is_input(given, given->trace))
-        return MISUSE("--trace would overwrite %s, which is an input", given->trace);
     const char *outputs[] = {given->out, given->html, given->metrics, given->export_path};
     for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++)
         if (outputs[i] && strcmp(outputs[i], given->trace) == 0)
             return MISUSE("--trace and another flag would both write %s", given->trace);
-    return check_outside_models(given->trace);
+    return job_check_output(given, "--trace", given->trace);
 }
 
 status trace_work(job *self, status (*work)(job *self)) {

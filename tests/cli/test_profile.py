@@ -87,6 +87,18 @@ class Profile(CommandTest):
         data = self.write("few.csv", clicks(10, 1))
         self.assert_fails(["profile", DEEPFM, "--data", data, "--warm-up", "5"], "after the warm-up")
 
+    def test_a_page_or_a_trace_spoils_no_data_and_no_model(self) -> None:
+        (self.folder / "logs" / "day").mkdir(parents=True)
+        data = self.write("logs/day/a.csv", clicks(10, 1))
+        self.train(rows=40)
+        before = self.snapshot("logs/day"), self.snapshot("model")
+        for flag in ("--html", "--trace"):
+            for files in ("logs", "logs/*", "logs/*/*.csv"):
+                self.assert_fails(["profile", DEEPFM, "--data", files, flag, data], "is an input", status=2)
+            self.assert_fails(["profile", "model", flag, "model/manifest.json"], "a model's folder", status=2)
+        self.assertEqual((self.snapshot("logs/day"), self.snapshot("model")), before)
+        self.weft("profile", DEEPFM, "--data", "logs", "--html", self.write("logs/_page.html", "old"))
+
     def test_a_page_that_cannot_be_written_does_not_lose_the_profile(self) -> None:
         done = self.weft("profile", self.mocks(), "x", "--steps", "2", "--html", "absent/page.html", status=1)
         self.assertIn("cannot write to absent/page.html", done.stderr)

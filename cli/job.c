@@ -201,6 +201,8 @@ bool job_is_input(const options *given, const char *path) {
 }
 
 status job_check_output(const options *given, const char *flag, const char *path) {
+    if (strcmp(path, "-") == 0)
+        return MISUSE("%s needs a file's name, since standard output has the results", flag);
     if (job_is_input(given, path))
         return MISUSE("%s would overwrite %s, which is an input", flag, path);
     char *copy = strdup(path);

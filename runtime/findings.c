@@ -109,12 +109,20 @@ static void advise_by_rate(const wf_report *report, const wf_report_node *node, 
             wf_say_share(compute).text, wf_say_share(memory).text);
 }
 
+static bool is_source(const wf_report *report, const wf_report_node *node) {
+    for (size_t i = 0; i < report->input.sources.count; i++)
+        if (strcmp(report->input.sources.items[i].node, node->name) == 0)
+            return true;
+    return false;
+}
+
+// A slow source matters only if runs wait for it, which is a finding of its own.
 static void find_dominant_node(const wf_report *report, finding *found) {
     if (!report->nodes.count)
         return;
     const wf_report_node *node = &report->nodes.items[0];
     double share = wf_ratio(node->seconds, report->node_seconds);
-    if (share < threshold.one_node)
+    if (share < threshold.one_node || is_source(report, node))
         return;
     *found = (finding){"dominant-node", node->name, share, share * running_share(report), {0}};
     wf_text_format(&found->text, "%s (%s) takes %s of all nodes' time, %s a step. ",

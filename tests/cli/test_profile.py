@@ -96,6 +96,7 @@ class Profile(CommandTest):
             for files in ("logs", "logs/*", "logs/*/*.csv"):
                 self.assert_fails(["profile", DEEPFM, "--data", files, flag, data], "is an input", status=2)
             self.assert_fails(["profile", "model", flag, "model/manifest.json"], "a model's folder", status=2)
+            self.assert_fails(["profile", "model", flag, "-"], "needs a file's name", status=2)
         self.assertEqual((self.snapshot("logs/day"), self.snapshot("model")), before)
         self.weft("profile", DEEPFM, "--data", "logs", "--html", self.write("logs/_page.html", "old"))
 

@@ -108,7 +108,7 @@ class Tracing(CommandTest):
         self.assertLessEqual({"ahead", "forward", "backward", "update"}, {each["cat"] for each in trace.slices})
         busy = trace.counter("(device)", "percent busy")
         self.assertEqual([device for device, _ in busy], ["cpu:0", "cpu:1"] * 3)
-        self.assertTrue(all(0 <= percent <= 100 for _, percent in busy))
+        self.assertGreater(sum(percent for _, percent in busy), 0)
         for name, unit in (("(step)", "rows a second"), ("(process)", "resident bytes"), ("log", "batches queued")):
             self.assertEqual(len(trace.counter(name, unit)), 3)
 

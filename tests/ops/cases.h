@@ -37,6 +37,7 @@ typedef struct {
     bool mixes_rows; // y starts with the batch's axis, but its rows are not those of the inputs
     bool has_kinks;  // in a large batch, some value is sure to lie beside one
     bool moves;      // a run changes what the next one gives
+    bool pairs_rows; // its work is the square of the batch, so a smaller one counts as large
     const char *csv; // the text of data.csv
 
     // If given, the op and attributes of an optimizer. In place of a gradient g, the checks then

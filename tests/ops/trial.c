@@ -302,6 +302,9 @@ static void take_step(trial *t, const test_model *model) {
 }
 
 void trial_run(trial *t, const op_case *test_case, trial_options options) {
+    enum { MOST_PAIRED_ROWS = 523 };
+    if (test_case->pairs_rows)
+        options.batch = WF_MIN(options.batch, MOST_PAIRED_ROWS);
     *t = (trial){.test_case = test_case, .options = options};
     if (test_case->csv)
         test_write_file("data.csv", test_case->csv);

@@ -42,6 +42,11 @@ TEST(a_dominant_node_is_set_beside_the_peaks) {
                        "far from this machine's peaks of compute (10%) and memory (15%)");
 }
 
+TEST(a_source_that_nothing_waits_for_is_no_dominant_node) {
+    check_only_finding(PROFILE("nodes.2.seconds=3.6", "input.sources.0.node='h1'"), "none", "h1",
+                       "Nothing stands out");
+}
+
 TEST(a_long_critical_path_is_a_chain_only_while_workers_idle) {
     const char *idle = "critical_path.work_seconds=0.97";
     check_only_finding(PROFILE(idle), "serial-chain", "e",

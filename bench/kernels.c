@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "backends/cpu/kernels.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/memory.h"
 
@@ -19,21 +19,15 @@ static void or_exit(wf_error *error) {
     exit(EXIT_FAILURE);
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 // Sets `best` to the least time that `statement`, which may use `run`, takes in 40 ms of trying.
 #define TIME(best, statement)                                                                      \
     do {                                                                                           \
         (best) = INFINITY;                                                                         \
-        double stop = now() + 0.04;                                                                \
-        for (size_t run = 0; run < 5 || now() < stop; run++) {                                     \
-            double start = now();                                                                  \
+        double stop = wf_clock_seconds() + 0.04;                                                   \
+        for (size_t run = 0; run < 5 || wf_clock_seconds() < stop; run++) {                        \
+            double start = wf_clock_seconds();                                                     \
             statement;                                                                             \
-            (best) = fmin(best, now() - start);                                                    \
+            (best) = fmin(best, wf_clock_seconds() - start);                                       \
         }                                                                                          \
     } while (0)
 

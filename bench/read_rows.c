@@ -2,25 +2,19 @@
 //   read_rows GRAPH FILE OUTPUT...
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "api/weft.h"
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
+#include "base/clock.h"
 
 static weft_error *time_reading(weft_context *context, const char *const *outputs, size_t count) {
     weft_call *call = NULL;
     weft_error *error = weft_call_prepare(context, NULL, 0, outputs, count, &call);
     int64_t rows = 0;
-    double start = now();
+    double start = wf_clock_seconds();
     for (bool ended = false; !error && !ended; rows += weft_call_rows(call))
         error = weft_call_run(call, NULL, &ended);
     if (!error)
-        printf("%" PRId64 " %.6f\n", rows, now() - start);
+        printf("%" PRId64 " %.6f\n", rows, wf_clock_seconds() - start);
     return error;
 }
 

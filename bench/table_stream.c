@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "weft.h"
 
 enum { DIM = 16, NEW_A_STEP = 8192, OLD_A_STEP = 1024, RECURRING = 32 * OLD_A_STEP, STAGES = 10 };
@@ -28,12 +28,6 @@ static void check(weft_error *error) {
         (void)fprintf(stderr, "table_stream: %s\n", weft_error_message(error));
         exit(EXIT_FAILURE);
     }
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static double resident_mib(void) {
@@ -93,10 +87,10 @@ static void take_step(stream *s) {
 }
 
 static void run_stage(stream *s, uint64_t steps, double idle_mib) {
-    double start = now();
+    double start = wf_clock_seconds();
     for (uint64_t i = 0; i < steps; i++)
         take_step(s);
-    double rate = (double)steps * (OLD_A_STEP + NEW_A_STEP) / (now() - start);
+    double rate = (double)steps * (OLD_A_STEP + NEW_A_STEP) / (wf_clock_seconds() - start);
     run(s, s->read);
     s->lost_new += count_absent(s->read, OLD_A_STEP, OLD_A_STEP + NEW_A_STEP);
     double rows = (double)*(const int64_t *)weft_call_result(s->read, 1)->data;

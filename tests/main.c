@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum { MOST_TESTS = 2048 };
 
@@ -18,7 +19,7 @@ static struct {
 } tests[MOST_TESTS];
 static size_t test_count;
 static char folder[4096];
-static struct timespec started;
+static double started;
 
 void test_register(const char *file, const char *name, CU_TestFunc function) {
     if (test_count == MOST_TESTS)
@@ -75,7 +76,7 @@ void test_write_file(const char *path, const char *text) {
 static void enter_new_folder(void) {
     enum { WATCHDOG_SECONDS = 300 };
     alarm(WATCHDOG_SECONDS); // A test that hangs ends the run, rather than stalling it.
-    clock_gettime(CLOCK_MONOTONIC, &started);
+    started = wf_clock_seconds();
     const char *parent = getenv("TMPDIR");
     (void)snprintf(folder, sizeof folder, "%s/weft-test-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(folder) || chdir(folder) != 0)
@@ -89,12 +90,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 // WEFT_TEST_TIMES=1 lists how long each test took.
 static void report_time(void) {
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    double seconds =
-        (double)(end.tv_sec - started.tv_sec) + (double)(end.tv_nsec - started.tv_nsec) * 1e-9;
     if (getenv("WEFT_TEST_TIMES"))
-        printf("%.2f s %s\n", seconds, CU_get_current_test()->pName);
+        printf("%.2f s %s\n", wf_clock_seconds() - started, CU_get_current_test()->pName);
 }
 
 static void remove_folder(void) {

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "api/call.h"
+#include "base/clock.h"
 #include "bench/serving/measure.h"
 
 enum { NODES = 1000, WARM_RUNS = 200, TIMED_RUNS = 2000, THREADS = 2, IDLE_THREADS = 8 };
@@ -64,10 +65,10 @@ static void time_runs(weft_call *call) {
     for (int run = 0; run < WARM_RUNS + TIMED_RUNS; run++) {
         float x = (float)(run % 8);
         weft_value feed = {{WEFT_DENSE, WEFT_FLOAT32, 0, {0}}, .data = &x};
-        double began = now();
+        double began = wf_clock_seconds();
         or_exit(weft_call_run(call, &feed, NULL));
         if (run >= WARM_RUNS)
-            samples_add(&times, (now() - began) / NODES);
+            samples_add(&times, (wf_clock_seconds() - began) / NODES);
         sum += *(const float *)weft_call_result(call, 0)->data;
     }
     samples_report(&times, "node", 1);
@@ -98,9 +99,9 @@ static void measure_idleness(const char *graph, const char *data) {
     or_exit(weft_train(context, &loop, NULL));
     pause_for(0.5); // for the batches that are read ahead
     double before = other_threads_cpu_seconds();
-    double began = now();
+    double began = wf_clock_seconds();
     pause_for(2);
-    printf("%g\n", (other_threads_cpu_seconds() - before) / (now() - began));
+    printf("%g\n", (other_threads_cpu_seconds() - before) / (wf_clock_seconds() - began));
 }
 
 int main(int argc, char **argv) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "bench/serving/measure.h"
 
 int main(int argc, char **argv) {
@@ -16,7 +17,7 @@ int main(int argc, char **argv) {
     or_exit(weft_server_open(argv[1], NULL, &server));
     or_exit(weft_server_prepare(server, &feed, 1, &fetch, 1, &call));
     or_exit(weft_call_run(call, &records, NULL));
-    printf("%.9g %.6f\n", *(const float *)weft_call_result(call, 0)->data, now());
+    printf("%.9g %.6f\n", *(const float *)weft_call_result(call, 0)->data, wf_clock_seconds());
     weft_call_free(call);
     weft_server_free(server);
     return 0;

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "bench/serving/measure.h"
 #include "bench/serving/scorer.h"
@@ -89,14 +90,14 @@ static void load_each_line(const void *memory, size_t bytes) {
 
 static void time_floors(floors *f, size_t rows) {
     for (int i = 0; i < 10; i++) {
-        double start = now(), operations = wf_cpu_kernels_at(0)->multiply_adds();
-        samples_add(&f->arithmetic,
-                    (now() - start) / operations * 2 * (double)(rows * f->weight_count));
+        double start = wf_clock_seconds(), operations = wf_cpu_kernels_at(0)->multiply_adds();
+        samples_add(&f->arithmetic, (wf_clock_seconds() - start) / operations * 2 *
+                                        (double)(rows * f->weight_count));
     }
     for (int i = 0; i < 10; i++) {
-        double start = now();
+        double start = wf_clock_seconds();
         load_each_line(f->weights, f->weight_count * sizeof(float));
-        samples_add(&f->streaming, now() - start);
+        samples_add(&f->streaming, wf_clock_seconds() - start);
     }
 }
 
@@ -143,11 +144,11 @@ typedef struct {
 
 static void *score_until_stopped(void *argument) {
     worker *w = argument;
-    double start = now();
+    double start = wf_clock_seconds();
     size_t batches = 0;
     for (phase at = *w->phase; at != STOPPED; at = *w->phase, batches++)
         samples_add(&w->times[at], scorer_step(&w->scorer));
-    w->rate = (double)batches / (now() - start);
+    w->rate = (double)batches / (wf_clock_seconds() - start);
     return NULL;
 }
 
@@ -194,9 +195,9 @@ static void time_reloads(weft_server *server, const requests *all, char **models
         pause_for(0.2);
         shared = RELOADING;
         bool changed = false;
-        double start = now();
+        double start = wf_clock_seconds();
         or_exit(weft_server_reload(server, *models, &changed));
-        samples_add(&reloads, now() - start);
+        samples_add(&reloads, wf_clock_seconds() - start);
         if (!changed)
             fail("a reload changed nothing");
         pause_for(0.01); // The first runs on the new model count too.

@@ -9,7 +9,6 @@ void or_exit(weft_error *error);
 // Zeroed, and aligned to a cache line. It lives until the program ends.
 void *new_array(size_t count, size_t size);
 
-double now(void);
 void pause_for(double seconds);
 
 // A zeroed struct is empty.

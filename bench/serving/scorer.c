@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "bench/serving/measure.h"
 
@@ -118,12 +119,12 @@ static void take_batch(scorer *s) {
 
 double scorer_step(scorer *s) {
     take_batch(s);
-    double start = now();
+    double start = wf_clock_seconds();
     if (s->call)
         or_exit(weft_call_run(s->call, s->feeds, NULL));
     else
         s->peer->run(s->session);
-    return now() - start;
+    return wf_clock_seconds() - start;
 }
 
 const float *scorer_scores(const scorer *s) {

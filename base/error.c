@@ -138,3 +138,10 @@ wf_phrase wf_quote_bytes(const char *bytes, size_t size) {
 wf_phrase wf_quote(const char *text) {
     return wf_quote_bytes(text, strlen(text));
 }
+
+wf_error *wf_error_first(wf_error *first, wf_error *second) {
+    if (!first)
+        return second;
+    wf_error_free(second);
+    return first;
+}

@@ -53,6 +53,9 @@ typedef struct {
 WF_FAILS wf_error *wf_error_set_row(wf_error *error, wf_batch_row row);
 wf_batch_row wf_error_row(const wf_error *error);
 
+// `first` unless that is NULL, and then `second`. The other is freed.
+wf_error *wf_error_first(wf_error *first, wf_error *second);
+
 WF_FAILS wf_error *wf_error_copy(const wf_error *error);
 wf_code wf_error_code(const wf_error *error);
 const char *wf_error_message(const wf_error *error);

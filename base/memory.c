@@ -116,6 +116,13 @@ void wf_pages_start_small(void *memory, size_t bytes) {
         madvise(memory, WF_HUGE_PAGE, MADV_NOHUGEPAGE);
 }
 
+static wf_error *take(wf_allocator *allocator, size_t bytes, void **memory) {
+    if (allocator)
+        return allocator->take(allocator, WF_MAX(bytes, 1), memory);
+    *memory = alloc_lines(bytes);
+    return *memory ? NULL : refuse(bytes, 1);
+}
+
 static wf_error *enlarge(wf_buffer *buffer, size_t count, size_t size, bool keep) {
     size_t bytes = 0;
     if (!total_bytes(count, size, &bytes))
@@ -124,13 +131,13 @@ static wf_error *enlarge(wf_buffer *buffer, size_t count, size_t size, bool keep
         return NULL;
     // The first size is exact. One that then changes will change again, so it gets headroom.
     size_t capacity = WF_MAX(bytes, buffer->capacity + buffer->capacity / 2);
-    void *data = alloc_lines(capacity);
-    if (!data)
-        return refuse(capacity, 1);
+    void *data = NULL;
+    WF_TRY(take(buffer->allocator, capacity, &data));
     if (keep && buffer->data)
         memcpy(data, buffer->data, buffer->capacity);
-    free(buffer->data);
-    *buffer = (wf_buffer){data, capacity};
+    wf_buffer_free(buffer);
+    buffer->data = data;
+    buffer->capacity = capacity;
     return NULL;
 }
 
@@ -143,8 +150,11 @@ wf_error *wf_buffer_extend(wf_buffer *buffer, size_t count, size_t size) {
 }
 
 void wf_buffer_free(wf_buffer *buffer) {
-    free(buffer->data);
-    *buffer = (wf_buffer){0};
+    if (!buffer->allocator)
+        free(buffer->data);
+    else if (buffer->data)
+        buffer->allocator->give_back(buffer->allocator, buffer->data);
+    *buffer = (wf_buffer){.allocator = buffer->allocator};
 }
 
 struct wf_arena_block {

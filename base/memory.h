@@ -38,16 +38,23 @@ wf_error *wf_pages_map(void *pointer, size_t count, size_t size);
 // Keeps small pages for the start of such memory, so that it costs little while little is used.
 void wf_pages_start_small(void *memory, size_t bytes);
 
+// Memory of another kind, such as a GPU's. It is aligned at least to a cache line.
+typedef struct wf_allocator {
+    wf_error *(*take)(struct wf_allocator *allocator, size_t bytes, void **memory);
+    void (*give_back)(struct wf_allocator *allocator, void *memory);
+} wf_allocator;
+
 // Cache-line-aligned bytes that only ever grow, so that repeated work stops allocating.
 // A zeroed struct is an empty buffer.
 typedef struct {
     void *data;
     size_t capacity;
+    wf_allocator *allocator; // NULL for the heap
 } wf_buffer;
 
 // Makes room for `count` items, after which `data` is not NULL. The contents are not kept.
 wf_error *wf_buffer_reserve(wf_buffer *buffer, size_t count, size_t size);
-// The same, but keeps the contents.
+// The same, but keeps the contents. Only for the heap.
 wf_error *wf_buffer_extend(wf_buffer *buffer, size_t count, size_t size);
 void wf_buffer_free(wf_buffer *buffer);
 

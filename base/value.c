@@ -141,6 +141,11 @@ void wf_copy_ids(const wf_value *value, uint64_t *ids) {
         ids[i] = (uint64_t)(int64_t)((const int32_t *)value->data)[i];
 }
 
+void wf_storage_set_allocator(wf_storage *storage, wf_allocator *allocator) {
+    storage->data.allocator = storage->offsets.allocator = storage->weights.allocator = allocator;
+    storage->positions.allocator = storage->extra.allocator = allocator;
+}
+
 void wf_storage_free(wf_storage *storage) {
     wf_buffer_free(&storage->data);
     wf_buffer_free(&storage->offsets);

@@ -107,6 +107,7 @@ wf_phrase wf_type_text(const wf_type *type); // "sparse id [-1, 26]"
 
 typedef enum { WF_DEVICE_AUTO, WF_DEVICE_CPU, WF_DEVICE_CUDA } wf_device_kind;
 enum { WF_ANY_UNIT = -1 };
+enum { WF_HOST = -1, WF_MOST_GPUS = 16 }; // where a place is a GPU's number, or else the host
 
 typedef struct {
     wf_device_kind kind;
@@ -126,6 +127,7 @@ typedef struct {
     int32_t *offsets;   // if sparse: bag b holds entries offsets[b] to offsets[b + 1], from 0
     float *weights;     // if sparse: one an entry, or NULL for all 1
     int32_t *positions; // if sparse: one an entry, or NULL for 0, 1, 2... in each bag
+    size_t entries;     // if sparse and on a GPU, where the host cannot read the last offset
 } wf_value;
 
 // A dense value's elements, or a sparse value's bags.
@@ -136,7 +138,9 @@ static inline size_t wf_value_count(const wf_value *value) {
 // The length of `data`.
 static inline size_t wf_value_entries(const wf_value *value) {
     size_t count = wf_value_count(value);
-    return value->type.kind == WF_SPARSE ? (size_t)value->offsets[count] : count;
+    if (value->type.kind != WF_SPARSE)
+        return count;
+    return value->device.kind == WF_DEVICE_CUDA ? value->entries : (size_t)value->offsets[count];
 }
 
 // The length of the first axis; a scalar is one row.
@@ -170,6 +174,8 @@ static inline wf_buffer *wf_storage_for_dense(wf_storage *storage, size_t bytes)
     return storage->lent.data && bytes <= storage->lent.capacity ? &storage->lent : &storage->data;
 }
 
+// Only while it is empty.
+void wf_storage_set_allocator(wf_storage *storage, wf_allocator *allocator);
 void wf_storage_free(wf_storage *storage);
 
 // Makes `value` a dense tensor of its dtype and of `shape` in `storage`, contents undefined.

@@ -46,6 +46,6 @@ wf_error *wf_value_copy(const wf_value *from, wf_value *to, wf_storage *storage)
     }
     if (data && from->type.dtype == WF_STRING)
         WF_TRY(wf_copy_string_bytes(data, entries, &storage->extra));
-    *to = (wf_value){from->type, to->device, data, offsets, weights, positions};
+    *to = (wf_value){from->type, to->device, data, offsets, weights, positions, 0};
     return NULL;
 }

@@ -83,7 +83,7 @@ static wf_error *check_and_infer(wf_node *node, wf_arena *arena) {
     return wf_node_infer(node, arena);
 }
 
-static wf_error *append(wf_program *program, wf_node *node) {
+wf_error *wf_program_append(wf_program *program, wf_node *node) {
     WF_TRY(WF_GROW(&program->nodes, &program->node_capacity, program->node_count + 1));
     node->index = program->node_count;
     program->nodes[program->node_count++] = node;
@@ -107,7 +107,7 @@ static wf_error *add_node(wf_builder *builder, const wf_op *op, const void *attr
     *added = node;
     if (shared)
         WF_TRY(wf_map_put(&builder->shared, key.bytes, key.size, node));
-    return append(builder->program, node);
+    return wf_program_append(builder->program, node);
 }
 
 static wf_port port_or_dummy(wf_builder *builder, wf_node *node) {
@@ -144,7 +144,7 @@ wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port
                           .output_count = model->output_count,
                           .origin = builder->origin,
                           .is_frozen = builder->read_only};
-        wf_builder_fail(builder, append(builder->program, node));
+        wf_builder_fail(builder, wf_program_append(builder->program, node));
     }
     return port_or_dummy(builder, node);
 }

@@ -55,6 +55,7 @@ struct wf_node {
     bool is_constant;      // for `specialize`: whether it gives the same in every run
     const wf_node **fused; // the user's nodes, other than its origin, whose work it has absorbed
     size_t fused_count;
+    wf_device placed; // the GPU whose queue it works in; zeroed for the host
 };
 
 // The node under whose name its work is shown: a layer for its own variables, and the product for
@@ -62,6 +63,15 @@ struct wf_node {
 static inline const wf_node *wf_node_credited(const wf_node *node) {
     const wf_node *named = node->credited ? node->credited : node->origin;
     return named->credited ? named->credited : named;
+}
+
+static inline int wf_node_gpu(const wf_node *node) {
+    return node->placed.kind == WF_DEVICE_CUDA ? node->placed.unit : WF_HOST;
+}
+
+static inline void wf_node_place(wf_node *node, int gpu) {
+    node->placed.kind = gpu == WF_HOST ? WF_DEVICE_AUTO : WF_DEVICE_CUDA;
+    node->placed.unit = gpu;
 }
 
 typedef enum { WF_PHASE_FORWARD, WF_PHASE_BACKWARD, WF_PHASE_UPDATE } wf_phase;

@@ -7,11 +7,11 @@
 #include <stdint.h>
 
 #include "base/fields.h"
+#include "graph/gpu_def.h"
 #include "graph/work.h"
 
 typedef struct wf_graph wf_graph;           // graph/graph.h
 typedef struct wf_builder wf_builder;       // graph/builder.h
-typedef struct wf_run wf_run;               // runtime/run.h
 typedef struct wf_state_def wf_state_def;   // runtime/state.h
 typedef struct wf_source_def wf_source_def; // runtime/source.h
 
@@ -143,6 +143,13 @@ struct wf_op {
     // After every reserve has succeeded. The inputs, outputs and scratch of run are still there.
     void (*commit)(wf_run *run);
 
+    const wf_gpu_def *gpu; // NULL if it runs only on the host
+    // Bit i stands for input i.
+    unsigned shape_inputs;   // only their types and sizes are read, so they may lie anywhere
+    unsigned changed_inputs; // state that its commit changes, beside that of WF_OP_UPDATES
+    // If an output is of WF_POINTER: the floats in each of the rows that it points to.
+    size_t (*row_floats)(const wf_node *node);
+
     const wf_state_def *state;   // part of the model: one for each session, and saved
     const wf_state_def *local;   // one for each context, and not saved
     const wf_source_def *source; // output 0 is the source's next batch, and there is no `run`
@@ -165,6 +172,23 @@ static inline bool wf_node_is_pure(const wf_node *node) {
     const wf_op *op = node->op;
     bool changes = op->state && !(op->state_is_fixed && op->state_is_fixed(node));
     return !(op->flags & WF_OP_VARIES) && !changes && !op->local && !op->source && !op->commit;
+}
+
+static inline bool wf_node_changes(const wf_node *node, size_t input) {
+    return (input == 0 && (node->op->flags & WF_OP_UPDATES)) ||
+           wf_has_bit(node->op->changed_inputs, input);
+}
+
+// Where a placed node leaves an output, and where it reads an input: a GPU, or WF_HOST.
+static inline int wf_port_gpu(wf_port port) {
+    int gpu = wf_node_gpu(port.node);
+    return gpu == WF_HOST || wf_has_bit(port.node->op->gpu->host_outputs, port.index) ? WF_HOST
+                                                                                      : gpu;
+}
+
+static inline int wf_input_gpu(const wf_node *node, size_t input) {
+    int gpu = wf_node_gpu(node);
+    return gpu == WF_HOST || wf_has_bit(node->op->gpu->host_inputs, input) ? WF_HOST : gpu;
 }
 
 // How many of a user's node's inputs it has in a plan.

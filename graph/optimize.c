@@ -15,7 +15,7 @@ static void count_uses(wf_program *program) {
     }
 }
 
-static void prune(wf_program *program) {
+void wf_program_prune(wf_program *program) {
     count_uses(program);
     size_t kept = 0;
     for (size_t i = 0; i < program->node_count; i++) {
@@ -108,11 +108,11 @@ static void specialize(wf_builder *builder) {
 void wf_optimize(wf_builder *builder) {
     if (builder->error)
         return;
-    prune(builder->program);
+    wf_program_prune(builder->program);
     fuse(builder);
-    prune(builder->program);
+    wf_program_prune(builder->program);
     if (!builder->read_only)
         return;
     specialize(builder);
-    prune(builder->program);
+    wf_program_prune(builder->program);
 }

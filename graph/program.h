@@ -19,6 +19,9 @@ typedef struct {
 } wf_program;
 
 void wf_program_free(wf_program *program);
+wf_error *wf_program_append(wf_program *program, wf_node *node);
+// Counts the nodes' uses, drops those that have none, and numbers the rest afresh.
+void wf_program_prune(wf_program *program);
 
 // Stands for a fed output of its origin.
 extern const wf_op wf_feed_op;

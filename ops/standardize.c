@@ -153,6 +153,7 @@ static const wf_op standardize_op = {
     .run = run_standardize,
     .reserve = reserve_averages,
     .commit = commit_averages,
+    .changed_inputs = WF_BIT(MEAN) | WF_BIT(VARIANCE),
 };
 
 wf_port wf_emit_standardize(wf_builder *builder, const wf_standardize_attrs *attrs, wf_port x,

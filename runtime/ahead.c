@@ -1,5 +1,7 @@
 #include "runtime/ahead.h"
 
+#include "runtime/frame_gpus.h"
+
 typedef struct wf_ahead_slot {
     wf_task task; // first, so that its address is the slot's
     wf_pool *pool;
@@ -79,7 +81,7 @@ wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped) {
         return wf_error_copy(s->error);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_SOURCE);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_AHEAD);
-    return NULL;
+    return wf_frame_gpus_follow(ahead->frame, &s->frame);
 }
 
 const wf_frame *wf_ahead_taken(const wf_ahead *ahead) {

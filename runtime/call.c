@@ -2,6 +2,8 @@
 
 #include "runtime/constants.h"
 #include "runtime/fit.h"
+#include "runtime/frame_gpus.h"
+#include "runtime/mirrors.h"
 #include "runtime/not_finite.h"
 #include "runtime/thread.h"
 
@@ -141,23 +143,37 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value) {
 }
 
 static wf_error *run_steps(wf_call *call) {
+    WF_TRY(wf_mirrors_update(call->env.mirrors, call->plan));
     if (call->destinations)
         wf_destinations_lend(call->destinations, &call->frame);
     call->record.nodes.begin = stamp(call);
-    wf_error *error = wf_executor_run(&call->executor);
+    wf_error *error = wf_frame_gpus_settle(&call->frame, wf_executor_run(&call->executor));
     call->record.nodes.end = stamp(call);
     WF_TRY(wf_not_finite_explain(&call->frame, error));
     return call->destinations ? wf_destinations_fill(call->destinations, &call->frame) : NULL;
 }
 
+// It waits for the GPUs, so that runs which work in other queues see all of the change.
+static wf_error *commit(wf_call *call) {
+    const wf_step_list *commits = &call->plan->commits;
+    wf_error *error = NULL;
+    for (size_t i = 0; i < commits->count && !error; i++)
+        error = wf_frame_commit_step(&call->frame, commits->items[i]);
+    if (commits->count)
+        error = wf_error_first(error, wf_frame_gpus_finish(&call->frame));
+    wf_mirrors_note_commit(call->env.mirrors, call->plan);
+    if (error && call->plan->updates)
+        wf_mirrors_break(call->env.mirrors, error);
+    return error;
+}
+
 // Whatever can fail comes before the first change.
 static wf_error *reserve_and_commit(wf_call *call) {
     const wf_step_list *commits = &call->plan->commits;
-    for (size_t i = 0; i < commits->count; i++)
-        WF_TRY(wf_frame_reserve_step(&call->frame, commits->items[i]));
-    for (size_t i = 0; i < commits->count; i++)
-        wf_frame_commit_step(&call->frame, commits->items[i]);
-    return NULL;
+    wf_error *error = NULL;
+    for (size_t i = 0; i < commits->count && !error; i++)
+        error = wf_frame_reserve_step(&call->frame, commits->items[i]);
+    return error ? wf_error_first(error, wf_frame_gpus_finish(&call->frame)) : commit(call);
 }
 
 static void remember_positions(const wf_call *call) {

@@ -46,13 +46,14 @@ bool wf_destinations_overlap(const wf_destination *destinations, const wf_frame 
     return false;
 }
 
-// No other value uses this storage (see memory_plan.c). NULL for a value that outlasts a run.
+// No other value uses this storage (see memory_plan.c). NULL for a value that outlasts a run,
+// or that comes from a GPU.
 static wf_storage *storage_of_fetch(const wf_frame *frame, size_t fetch) {
     const wf_plan *plan = frame->plan;
     wf_port port = plan->program.fetches[fetch];
     while (port.index == 0 && (port.node->op->flags & WF_OP_ALWAYS_VIEWS))
         port = port.node->inputs[0];
-    if (plan->steps[port.node->index].stage != WF_STAGE_RUN)
+    if (plan->steps[port.node->index].stage != WF_STAGE_RUN || wf_node_gpu(port.node) != WF_HOST)
         return NULL;
     return &frame->storage[plan->storage_of[wf_plan_value(plan, port)]];
 }
@@ -67,7 +68,7 @@ void wf_destinations_lend(const wf_destination *destinations, wf_frame *frame) {
     for (size_t i = 0; i < frame->plan->program.fetch_count; i++) {
         wf_storage *storage = destinations[i].data ? storage_of_fetch(frame, i) : NULL;
         if (storage)
-            storage->lent = (wf_buffer){destinations[i].data, destinations[i].bytes};
+            storage->lent = (wf_buffer){destinations[i].data, destinations[i].bytes, NULL};
     }
 }
 

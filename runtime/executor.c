@@ -16,6 +16,7 @@ typedef struct wf_step_task {
     bool is_always_cheap;
     atomic_size_t waiting; // for this many inputs
     wf_error *error;
+    bool is_suspended; // it has started, and waits for its GPU
     struct wf_step_task *next_cheap;
 } step_task;
 
@@ -43,6 +44,8 @@ static bool is_cheap(const step_task *task) {
     if (task->is_always_cheap || is_skipped(task)) // A skipped one's inputs may not exist.
         return true;
     const wf_run *run = &task->executor->frame->runs[task->step];
+    if (run->queue && !run->node->op->gpu->stages)
+        return true; // It only queues its work.
     if (run->node->op->cost)
         return run->node->op->cost(run) < CHEAP_COST;
     size_t elements = 0;
@@ -101,18 +104,45 @@ static step_task *take_next(backlog *own) {
     return task;
 }
 
-static wf_error *run_unless_cancelled(wf_frame *frame, size_t step) {
-    WF_TRY(wf_cancel_check(frame->cancel));
-    return wf_frame_run_step(frame, step);
+static void wake_step(void *context, wf_error *error) {
+    step_task *task = context;
+    task->error = error;
+    wf_pool_submit(task->executor->pool, &task->task, 1);
 }
 
-static void run_step(step_task *task) {
+// Once it is suspended, the task belongs to whichever thread takes it up again.
+static wf_error *start_step(step_task *task, bool *suspended) {
+    wf_frame *frame = task->executor->frame;
+    const wf_run *run = &frame->runs[task->step];
+    WF_TRY(wf_cancel_check(frame->cancel));
+    WF_TRY(wf_frame_start_step(frame, task->step));
+    if (!wf_run_waits_for_gpu(run))
+        return NULL;
+    task->is_suspended = true;
+    wf_error *error = frame->accelerator->notify(run->queue, wake_step, task);
+    if (error)
+        task->is_suspended = false;
+    *suspended = !error;
+    return wf_node_blame_run(run->node, error);
+}
+
+// Returns whether the step is over.
+static bool run_step(step_task *task) {
     wf_executor *executor = task->executor;
-    task->error = is_skipped(task) ? NULL : run_unless_cancelled(executor->frame, task->step);
+    bool suspended = false;
+    wf_error *error = task->is_suspended
+                          ? wf_frame_resume_step(executor->frame, task->step, task->error)
+                      : is_skipped(task) ? NULL
+                                         : start_step(task, &suspended);
+    if (suspended)
+        return false;
+    task->is_suspended = false;
+    task->error = error;
     size_t lowest = SIZE_MAX;
-    while (task->error && task->step < lowest &&
+    while (error && task->step < lowest &&
            !atomic_compare_exchange_weak(&executor->first_failed, &lowest, task->step)) {
     }
+    return true;
 }
 
 static void release_readers(const step_task *task, backlog *own) {
@@ -128,9 +158,11 @@ static void release_readers(const step_task *task, backlog *own) {
 
 static void work_through(wf_executor *executor, backlog *own) {
     size_t done = 0;
-    for (step_task *task = take_next(own); task; task = take_next(own), done++) {
-        run_step(task);
+    for (step_task *task = take_next(own); task; task = take_next(own)) {
+        if (!run_step(task))
+            continue;
         release_readers(task, own);
+        done++;
     }
     if (done)
         wf_pool_finish(executor->pool, &executor->unfinished, done);

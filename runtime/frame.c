@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/frame_gpus.h"
 #include "runtime/state.h"
 
 static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
@@ -39,12 +40,14 @@ wf_error *wf_frame_init(wf_frame *frame, const wf_plan *plan, const wf_environme
                                   .local = locals ? locals[origin] : NULL};
         WF_TRY(bind_step(frame, &plan->steps[i], &frame->runs[i]));
     }
-    return NULL;
+    return wf_frame_gpus_init(frame, env);
 }
 
 void wf_frame_free(wf_frame *frame) {
+    wf_frame_gpus_drain(frame);
     for (size_t i = 0; frame->storage && i < frame->plan->storage_count; i++)
         wf_storage_free(&frame->storage[i]);
+    wf_frame_gpus_free(frame);
     wf_span_log_free(frame->log);
     wf_text_free(&frame->bad_rows.messages);
     wf_arena_free(&frame->arena);
@@ -121,16 +124,32 @@ static wf_error *do_step(wf_frame *frame, size_t step, wf_span_kind kind,
     return is_plain ? hook(&frame->runs[step]) : do_on_duty(frame, step, kind, hook);
 }
 
+wf_error *wf_frame_start_step(wf_frame *frame, size_t step) {
+    const wf_run *run = &frame->runs[step];
+    wf_error *error =
+        do_step(frame, step, WF_SPAN_RUN, run->queue ? wf_gpu_step_run : run->node->op->run);
+    return error ? wf_node_blame_run(run->node, error) : NULL;
+}
+
+wf_error *wf_frame_resume_step(wf_frame *frame, size_t step, wf_error *queue_error) {
+    wf_error *error =
+        queue_error ? queue_error : do_step(frame, step, WF_SPAN_RUN, wf_gpu_step_resume);
+    return error ? wf_node_blame_run(frame->runs[step].node, error) : NULL;
+}
+
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
-    const wf_node *node = frame->runs[step].node;
-    wf_error *error = do_step(frame, step, WF_SPAN_RUN, node->op->run);
-    return error ? wf_node_blame_run(node, error) : NULL;
+    const wf_run *run = &frame->runs[step];
+    WF_TRY(wf_frame_start_step(frame, step));
+    return wf_run_waits_for_gpu(run)
+               ? wf_frame_resume_step(frame, step, frame->accelerator->finish(run->queue))
+               : NULL;
 }
 
 wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step) {
-    const wf_node *node = frame->runs[step].node;
-    return node->op->reserve
-               ? wf_node_blame(node, do_step(frame, step, WF_SPAN_COMMIT, node->op->reserve))
+    const wf_run *run = &frame->runs[step];
+    wf_error *(*hook)(wf_run *) = run->queue ? wf_gpu_step_reserve : run->node->op->reserve;
+    return run->node->op->reserve
+               ? wf_node_blame(run->node, do_step(frame, step, WF_SPAN_COMMIT, hook))
                : NULL;
 }
 
@@ -144,15 +163,18 @@ static wf_table_health health_of_target(const wf_frame *frame, size_t step) {
                : (wf_table_health){0};
 }
 
-void wf_frame_commit_step(wf_frame *frame, size_t step) {
+wf_error *wf_frame_commit_step(wf_frame *frame, size_t step) {
     wf_table_health before = health_of_target(frame, step);
-    (void)do_step(frame, step, WF_SPAN_COMMIT, commit);
+    const wf_run *run = &frame->runs[step];
+    WF_TRY(wf_node_blame(
+        run->node, do_step(frame, step, WF_SPAN_COMMIT, run->queue ? wf_gpu_step_commit : commit)));
     if (!frame->log)
-        return;
+        return NULL;
     wf_table_health after = health_of_target(frame, step);
     wf_table_traffic *traffic = &frame->log->traffic[step];
     traffic->evictions = after.removed - before.removed;
     traffic->admissions = after.rows + traffic->evictions - before.rows;
+    return NULL;
 }
 
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {

@@ -19,6 +19,11 @@ typedef struct {
     const wf_cancel *cancel; // heeded between steps; may be NULL
     const wf_pool *pool;     // these two only while it is profiled
     wf_span_log *log;
+
+    // Only if the plan has steps on GPUs; see runtime/frame_gpus.h.
+    const wf_accelerator *accelerator;
+    wf_queue *queues[WF_MOST_GPUS];
+    wf_buffer faults; // a flag for each step
 } wf_frame;
 
 // `states` and `locals` are indexed by the user's nodes, and may be NULL. They and `env` outlive
@@ -39,8 +44,17 @@ void wf_frame_set_log(wf_frame *frame, const wf_pool *pool);
 
 // Runs one step, and blames its node for a failure.
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step);
+// The same in two halves, for a step that waits for its GPU's queue between them.
+wf_error *wf_frame_start_step(wf_frame *frame, size_t step);
+wf_error *wf_frame_resume_step(wf_frame *frame, size_t step, wf_error *queue_error);
+
+static inline bool wf_run_waits_for_gpu(const wf_run *run) {
+    return run->queue && run->node->op->gpu->resume;
+}
+
 wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step);
-void wf_frame_commit_step(wf_frame *frame, size_t step);
+// It can fail only on a GPU.
+wf_error *wf_frame_commit_step(wf_frame *frame, size_t step);
 // Runs a stage's steps in order, on this thread.
 wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage);
 

@@ -3,6 +3,7 @@
 typedef struct {
     wf_topology topology; // has no nodes until something depends on them, since hwloc is slow
     uint32_t named;       // a bit for each of those that a device names
+    wf_gpus *gpus;
 } machine;
 
 static const wf_topology *topology_of(machine *m) {
@@ -13,9 +14,7 @@ static const wf_topology *topology_of(machine *m) {
 
 static wf_error *check_device(machine *m, wf_device device) {
     if (device.kind == WF_DEVICE_CUDA)
-        return wf_fail(WF_UNAVAILABLE,
-                       "there is no device %s: this build of Weft has no CUDA back end",
-                       wf_device_text(device).text);
+        return wf_gpus_require(m->gpus, wf_device_gpu(device));
     if (device.unit == WF_ANY_UNIT)
         return NULL;
     size_t index = 0;
@@ -44,8 +43,8 @@ static wf_error *check_override(machine *m, const char *text, wf_device *device)
 }
 
 wf_error *wf_machine_seat(const wf_graph *graph, const wf_machine_options *options,
-                          wf_seating *seating, wf_device *override) {
-    machine m = {0};
+                          wf_seating *seating, wf_gpus *gpus, wf_device *override) {
+    machine m = {.gpus = gpus};
     *override = (wf_device){WF_DEVICE_AUTO, WF_ANY_UNIT};
     WF_TRY(wf_pool_check_threads(WF_MAX(options->threads, 1)));
     if (options->topology)

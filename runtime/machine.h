@@ -3,6 +3,7 @@
 #define WF_RUNTIME_MACHINE_H
 
 #include "graph/graph.h"
+#include "runtime/gpus.h"
 #include "runtime/pool.h"
 
 typedef struct {
@@ -12,8 +13,9 @@ typedef struct {
     const char *topology; // see wf_topology_describe; NULL for this machine
 } wf_machine_options;
 
-// Checks that the devices exist, and seats the threads. `override` receives options->device.
+// Checks that the devices exist, seats the threads, and adds the GPUs that are named. `override`
+// receives options->device.
 wf_error *wf_machine_seat(const wf_graph *graph, const wf_machine_options *options,
-                          wf_seating *seating, wf_device *override);
+                          wf_seating *seating, wf_gpus *gpus, wf_device *override);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     size_t storage;
-    int size_class;
+    int size_class, gpu;
     int home; // Pages stay where they were first written, so homes do not share.
     step_set users;
 } candidate;
@@ -39,6 +39,7 @@ typedef struct {
     candidate candidates[MOST_CANDIDATES]; // the storage used last, which is likeliest to be cached
     size_t candidate_count;
     int home; // that of the step in hand
+    int gpu;  // of the step being placed, which shares only with steps that work there
 } planner;
 
 static void set_add(step_set *set, size_t step) {
@@ -61,13 +62,24 @@ static bool same_window(size_t a, size_t b) {
     return a / WINDOW == b / WINDOW;
 }
 
+// Then the host may read its inputs after the run.
+static bool may_fault(const wf_node *node) {
+    return wf_node_gpu(node) != WF_HOST && node->op->gpu->may_fault;
+}
+
+// The host and a GPU use such memory at times that the dependencies do not order.
+static bool has_pinned_memory(const wf_node *node) {
+    return wf_node_gpu(node) != WF_HOST && (node->op->gpu->stages || node->op->gpu->host_outputs);
+}
+
 static void note_reads(const planner *p, size_t index) {
     const wf_step *step = &p->plan->steps[index];
     const wf_node *node = step->node;
     for (size_t i = 0; i < node->input_count; i++) {
         lifetime *input = &p->lifetimes[wf_plan_value(p->plan, node->inputs[i])];
         set_add(&input->users, index);
-        input->kept |= node->op->commit || !same_window(index, node->inputs[i].node->index);
+        input->kept |=
+            node->op->commit || may_fault(node) || !same_window(index, node->inputs[i].node->index);
         if (i == 0 && (node->op->flags & WF_OP_MAY_VIEW)) {
             set_merge(&input->users, &p->lifetimes[step->first_value].users);
             input->kept |= p->lifetimes[step->first_value].kept;
@@ -120,7 +132,7 @@ static void remove_candidate(planner *p, size_t index) {
 static size_t take_storage(planner *p, const step_set *ancestors, int class) {
     for (size_t i = p->candidate_count; i-- > 0;) {
         candidate found = p->candidates[i];
-        if (found.size_class == class && found.home == p->home &&
+        if (found.size_class == class && found.home == p->home && found.gpu == p->gpu &&
             set_covers(ancestors, &found.users)) {
             remove_candidate(p, i);
             return found.storage;
@@ -135,7 +147,7 @@ static size_t place(planner *p, const step_set *ancestors, int class, const life
         return storage;
     if (p->candidate_count == MOST_CANDIDATES)
         remove_candidate(p, 0);
-    p->candidates[p->candidate_count++] = (candidate){storage, class, p->home, life->users};
+    p->candidates[p->candidate_count++] = (candidate){storage, class, p->gpu, p->home, life->users};
     return storage;
 }
 
@@ -145,10 +157,11 @@ static void place_step(planner *p, size_t index) {
     const wf_op *op = step->node->op;
     const step_set *ancestors = find_ancestors(p, index);
     p->home = step->home;
+    p->gpu = wf_node_gpu(step->node);
     // Views, and nodes without inputs, seldom use their storage and would only keep it from others.
     // What may end the data cannot be run again, so its values are kept for runtime/not_finite.c.
     bool shares = step->stage == WF_STAGE_RUN && !op->commit && step->node->input_count &&
-                  !(op->flags & (WF_OP_MAY_VIEW | WF_OP_MAY_END));
+                  !has_pinned_memory(step->node) && !(op->flags & (WF_OP_MAY_VIEW | WF_OP_MAY_END));
     for (size_t i = 0; i < step->node->output_count; i++) {
         const wf_type *type = &step->node->outputs[i].type;
         size_t value = step->first_value + i;

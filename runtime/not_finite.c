@@ -2,6 +2,8 @@
 // would be slow. Instead the failed run is repeated, and each value is checked as it is made.
 #include "runtime/not_finite.h"
 
+#include "runtime/frame_gpus.h"
+
 static bool is_finite(const wf_cpu_kernels *cpu, const wf_value *value) {
     if (value->type.kind != WF_DENSE && value->type.kind != WF_SPARSE)
         return true;
@@ -9,6 +11,17 @@ static bool is_finite(const wf_cpu_kernels *cpu, const wf_value *value) {
         return false;
     return value->type.kind == WF_DENSE || !value->weights ||
            cpu->all_finite(value->weights, wf_value_entries(value));
+}
+
+// One that cannot be read is not blamed.
+static bool is_port_finite(wf_frame *frame, wf_port port) {
+    wf_storage storage = {0};
+    wf_value value;
+    wf_error *error = wf_frame_read_value(frame, port, &storage, &value);
+    bool finite = error || is_finite(frame->runs[port.node->index].env->cpu, &value);
+    wf_error_free(error);
+    wf_storage_free(&storage);
+    return finite;
 }
 
 // `causes` has, for each value that is not finite, the earliest node that is to blame for it.
@@ -32,13 +45,14 @@ static const wf_node *find_cause(wf_frame *frame, const wf_node **causes) {
         const wf_node *inherited = cause_of_inputs(plan, causes, step->node);
         // Other steps' values have buffers of their own.
         bool repeats = step->stage == WF_STAGE_RUN && !(step->node->op->flags & WF_OP_MAY_END);
-        wf_error *error = repeats ? wf_frame_run_step(frame, index) : NULL;
+        wf_error *error =
+            repeats ? wf_frame_gpus_settle(frame, wf_frame_run_step(frame, index)) : NULL;
         if (error) {
             wf_error_free(error);
             return inherited;
         }
         for (size_t i = 0; i < step->node->output_count; i++)
-            if (run->wanted[i] && !is_finite(run->env->cpu, &run->outputs[i]))
+            if (run->wanted[i] && !is_port_finite(frame, wf_node_port(step->node, i)))
                 causes[step->first_value + i] = inherited ? inherited : step->node;
     }
     return NULL;

@@ -2,9 +2,13 @@
 
 #include "base/float_mode.h"
 #include "runtime/constants.h"
+#include "runtime/copies.h"
+#include "runtime/gpu_choice.h"
 #include "runtime/placement.h"
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
+#include "runtime/state.h"
+#include "runtime/transfer.h"
 
 static wf_error *build_program(const wf_graph *graph, const wf_request *request,
                                wf_program *program) {
@@ -19,6 +23,10 @@ static wf_error *build_program(const wf_graph *graph, const wf_request *request,
         program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
     }
     wf_optimize(&builder);
+    if (request->gpus && request->gpus->present && !builder.error) {
+        builder.error = wf_choose_gpus(program, request);
+        wf_insert_copies(&builder);
+    }
     return wf_builder_finish(&builder);
 }
 
@@ -62,7 +70,8 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, con
         return WF_STAGE_FED;
     if (node->op->source)
         return WF_STAGE_SOURCE;
-    if (!wf_node_is_pure(node))
+    // Of a GPU's work, only copies to it are done ahead, where they overlap with the step before.
+    if (!wf_node_is_pure(node) || (wf_node_gpu(node) != WF_HOST && node->op != &wf_upload_op))
         return WF_STAGE_RUN;
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)
@@ -91,6 +100,20 @@ static wf_error *make_steps(wf_plan *plan, const wf_request *request) {
                                    .home = WF_NO_HOME};
         plan->value_count += node->output_count;
         list_add(&plan->stages[plan->steps[i].stage], i);
+    }
+    return NULL;
+}
+
+static wf_error *list_gpu_steps(wf_plan *plan) {
+    wf_program *program = &plan->program;
+    WF_TRY(WF_ARENA_NEW(&program->arena, &plan->on_gpus.items, program->node_count));
+    WF_TRY(WF_ARENA_NEW(&program->arena, &plan->mirrored.items, program->node_count));
+    for (size_t i = 0; i < program->node_count; i++) {
+        const wf_node *node = program->nodes[i];
+        if (wf_node_gpu(node) != WF_HOST)
+            list_add(&plan->on_gpus, i);
+        if (node->op->state && node->op->state->mirror)
+            list_add(&plan->mirrored, i);
     }
     return NULL;
 }
@@ -146,6 +169,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(build_program(graph, request, &plan->program));
     WF_TRY(check_program(graph, request, &plan->program));
     WF_TRY(make_steps(plan, request));
+    WF_TRY(list_gpu_steps(plan));
     WF_TRY(connect_steps(plan));
     WF_TRY(order_commits(plan));
     WF_TRY(mark_wanted(plan, request->quiet_fetches));

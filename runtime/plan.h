@@ -5,6 +5,7 @@
 
 #include "graph/program.h"
 #include "runtime/estimate.h"
+#include "runtime/gpus.h"
 #include "runtime/seating.h"
 
 // When a node runs. A pure node takes the latest stage among its inputs.
@@ -44,6 +45,7 @@ typedef struct {
     // wf_session_plan sets the rest.
     bool read_only;            // the state will never change
     const wf_seating *seating; // NULL for one thread
+    const wf_gpus *gpus;       // NULL for none
     wf_device device;          // as in wf_environment
 } wf_request;
 
@@ -54,8 +56,10 @@ typedef struct {
     wf_step *steps;
     wf_step_list stages[WF_STAGE_COUNT];
     wf_step_list commits; // in the order in which they commit
-    bool updates;         // whether a run changes the model
-    bool trains;          // and whether by more than upkeep
+    wf_step_list on_gpus;
+    wf_step_list mirrored; // those whose state may have a mirror, wherever they run
+    bool updates;          // whether a run changes the model
+    bool trains;           // and whether by more than upkeep
     size_t value_count;
     bool *wanted;       // for each value
     size_t *storage_of; // for each value

@@ -10,13 +10,16 @@
 #include "base/value.h"
 #include "graph/op.h"
 #include "io/bad_rows.h"
+#include "runtime/gpus.h"
 
 // The same for every node of a run.
 typedef struct {
     const wf_cpu_kernels *cpu;
     wf_workers *workers; // NULL where the node should not spread its work
     const wf_homes *homes;
-    wf_device device; // unless it is WF_DEVICE_AUTO, it overrides every node's
+    const wf_gpus *gpus;
+    struct wf_mirrors *mirrors; // runtime/mirrors.h
+    wf_device device;           // unless it is WF_DEVICE_AUTO, it overrides every node's
     uint64_t seed;
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead
     bool fitting; // the run is part of a pass that fits state, where every row must count once
@@ -47,7 +50,16 @@ struct wf_run {
     void *state;             // the origin's, if its op has one
     void *local;             // likewise
     wf_bad_rows *bad_rows;   // where parsers put the rows that they skip
+
+    // Only on a GPU; see graph/gpu_def.h.
+    wf_queue *queue;
+    int32_t *fault; // where a kernel writes 1
+    void *mirror;   // if the node's own op has state with a mirror
 };
+
+static inline const wf_accelerator *wf_run_accelerator(const wf_run *run) {
+    return run->env->gpus->accelerator;
+}
 
 static inline const wf_shape *wf_run_shape(const wf_run *run, size_t input) {
     return &run->inputs[input]->type.shape;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/mirrors.h"
 #include "runtime/thread.h"
 #include "runtime/warm_start.h"
 
@@ -39,7 +40,9 @@ void wf_state_free(const wf_state_def *def, void *state) {
 
 static wf_error *start_pool(wf_session *session, const wf_machine_options *machine) {
     wf_seating seating;
-    WF_TRY(wf_machine_seat(session->graph, machine, &seating, &session->env.device));
+    WF_TRY(
+        wf_machine_seat(session->graph, machine, &seating, &session->gpus, &session->env.device));
+    session->env.gpus = &session->gpus;
     if (machine->pool)
         session->pool = wf_pool_retain(machine->pool);
     else
@@ -88,6 +91,8 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     session->env.seed = options->seed;
     session->env.read_only = options->read_only;
     WF_TRY(WF_NEW(&session->states, graph->node_count));
+    if (session->gpus.accelerator)
+        WF_TRY(wf_mirrors_create(graph, session->states, &session->gpus, &session->env.mirrors));
     if (saved && options->warm_start.path)
         return start_warm(session, saved, &options->warm_start);
     if (saved)
@@ -139,6 +144,7 @@ void wf_session_release(wf_session *session) {
         session->plans = next;
     }
     wf_map_free(&session->plans_by_request);
+    wf_mirrors_free(session->env.mirrors);
     for (size_t i = 0; session->states && i < session->graph->node_count; i++)
         wf_state_free(session->graph->nodes[i]->op->state, session->states[i]);
     wf_free(session->states);
@@ -189,6 +195,7 @@ static wf_error *find_or_add(wf_session *session, const wf_request *request, cac
     wf_request own = *request;
     own.read_only = session->env.read_only;
     own.seating = wf_pool_seating(session->pool);
+    own.gpus = &session->gpus;
     own.device = session->env.device;
     WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
     if (own.read_only && fresh->plan->updates)
@@ -218,7 +225,11 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
     pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
     pthread_rwlock_wrlock(&session->reading);
-    wf_error *error = change(argument);
+    wf_error *error = wf_mirrors_update_host(session->env.mirrors);
+    if (!error) {
+        error = change(argument);
+        wf_mirrors_note_change(session->env.mirrors);
+    }
     session->generation++;
     pthread_rwlock_unlock(&session->reading);
     pthread_mutex_unlock(&session->updating);
@@ -229,7 +240,8 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
 wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument) {
     pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
-    wf_error *error = look(argument);
+    wf_error *error = wf_mirrors_update_host(session->env.mirrors);
+    error = error ? error : look(argument);
     pthread_mutex_unlock(&session->updating);
     pthread_mutex_unlock(&session->fitting);
     return error;

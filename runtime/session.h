@@ -32,6 +32,7 @@ typedef struct weft_session {
     atomic_size_t references;
     wf_graph *graph;
     wf_pool *pool;
+    wf_gpus gpus;
     wf_model_files *files; // if it is read-only: what its state points into
     wf_environment env;
     void **states; // for each of the graph's nodes

@@ -31,6 +31,27 @@ typedef struct {
     size_t shards;     // of a table that is an array; otherwise 0
 } wf_footprint;
 
+// One copying of a user's node's state to or from a GPU. The hooks take their own turns at the
+// queue, which is finished after them.
+typedef struct {
+    const wf_node *node;
+    void *state, *mirror;
+    const wf_accelerator *accelerator;
+    wf_queue *queue;
+    int gpu;
+} wf_mirroring;
+
+// State that can be held on a GPU; see runtime/mirrors.h. Its memory there is `lasting`.
+typedef struct {
+    // The size of the mirror's struct, which starts zeroed.
+    size_t size;
+    // Each makes one side equal to the other, whatever it held. After a failure the source is
+    // intact, and the hook may be called again.
+    wf_error *(*upload)(const wf_mirroring *job);
+    wf_error *(*download)(const wf_mirroring *job);
+    void (*destroy)(void *mirror);
+} wf_mirror_def;
+
 // `node` is the user's node throughout.
 struct wf_state_def {
     // The size of the state's struct, which starts zeroed.
@@ -47,6 +68,7 @@ struct wf_state_def {
     // belongs with the state that earlier nodes have loaded.
     wf_error *(*inherit)(void *state, const wf_node *node, const wf_tensor_file *saved);
     const wf_fit_def *fit;
+    const wf_mirror_def *mirror;
     // Makes the state a table to the profiler. It takes next to no time.
     wf_table_health (*health)(const void *state);
 

@@ -16,6 +16,11 @@ typedef struct {
     unsigned host_inputs;  // are read on the host
     unsigned host_outputs; // are left there, in pinned memory
 
+    // It may work on later batches while a step runs, as pure nodes on the host do.
+    bool runs_ahead;
+    // Its outputs differ from the host's in a way that only its readers' GPU hooks allow for, so it
+    // goes to a GPU only if all of them are there, and then always.
+    bool goes_with_readers;
     // Its scratch is pinned memory, not the device's.
     bool stages;
     // Its kernels may raise run->fault, and then do nothing out of bounds. The run fails with what

@@ -8,7 +8,6 @@
 #include "runtime/repeat.h"
 #include "runtime/snapshot.h"
 #include "runtime/state.h"
-#include "runtime/transfer.h"
 
 static wf_error *build_program(const wf_graph *graph, const wf_request *request,
                                wf_program *program) {
@@ -70,8 +69,7 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, con
         return WF_STAGE_FED;
     if (node->op->source)
         return WF_STAGE_SOURCE;
-    // Of a GPU's work, only copies to it are done ahead, where they overlap with the step before.
-    if (!wf_node_is_pure(node) || (wf_node_gpu(node) != WF_HOST && node->op != &wf_upload_op))
+    if (!wf_node_is_pure(node) || (wf_node_gpu(node) != WF_HOST && !node->op->gpu->runs_ahead))
         return WF_STAGE_RUN;
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)

@@ -104,7 +104,7 @@ const wf_op wf_upload_op = {
     .attrs_size = sizeof(int), // the GPU, which keeps copies to different ones apart
     .infer = infer_transfer,
     .run = run_upload,
-    .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(0), .stages = true},
+    .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(0), .runs_ahead = true, .stages = true},
 };
 
 // ---- From it

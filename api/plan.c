@@ -79,7 +79,8 @@ static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     wf_strings fetches;
     WF_TRY(wf_read_strings(options->feeds, options->feed_count, "feeds", &feeds));
     WF_TRY(wf_read_strings(options->fetches, options->fetch_count, "fetches", &fetches));
-    WF_TRY(wf_machine_seat(graph, &machine, &p->report.seating, &p->report.override));
+    WF_TRY(
+        wf_machine_seat(graph, &machine, &p->report.seating, &p->report.gpus, &p->report.override));
     if (feeds.count == 0)
         WF_TRY(list_placeholders(graph, &p->arena, &feeds));
     WF_TRY(wf_request_set_feeds(&p->request, graph, &p->arena, feeds));

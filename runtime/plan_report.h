@@ -22,6 +22,7 @@ wf_error *wf_reported_plan_sum(wf_reported_plan *reported);
 typedef struct {
     const wf_graph *graph;
     wf_seating seating;
+    wf_gpus gpus;
     wf_device override;
     bool read_only;
     wf_reported_plan *plans;

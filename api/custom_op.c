@@ -162,7 +162,8 @@ static wf_error *define_outputs(wf_arena *arena, const char *const *given, wf_op
 }
 
 static bool is_taken(const wf_field *fields, size_t count, const char *name) {
-    static const char *const of_every_node[] = {"name", "op", "inputs", "device", "comment"};
+    static const char *const of_every_node[] = {
+        "name", "op", "inputs", "device", "inference_device", "comment"};
     for (size_t i = 0; i < WF_COUNT(of_every_node); i++)
         if (strcmp(of_every_node[i], name) == 0)
             return true;

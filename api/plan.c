@@ -2,6 +2,7 @@
 #include "api/feeds.h"
 #include "api/internal.h"
 #include "base/float_mode.h"
+#include "runtime/gpu_tables.h"
 #include "runtime/plan_report.h"
 
 typedef struct {
@@ -73,20 +74,24 @@ static wf_error *add_plans(planning *p, wf_strings fetches) {
 
 static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     const wf_graph *graph = p->report.graph;
-    const wf_machine_options machine = {
-        .threads = options->threads, .device = options->device, .topology = options->topology};
+    const wf_machine_options machine = {.threads = options->threads,
+                                        .device = options->device,
+                                        .topology = options->topology,
+                                        .gpu = options->gpu};
     wf_strings feeds;
     wf_strings fetches;
     WF_TRY(wf_read_strings(options->feeds, options->feed_count, "feeds", &feeds));
     WF_TRY(wf_read_strings(options->fetches, options->fetch_count, "fetches", &fetches));
-    WF_TRY(
-        wf_machine_seat(graph, &machine, &p->report.seating, &p->report.gpus, &p->report.override));
+    WF_TRY(wf_machine_seat(graph, &machine, options->read_only, &p->report.seating, &p->report.gpus,
+                           &p->report.override));
     if (feeds.count == 0)
         WF_TRY(list_placeholders(graph, &p->arena, &feeds));
     WF_TRY(wf_request_set_feeds(&p->request, graph, &p->arena, feeds));
     p->request.seating = &p->report.seating;
     p->request.device = p->report.override;
     p->request.read_only = p->report.read_only = options->read_only;
+    p->request.gpus = &p->report.gpus;
+    WF_TRY(wf_place_tables(graph, NULL, &p->request, &p->report.gpus));
     return add_plans(p, fetches);
 }
 
@@ -105,6 +110,7 @@ weft_error *weft_graph_describe_plan(const weft_graph *graph, const weft_plan_op
         (own.json ? wf_plan_report_write_json : wf_plan_report_write_text)(&p.report, &out);
     for (size_t i = 0; i < p.report.plan_count; i++)
         wf_plan_free(p.report.plans[i].plan);
+    wf_gpus_free(&p.report.gpus);
     wf_arena_free(&p.arena);
     return error ? error : wf_text_finish(&out, text);
 }

@@ -364,6 +364,11 @@ typedef struct weft_plan_options {
     /** Without any, each collection has a plan or, failing those, the nodes that nothing reads. */
     const char *const *fetches;
     size_t fetch_count;
+    /**
+     * Plans for this GPU in place of the machine's: any of "memory=16G flops=20T bandwidth=900G
+     * link=25G", which are also the defaults. The last three are rates a second.
+     */
+    const char *gpu;
 } weft_plan_options;
 
 /**
@@ -519,7 +524,10 @@ typedef struct weft_session_options {
     weft_session *share_threads_with;
     /** Decides every random value. A model keeps the seed that it was saved with. */
     uint64_t seed;
-    /** Overrides every node's `device`. */
+    /**
+     * Overrides every node's `device` and `inference_device`. With "cuda", what has no kernel there
+     * stays on the host. "auto" uses a GPU where that seems quicker, if the machine has one.
+     */
     const char *device;
     /**
      * Plans as if for another machine: an hwloc XML file, or a synthetic description such as
@@ -549,6 +557,8 @@ typedef struct weft_session_options {
      * pages, and checks them. Opening is slower, and lookups are faster and never wait for a disk.
      */
     bool in_memory;
+    /** Lets a GPU round the operands of matrix products to TF32's 10 bits, which is quicker. */
+    bool tf32;
     /**
      * A model folder from which a new model takes each node's state, with its optimizers', where
      * the name and the shapes fit. Other nodes start afresh, as do the step and the sources'

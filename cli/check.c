@@ -152,7 +152,8 @@ static status show_plan(const options *given, output *out) {
                                .device = given->device,
                                .topology = given->topology,
                                .read_only = weft_model_is_export(given->operands.items[0]),
-                               .json = given->json};
+                               .json = given->json,
+                               .gpu = given->gpu};
     status outcome = checked(weft_graph_describe_plan(graph, &setup, &text));
     if (outcome == STATUS_DONE)
         output_text(out, text);
@@ -164,6 +165,8 @@ static status show_plan(const options *given, output *out) {
 static status perform(const options *given, output *out) {
     if (given->plan)
         return show_plan(given, out);
+    if (given->gpu)
+        return MISUSE("--gpu needs --plan");
     options own = *given;
     if (own.topology) // Nothing runs, so another machine's threads would only be started in vain.
         own.threads = 1;
@@ -183,6 +186,7 @@ const verb check_verb = {
                "fused, and the estimated time and memory. It then loads no weights.\n",
     .examples = "  weft check deepfm.json\n"
                 "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n"
-                "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n",
+                "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n"
+                "  weft check deepfm.json --plan --gpu 'memory=16G flops=20T'\n",
     .perform = perform,
 };

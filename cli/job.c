@@ -55,6 +55,7 @@ static status open_session(const options *given, weft_session_options setup,
     setup.threads = given->threads;
     setup.seed = given->seed;
     setup.device = given->device;
+    setup.tf32 = given->tf32;
     setup.topology = given->topology;
     if (given->resume) {
         weft_graph *graph = NULL;

@@ -56,8 +56,8 @@ typedef struct {
     bool show, compare;
     const char *trace;
     uint64_t trace_skip, trace_steps;
-    const char *topology;
-    bool plan;
+    const char *topology, *gpu;
+    bool plan, tf32;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 

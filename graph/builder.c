@@ -42,6 +42,10 @@ wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port) {
     return outputs ? outputs[user_port.index] : WF_NO_PORT;
 }
 
+bool wf_builder_has_gpus(const wf_builder *builder) {
+    return builder->has_gpus;
+}
+
 const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op) {
     const wf_program *program = builder->program;
     for (size_t index = port.node->index; index < program->node_count; index++) {

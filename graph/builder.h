@@ -44,6 +44,9 @@ void wf_builder_fail(wf_builder *builder, wf_error *error);
 // What stands for an output of the user's graph: WF_NO_PORT if nothing built so far needed it.
 wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port);
 
+// Whether what is built may go to a GPU, and so should not take a form that only the host has.
+bool wf_builder_has_gpus(const wf_builder *builder);
+
 // ---- For readers whose fields are fed
 
 typedef struct {

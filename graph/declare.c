@@ -3,7 +3,8 @@
 
 #include "graph/block.h"
 
-const char *const wf_use_keys[] = {"share", "name", "op", "inputs", "device", NULL};
+const char *const wf_use_keys[] = {"share", "name", "op", "inputs", "device", "inference_device",
+                                   NULL};
 static const char *const *const node_keys = wf_use_keys + 1;
 
 wf_error *wf_declare_read_name(const wf_json *json, const char **name) {
@@ -39,15 +40,24 @@ static wf_error *read_op(const wf_loader *loader, wf_declaration *declaration) {
                          "%s:%d: node \"%s\"%s", node->file, node->line, node->name, node->within);
 }
 
-static wf_error *read_device(wf_declaration *declaration) {
-    const char *text = "auto";
-    if (wf_json_get(declaration->json, "device")) {
-        WF_TRY(wf_graph_read_string(declaration->json, "device", &text));
-    } else if (declaration->scope) {
-        declaration->node.device = declaration->scope->declaration->node.device;
+static wf_error *read_device(const wf_declaration *declaration, const char *key,
+                             wf_device *device) {
+    const char *text = NULL;
+    if (!wf_json_get(declaration->json, key))
         return NULL;
-    }
-    return wf_device_parse(text, &declaration->node.device);
+    WF_TRY(wf_graph_read_string(declaration->json, key, &text));
+    return wf_device_parse(text, device);
+}
+
+// A node's own `device` goes before both of those of the block's use around it.
+static wf_error *read_devices(wf_declaration *declaration) {
+    wf_node *node = &declaration->node;
+    const wf_node *use = declaration->scope ? &declaration->scope->declaration->node : NULL;
+    node->device = use ? use->device : (wf_device){WF_DEVICE_AUTO, WF_ANY_UNIT};
+    WF_TRY(read_device(declaration, "device", &node->device));
+    bool inherits = use && !wf_json_get(declaration->json, "device");
+    node->inference_device = inherits ? use->inference_device : node->device;
+    return read_device(declaration, "inference_device", &node->inference_device);
 }
 
 static wf_error *check_input_count(const wf_block *block, size_t count) {
@@ -104,7 +114,7 @@ static wf_error *read_body(wf_loader *loader, wf_declaration *declaration) {
     if (declaration->scope)
         WF_TRY(wf_substitute(loader, declaration));
     WF_TRY(read_attributes(loader, declaration, op->attrs, op->attrs_size));
-    WF_TRY(read_device(declaration));
+    WF_TRY(read_devices(declaration));
     WF_TRY(read_inputs(loader, declaration));
     wf_block *block = wf_block_of(loader, declaration->written);
     if (block)
@@ -171,12 +181,18 @@ static wf_error *check_known_attributes(wf_loader *loader, wf_declaration *decla
     return error;
 }
 
+static wf_error *check_known_device(const wf_declaration *declaration, const char *key) {
+    wf_device device;
+    if (wf_substitute_is_needed(declaration->scope->block, wf_json_get(declaration->json, key)))
+        return NULL;
+    return read_device(declaration, key, &device);
+}
+
 static wf_error *check_body(wf_loader *loader, wf_declaration *declaration) {
     const char *shared = NULL;
     WF_TRY(check_known_attributes(loader, declaration));
-    if (!wf_substitute_is_needed(declaration->scope->block,
-                                 wf_json_get(declaration->json, "device")))
-        WF_TRY(read_device(declaration));
+    WF_TRY(check_known_device(declaration, "device"));
+    WF_TRY(check_known_device(declaration, "inference_device"));
     WF_TRY(read_inputs(loader, declaration));
     if (!wf_block_of(loader, declaration->written))
         WF_TRY(wf_node_check_input_count(&declaration->node));

@@ -82,13 +82,16 @@ static const char *color_of(wf_device device) {
 }
 
 static void write_box(const drawing *d, const wf_node *node) {
-    wf_device device = wf_node_device(node, d->override);
+    wf_device device = wf_node_device(node, d->override, true);
+    wf_device inferring = wf_node_device(node, d->override, false);
     wf_text_format(d->out, "  n%zu [shape=%s, fillcolor=\"%s\"", node->index, shape_of(node),
                    color_of(device));
     write_text(d->out, ", label=\"", node->name);
     write_text(d->out, "\\n", node->op->name);
     if (device.kind != WF_DEVICE_AUTO)
         write_text(d->out, " on ", wf_device_text(device).text);
+    if (inferring.kind != device.kind || inferring.unit != device.unit)
+        write_text(d->out, ", infers on ", wf_device_text(inferring).text);
     for (size_t i = 0; i < node->input_count; i++) {
         const wf_node *part = node->inputs[i].node;
         if (!d->is_inside[part->index])

@@ -197,7 +197,9 @@ static void write_op(const writer *w, const wf_op *op) {
     put(w, "\n        'allOf': [");
     write_input_count(w, op);
     put(w, "],\n        ");
-    write_fields(w, op->attrs, "'name': true, 'op': true, 'inputs': true, 'device': true, ");
+    write_fields(w, op->attrs,
+                 "'name': true, 'op': true, 'inputs': true, 'device': true, "
+                 "'inference_device': true, ");
     put(w, "}}");
 }
 
@@ -281,7 +283,9 @@ static const char document_schema[] =
     "      'op': {'description': 'An op or a block.',\n"
     "        'anyOf': [{'$ref': '#/definitions/op'}, {'$ref': '#/definitions/name'}]},\n"
     "      'inputs': {'$ref': '#/definitions/references'},\n"
-    "      'device': {'type': 'string', 'pattern': '^(auto|(cpu|cuda)(:.+)?|[$].+)$'}}},\n";
+    "      'device': {'$ref': '#/definitions/device'},\n"
+    "      'inference_device': {'$ref': '#/definitions/device'}}},\n"
+    "  'device': {'type': 'string', 'pattern': '^(auto|(cpu|cuda)(:.+)?|[$].+)$'},\n";
 _Static_assert(WF_GRAPH_FORMAT == 1, "the schema names the format's version");
 
 void wf_graph_write_json_schema(wf_registry registry, wf_text *out) {

@@ -46,6 +46,7 @@ struct wf_node {
     const char *shares; // inside a use with "share": the same node's name in the owner; or NULL
     size_t file_order;
     wf_device device;
+    wf_device inference_device; // for runs that update nothing; by default, the same
 
     // In a lowered graph only: how many inputs of needed nodes, and fetches, read this node.
     size_t uses;
@@ -55,7 +56,8 @@ struct wf_node {
     bool is_constant;      // for `specialize`: whether it gives the same in every run
     const wf_node **fused; // the user's nodes, other than its origin, whose work it has absorbed
     size_t fused_count;
-    wf_device placed; // the GPU whose queue it works in; zeroed for the host
+    wf_device placed;               // the GPU whose queue it works in; zeroed for the host
+    const struct wf_choice *choice; // why; see runtime/gpu_choice.h. NULL without GPUs
 };
 
 // The node under whose name its work is shown: a layer for its own variables, and the product for
@@ -86,9 +88,11 @@ static inline wf_phase wf_node_phase(const wf_node *node) {
 // "forward", "backward" or "update".
 const char *wf_phase_name(wf_phase phase);
 
-// The device of a user's node, unless `override` replaces it.
-static inline wf_device wf_node_device(const wf_node *node, wf_device override) {
-    return override.kind == WF_DEVICE_AUTO ? node->device : override;
+// The device of a user's node in runs that update, or in others, unless `override` replaces it.
+static inline wf_device wf_node_device(const wf_node *node, wf_device override, bool updates) {
+    if (override.kind != WF_DEVICE_AUTO)
+        return override;
+    return updates ? node->device : node->inference_device;
 }
 
 static inline const wf_type *wf_port_type(wf_port port) {

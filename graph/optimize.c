@@ -98,7 +98,7 @@ static void specialize(wf_builder *builder) {
         size_t added = program->node_count;
         builder->origin = node->origin;
         node->is_constant = is_constant(node);
-        if (node->op->specialize && !node->is_constant)
+        if (node->op->specialize && !node->is_constant && wf_node_gpu(node) == WF_HOST)
             node->op->specialize(builder, node);
         while (added < program->node_count)
             move_back(program, added++, i++);
@@ -111,7 +111,10 @@ void wf_optimize(wf_builder *builder) {
     wf_program_prune(builder->program);
     fuse(builder);
     wf_program_prune(builder->program);
-    if (!builder->read_only)
+}
+
+void wf_specialize(wf_builder *builder) {
+    if (builder->error || !builder->read_only)
         return;
     specialize(builder);
     wf_program_prune(builder->program);

@@ -49,6 +49,7 @@ struct wf_builder {
     const wf_node *origin; // the user's node being worked on
     bool backward;         // whether that work is its gradient
     bool read_only;        // the model's state will never change
+    bool has_gpus;         // nodes may yet be placed on one
     wf_error *error;
     wf_node dummy;
     wf_output dummy_outputs[8];
@@ -66,5 +67,9 @@ void wf_lower(wf_builder *builder, const wf_lowering *lowering);
 
 // Drops the nodes that no fetch needs, fuses the rest, and numbers them afresh.
 void wf_optimize(wf_builder *builder);
+
+// In a model that never changes, gives the nodes on the host their quicker forms, and does
+// likewise.
+void wf_specialize(wf_builder *builder);
 
 #endif

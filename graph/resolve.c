@@ -61,7 +61,8 @@ wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix,
                       .line = owner->line,
                       .within = owner->within,
                       .file_order = owner->file_order,
-                      .device = owner->device};
+                      .device = owner->device,
+                      .inference_device = owner->inference_device};
     WF_TRY(wf_arena_format(&graph->arena, &part->name, "%s/%s", owner->name, suffix));
     const wf_node *twin = wf_graph_find_named(graph, part->name, strlen(part->name));
     if (twin)

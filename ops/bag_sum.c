@@ -113,7 +113,7 @@ static const wf_op sum_op = {
 };
 
 static wf_located locate(wf_builder *builder, const wf_sum_request *request) {
-    if (wf_is_saved_hash_table(request->table))
+    if (wf_is_saved_hash_table(request->table) && !wf_builder_has_gpus(builder))
         return wf_emit_locate_saved(builder, request->table, request->bags);
     const wf_port *ids = request->written.node ? &request->written : &request->bags;
     const wf_node *distinct = wf_emit_distinct(builder, ids, 1, WF_BY_PARTITION);

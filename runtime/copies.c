@@ -7,8 +7,10 @@ static wf_port emit_transfer(wf_builder *builder, const wf_op *op, wf_port port,
     builder->origin = port.node->origin;
     builder->backward = port.node->is_backward;
     wf_port copy = wf_emit(builder, op, &gpu, WF_PORTS(port));
-    if (!builder->error)
-        wf_node_place(copy.node, gpu);
+    if (builder->error)
+        return copy;
+    wf_node_place(copy.node, gpu);
+    copy.node->credited = port.node->credited;
     return copy;
 }
 

@@ -8,9 +8,12 @@ static const struct {
     double home_bytes;                 // a second, for all of a NUMA node's threads
     double link_bytes;                 // a second, between two NUMA nodes
     double item_seconds;
-    double node_seconds;     // to start one
-    double share_seconds;    // the least work for which a loop takes another thread
-    double handover_seconds; // to reach another thread
+    double node_seconds;       // to start one
+    double share_seconds;      // the least work for which a loop takes another thread
+    double handover_seconds;   // to reach another thread
+    double launch_seconds;     // to queue a node's work on a GPU
+    double round_trip_seconds; // to hear from a GPU, and have it start again
+    double gpu_item_bytes;     // what an item costs a GPU's memory
 } model = {
     .thread_flops = 100e9,
     .thread_bytes = 25e9,
@@ -20,6 +23,9 @@ static const struct {
     .node_seconds = 50e-9,
     .share_seconds = 5e-6,
     .handover_seconds = 2e-6,
+    .launch_seconds = 4e-6,
+    .round_trip_seconds = 30e-6,
+    .gpu_item_bytes = 256,
 };
 
 double wf_work_seconds(wf_work work, wf_resources resources) {
@@ -36,4 +42,19 @@ double wf_crossing_seconds(double bytes) {
 
 double wf_handover_seconds(void) {
     return model.handover_seconds;
+}
+
+double wf_gpu_work_seconds(wf_work work, const wf_gpu_facts *gpu) {
+    double bytes = work.bytes + work.items * model.gpu_item_bytes;
+    if (work.flops + bytes == 0)
+        return model.node_seconds;
+    return model.launch_seconds + fmax(work.flops / gpu->flops, bytes / gpu->memory_bytes);
+}
+
+double wf_upload_seconds(double bytes, const wf_gpu_facts *gpu) {
+    return model.launch_seconds + bytes / gpu->transfer_bytes;
+}
+
+double wf_download_seconds(double bytes, const wf_gpu_facts *gpu) {
+    return model.round_trip_seconds + bytes / gpu->transfer_bytes;
 }

@@ -14,6 +14,15 @@ typedef enum {
     WF_PINNED,
     WF_WITH_STATE, // it works on a pinned table, or updates a pinned variable
     WF_BESIDE,     // it is cheaper beside a neighbour that has a home
+    // Only in a session with GPUs:
+    WF_OVERRIDDEN, // the session's device is that GPU
+    WF_IN_PLACE,   // it works on state where that lies
+    WF_NO_KERNEL,
+    WF_HELD,         // another step that works on the same state has no kernel
+    WF_TOO_LARGE,    // it is, or works on, a table that does not fit
+    WF_QUICKER,      // the cost model chose between the host and a GPU
+    WF_FEWER_COPIES, // it follows its neighbours
+    WF_COPY,
 } wf_reason;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "runtime/machine.h"
 
+#include <string.h>
+
 typedef struct {
     wf_topology topology; // has no nodes until something depends on them, since hwloc is slow
     uint32_t named;       // a bit for each of those that a device names
@@ -24,15 +26,22 @@ static wf_error *check_device(machine *m, wf_device device) {
 }
 
 // Parts take their owner's device, so looking backwards blames the node that named it.
-static wf_error *check_nodes(machine *m, const wf_graph *graph) {
-    for (size_t i = graph->node_count; i-- > 0;)
-        WF_TRY(wf_node_blame(graph->nodes[i], check_device(m, graph->nodes[i]->device)));
+static wf_error *check_nodes(machine *m, const wf_graph *graph, bool read_only) {
+    for (size_t i = graph->node_count; i-- > 0;) {
+        const wf_node *node = graph->nodes[i];
+        if (!read_only)
+            WF_TRY(wf_node_blame(node, check_device(m, node->device)));
+        WF_TRY(wf_node_blame(node, check_device(m, node->inference_device)));
+    }
     return NULL;
 }
 
 static wf_error *check_override(machine *m, const char *text, wf_device *device) {
     WF_TRY(wf_device_parse_override(text, device));
     WF_TRY(check_device(m, *device));
+    m->gpus->all_auto = strcmp(text, "auto") == 0;
+    if (m->gpus->all_auto) // It does without, if there is none.
+        wf_error_free(wf_gpus_require(m->gpus, 0));
     if (m->named) { // Everything is to run there, so the rest of the machine is of no use.
         wf_topology *topology = &m->topology;
         topology->nodes[0] = topology->nodes[__builtin_ctz(m->named)];
@@ -42,15 +51,18 @@ static wf_error *check_override(machine *m, const char *text, wf_device *device)
     return NULL;
 }
 
-wf_error *wf_machine_seat(const wf_graph *graph, const wf_machine_options *options,
+wf_error *wf_machine_seat(const wf_graph *graph, const wf_machine_options *options, bool read_only,
                           wf_seating *seating, wf_gpus *gpus, wf_device *override) {
     machine m = {.gpus = gpus};
     *override = (wf_device){WF_DEVICE_AUTO, WF_ANY_UNIT};
     WF_TRY(wf_pool_check_threads(WF_MAX(options->threads, 1)));
+    gpus->tf32 = options->tf32;
+    if (options->gpu)
+        WF_TRY(wf_gpus_describe(gpus, options->gpu));
     if (options->topology)
         WF_TRY(wf_topology_describe(options->topology, &m.topology));
     WF_TRY(options->device ? check_override(&m, options->device, override)
-                           : check_nodes(&m, graph));
+                           : check_nodes(&m, graph, read_only));
     size_t threads = options->threads;
     if (options->pool)
         *seating = *wf_pool_seating(options->pool);

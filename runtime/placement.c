@@ -3,7 +3,9 @@
 #include "runtime/placement.h"
 
 #include "runtime/cost.h"
+#include "runtime/gpu_choice.h"
 #include "runtime/sizes.h"
+#include "runtime/transfer.h"
 
 // What a step exchanges with its neighbours at one home.
 typedef struct {
@@ -11,21 +13,29 @@ typedef struct {
     const wf_node *first; // the first of them
 } traffic;
 
+// What says which device a user's node has in one plan.
+typedef struct {
+    wf_device override;
+    bool updates;
+} naming;
+
 typedef struct {
     wf_plan *plan;
     const wf_seating *seating;
-    wf_device override;
+    const wf_gpus *gpus;
+    naming names;
     traffic *traffic; // for each step, an item for each home
 } placer;
 
-static bool names_numa_node(wf_device device) {
+static bool names_numa_node(const wf_node *node, naming names) {
+    wf_device device = wf_node_device(node, names.override, names.updates);
     return device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT;
 }
 
 // The caller is never bound, so a home whose only seat is the caller's can be given nothing.
-static int pinned_home(const wf_node *node, wf_device override, const wf_seating *seating) {
-    wf_device device = wf_node_device(node, override);
-    int home = names_numa_node(device) ? wf_home_on_node(&seating->homes, device.unit) : WF_NO_HOME;
+static int pinned_home(const wf_node *node, naming names, const wf_seating *seating) {
+    int home =
+        wf_home_on_node(&seating->homes, wf_node_device(node, names.override, names.updates).unit);
     return home == 0 && wf_seating_threads_at(seating, 0) == 1 ? WF_NO_HOME : home;
 }
 
@@ -56,21 +66,23 @@ static const wf_node *state_worked_on(const wf_node *node) {
 }
 
 // A fused node does the work of several, and goes where the first of them that is pinned says.
-static const wf_node *find_pinned(const wf_node *node, wf_device override) {
-    if (names_numa_node(wf_node_device(node->origin, override)))
+static const wf_node *find_pinned(const wf_node *node, naming names) {
+    if (names_numa_node(node->origin, names))
         return node->origin;
     for (size_t i = 0; i < node->fused_count; i++)
-        if (names_numa_node(wf_node_device(node->fused[i], override)))
+        if (names_numa_node(node->fused[i], names))
             return node->fused[i];
     return NULL;
 }
 
-bool wf_pin_forbids_ahead(const wf_node *node, const wf_seating *seating, wf_device override) {
+bool wf_pin_forbids_ahead(const wf_plan *plan, const wf_request *request, const wf_node *node) {
+    const wf_seating *seating = request->seating;
+    const naming names = {request->device, plan->updates};
     // Bad rows are skipped only ahead, so a source's own parsing has to stay there.
     bool is_sources_own = node->origin->op->flags & (WF_OP_BATCHES | WF_OP_MAY_END);
-    const wf_node *pinned = find_pinned(node, override);
-    return pinned && !is_sources_own && seating && seating->homes.count > 1 &&
-           pinned_home(pinned, override, seating) != WF_NO_HOME;
+    const wf_node *pinned = find_pinned(node, names);
+    return pinned && wf_node_gpu(node) == WF_HOST && !is_sources_own && seating &&
+           seating->homes.count > 1 && pinned_home(pinned, names, seating) != WF_NO_HOME;
 }
 
 static bool is_spread_table(const wf_node *node, const wf_node *state) {
@@ -80,12 +92,14 @@ static bool is_spread_table(const wf_node *node, const wf_node *state) {
 static void pin(const placer *p, size_t index) {
     const wf_step *step = &p->plan->steps[index];
     const wf_homes *homes = &p->seating->homes;
-    const wf_node *pinned = find_pinned(step->node, p->override);
+    const wf_node *pinned = find_pinned(step->node, p->names);
     const wf_node *state = state_worked_on(step->node);
-    bool follows_state = !pinned && state && names_numa_node(wf_node_device(state, p->override));
+    bool follows_state = !pinned && state && names_numa_node(state, p->names);
     const wf_node *cause = follows_state ? state : pinned;
-    int home = cause ? pinned_home(cause, p->override, p->seating) : WF_NO_HOME;
-    if (step->stage != WF_STAGE_RUN)
+    int home = cause ? pinned_home(cause, p->names, p->seating) : WF_NO_HOME;
+    if (wf_node_gpu(step->node) != WF_HOST) // Any thread may queue its work.
+        decide(p, index, WF_NO_HOME, WF_COPY, NULL);
+    else if (step->stage != WF_STAGE_RUN)
         decide(p, index, WF_NO_HOME, WF_NOT_IN_RUN, NULL);
     else if (cause && home == WF_NO_HOME)
         decide(p, index, WF_NO_HOME, WF_UNSEATED, cause);
@@ -176,12 +190,34 @@ static wf_error *draw_neighbours(placer *p) {
     return NULL;
 }
 
+// Where a step has no home to explain, what matters more is why it is on a GPU or not.
+static void explain_device(const placer *p, size_t index) {
+    const wf_step *step = &p->plan->steps[index];
+    const wf_choice *choice = step->node->choice;
+    bool is_homeless = step->stage == WF_STAGE_RUN && step->home == WF_NO_HOME &&
+                       p->plan->estimate.steps[index].reason != WF_UNSEATED;
+    if (choice && (is_homeless || wf_node_gpu(step->node) != WF_HOST))
+        decide(p, index, WF_NO_HOME, choice->reason, choice->because);
+}
+
 // ---- Times and paths
+
+static double seconds_on_gpu(const placer *p, size_t index) {
+    const wf_node *node = p->plan->steps[index].node;
+    const wf_gpu_facts *gpu = &p->gpus->facts[wf_node_gpu(node)];
+    wf_work work = p->plan->estimate.steps[index].work;
+    if (node->op == &wf_upload_op)
+        return wf_upload_seconds(work.bytes, gpu);
+    return node->op == &wf_download_op ? wf_download_seconds(work.bytes, gpu)
+                                       : wf_gpu_work_seconds(work, gpu);
+}
 
 static double step_seconds(const placer *p, size_t index) {
     const wf_plan *plan = p->plan;
     const wf_step *step = &plan->steps[index];
     wf_work work = plan->estimate.steps[index].work;
+    if (wf_node_gpu(step->node) != WF_HOST)
+        return seconds_on_gpu(p, index);
     if (step->stage != WF_STAGE_RUN)
         return wf_work_seconds(work, (wf_resources){1, 1});
     double crossing = 0;
@@ -222,9 +258,12 @@ static void find_paths(wf_plan *plan) {
         estimate->steps[at].is_critical = true;
 }
 
-wf_error *wf_place(wf_plan *plan, const wf_seating *seating, wf_device override) {
+wf_error *wf_place(wf_plan *plan, const wf_request *request) {
     const wf_seating alone = wf_seating_plain(1);
-    placer p = {.plan = plan, .seating = seating ? seating : &alone, .override = override};
+    placer p = {.plan = plan,
+                .seating = request->seating ? request->seating : &alone,
+                .gpus = request->gpus,
+                .names = {request->device, plan->updates}};
     WF_TRY(wf_estimate_sizes(plan));
     bool any_home = false;
     for (size_t i = 0; i < plan->program.node_count; i++) {
@@ -233,8 +272,10 @@ wf_error *wf_place(wf_plan *plan, const wf_seating *seating, wf_device override)
     }
     if (any_home)
         WF_TRY(draw_neighbours(&p));
-    for (size_t i = 0; i < plan->program.node_count; i++)
+    for (size_t i = 0; i < plan->program.node_count; i++) {
+        explain_device(&p, i);
         plan->estimate.steps[i].seconds = step_seconds(&p, i);
+    }
     find_paths(plan);
     return NULL;
 }

@@ -5,9 +5,9 @@
 #include "runtime/plan.h"
 
 // Any idle thread reads ahead, so a lowered node that must run at one home waits for its run.
-bool wf_pin_forbids_ahead(const wf_node *node, const wf_seating *seating, wf_device override);
+bool wf_pin_forbids_ahead(const wf_plan *plan, const wf_request *request, const wf_node *node);
 
 // Fills in plan->estimate, and each step's home and urgency. The time is linear in the edges.
-wf_error *wf_place(wf_plan *plan, const wf_seating *seating, wf_device override);
+wf_error *wf_place(wf_plan *plan, const wf_request *request);
 
 #endif

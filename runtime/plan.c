@@ -6,28 +6,9 @@
 #include "runtime/gpu_choice.h"
 #include "runtime/placement.h"
 #include "runtime/repeat.h"
+#include "runtime/sizes.h"
 #include "runtime/snapshot.h"
 #include "runtime/state.h"
-
-static wf_error *build_program(const wf_graph *graph, const wf_request *request,
-                               wf_program *program) {
-    wf_builder builder;
-    wf_builder_init(&builder, graph, program);
-    builder.read_only = request->read_only;
-    const wf_lowering lowering = {request->feeds,       request->fetches,     request->feed_count,
-                                  request->fetch_count, request->is_row_wise, wf_emit_repeat};
-    wf_lower(&builder, &lowering);
-    for (size_t i = 0; i < program->fetch_count && !builder.error; i++) {
-        builder.origin = request->fetches[i].node;
-        program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
-    }
-    wf_optimize(&builder);
-    if (request->gpus && request->gpus->present && !builder.error) {
-        builder.error = wf_choose_gpus(program, request);
-        wf_insert_copies(&builder);
-    }
-    return wf_builder_finish(&builder);
-}
 
 static bool feeds_output_of(const wf_request *request, const wf_node *user_node) {
     for (size_t i = 0; i < request->feed_count; i++)
@@ -76,8 +57,7 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, con
         latest = WF_MAX(latest, plan->steps[node->inputs[i].node->index].stage);
     if (latest == WF_STAGE_FOLDED)
         return latest;
-    bool is_early =
-        latest <= WF_STAGE_AHEAD && !wf_pin_forbids_ahead(node, request->seating, request->device);
+    bool is_early = latest <= WF_STAGE_AHEAD && !wf_pin_forbids_ahead(plan, request, node);
     return is_early ? WF_STAGE_AHEAD : WF_STAGE_RUN;
 }
 
@@ -90,6 +70,8 @@ static wf_error *make_steps(wf_plan *plan, const wf_request *request) {
     WF_TRY(WF_ARENA_NEW(&program->arena, &plan->steps, program->node_count));
     for (size_t stage = 0; stage < WF_STAGE_COUNT; stage++)
         WF_TRY(WF_ARENA_NEW(&program->arena, &plan->stages[stage].items, program->node_count));
+    for (size_t i = 0; i < program->node_count; i++)
+        plan->updates |= (program->nodes[i]->op->flags & WF_OP_UPDATES) != 0;
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_node *node = program->nodes[i];
         plan->steps[i] = (wf_step){.node = node,
@@ -137,7 +119,6 @@ static void list_commits(wf_plan *plan, bool updating) {
         const wf_op *op = plan->steps[i].node->op;
         if (op->commit && ((op->flags & WF_OP_UPDATES) != 0) == updating) {
             list_add(&plan->commits, i);
-            plan->updates |= updating;
             plan->trains |= updating && !(op->flags & WF_OP_UPKEEP);
         }
     }
@@ -163,8 +144,40 @@ static wf_error *mark_wanted(wf_plan *plan, size_t quiet_fetches) {
     return NULL;
 }
 
+// The choice rests on the stages and sizes of a draft, in which everything is on the host.
+static wf_error *choose_gpus(wf_plan *plan, const wf_graph *graph, const wf_request *request) {
+    WF_TRY(make_steps(plan, request));
+    WF_TRY(mark_wanted(plan, request->quiet_fetches));
+    WF_TRY(wf_estimate_sizes(plan));
+    WF_TRY(wf_choose_gpus(plan, graph, request));
+    *plan = (wf_plan){.program = plan->program};
+    return NULL;
+}
+
+wf_error *wf_plan_build_program(wf_plan *plan, const wf_graph *graph, const wf_request *request) {
+    wf_program *program = &plan->program;
+    wf_builder builder;
+    wf_builder_init(&builder, graph, program);
+    builder.read_only = request->read_only;
+    builder.has_gpus = request->gpus && request->gpus->present;
+    const wf_lowering lowering = {request->feeds,       request->fetches,     request->feed_count,
+                                  request->fetch_count, request->is_row_wise, wf_emit_repeat};
+    wf_lower(&builder, &lowering);
+    for (size_t i = 0; i < program->fetch_count && !builder.error; i++) {
+        builder.origin = request->fetches[i].node;
+        program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
+    }
+    wf_optimize(&builder);
+    if (builder.has_gpus && !builder.error)
+        builder.error = choose_gpus(plan, graph, request);
+    wf_specialize(&builder);
+    if (builder.has_gpus && !builder.error)
+        wf_insert_copies(&builder);
+    return wf_builder_finish(&builder);
+}
+
 static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_request *request) {
-    WF_TRY(build_program(graph, request, &plan->program));
+    WF_TRY(wf_plan_build_program(plan, graph, request));
     WF_TRY(check_program(graph, request, &plan->program));
     WF_TRY(make_steps(plan, request));
     WF_TRY(list_gpu_steps(plan));
@@ -173,7 +186,7 @@ static wf_error *fill_plan(wf_plan *plan, const wf_graph *graph, const wf_reques
     WF_TRY(mark_wanted(plan, request->quiet_fetches));
     if (request->read_only)
         WF_TRY(wf_constants_create(&plan->constants));
-    WF_TRY(wf_place(plan, request->seating, request->device));
+    WF_TRY(wf_place(plan, request));
     return wf_plan_memory(plan);
 }
 

@@ -71,6 +71,9 @@ typedef struct {
 wf_error *wf_plan_create(const wf_graph *graph, const wf_request *request, wf_plan **plan);
 void wf_plan_free(wf_plan *plan);
 
+// The first part of making one: fills in a zeroed plan's program, with each node on its device.
+wf_error *wf_plan_build_program(wf_plan *plan, const wf_graph *graph, const wf_request *request);
+
 static inline size_t wf_plan_value(const wf_plan *plan, wf_port port) {
     return plan->steps[port.node->index].first_value + port.index;
 }

@@ -30,6 +30,24 @@ static void write_homes(const wf_plan_report *report, wf_text *out) {
     wf_text_append(out, "]");
 }
 
+static void write_gpus(const wf_gpus *gpus, wf_text *out) {
+    wf_text_append(out, ", \"gpus\": [");
+    for (int gpu = 0; gpu < WF_MOST_GPUS; gpu++) {
+        const wf_gpu_facts *facts = &gpus->facts[gpu];
+        if (!wf_has_bit(gpus->present, (size_t)gpu))
+            continue;
+        write_string(out, gpu == wf_gpus_first(gpus) ? "{\"device\": " : ", {\"device\": ",
+                     wf_device_text((wf_device){WF_DEVICE_CUDA, gpu}).text);
+        write_string(out, ", \"name\": ", facts->name);
+        write_whole(out, "memory", (double)facts->free_bytes);
+        write_whole(out, "flops", facts->flops);
+        write_whole(out, "bandwidth", facts->memory_bytes);
+        write_whole(out, "link", facts->transfer_bytes);
+        wf_text_append(out, "}");
+    }
+    wf_text_append(out, "]");
+}
+
 static void write_partitions(const wf_plan_report *report, const wf_reported_state *state,
                              wf_text *out) {
     wf_text_append(out, ", \"partitions\": {");
@@ -55,6 +73,8 @@ static void write_states(const wf_plan_report *report, bool tables, wf_text *out
             write_whole(out, "bytes_per_id", (double)state.footprint.id_bytes);
             write_whole(out, "max_bytes", (double)state.footprint.most_bytes);
             write_partitions(report, &state, out);
+            wf_text_format(out, ", \"too_large\": %s",
+                           state.too_large_for == WF_HOST ? "false" : "true");
         }
         wf_text_append(out, "}");
         separator = ", ";
@@ -82,7 +102,7 @@ static void write_step(const wf_plan_report *report, const wf_plan *plan, size_t
     write_string(out, ", \"phase\": ", wf_phase_name(wf_node_phase(step->node)));
     write_string(out, ", \"stage\": ", wf_stage_name(step->stage));
     write_links(step->node, out);
-    write_string(out, ", \"device\": ", wf_report_device(report, step->home).text);
+    write_string(out, ", \"device\": ", wf_report_step_device(report, step).text);
     write_string(out, ", \"reason\": ", wf_reason_name(estimate->reason));
     write_string(out, ", \"because\": ", estimate->because ? estimate->because->name : NULL);
     write_whole(out, "flops", estimate->work.flops);
@@ -106,6 +126,10 @@ static void write_plan(const wf_plan_report *report, const wf_reported_plan *rep
     write_whole(out, "buffer_bytes", (double)reported->buffer_bytes);
     write_whole(out, "unshared_buffer_bytes", (double)reported->unshared_bytes);
     write_whole(out, "ahead_buffer_bytes", (double)reported->ahead_bytes);
+    write_whole(out, "uploads", (double)reported->uploads.count);
+    write_whole(out, "upload_bytes", reported->uploads.bytes);
+    write_whole(out, "downloads", (double)reported->downloads.count);
+    write_whole(out, "download_bytes", reported->downloads.bytes);
     wf_text_append(out, ", \"steps\": [");
     for (size_t i = 0; i < reported->plan->program.node_count; i++)
         write_step(report, reported->plan, i, out);
@@ -115,6 +139,7 @@ static void write_plan(const wf_plan_report *report, const wf_reported_plan *rep
 void wf_plan_report_write_json(const wf_plan_report *report, wf_text *out) {
     wf_text_append(out, "{");
     write_homes(report, out);
+    write_gpus(&report->gpus, out);
     write_states(report, true, out);
     write_states(report, false, out);
     wf_text_append(out, ", \"plans\": [");

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "backends/cpu/table.h"
+#include "runtime/transfer.h"
 
 // Otherwise its outputs are the caller's, its state, or a view.
 static bool fills_buffers(const wf_plan *plan, size_t index) {
@@ -30,6 +31,12 @@ static void add_buffers(wf_reported_plan *reported, const wf_step *step, size_t 
     }
 }
 
+static void add_copy(wf_reported_plan *reported, const wf_node *node, wf_work work) {
+    wf_copied *copied = node->op == &wf_upload_op ? &reported->uploads : &reported->downloads;
+    copied->count++;
+    copied->bytes += work.bytes;
+}
+
 wf_error *wf_reported_plan_sum(wf_reported_plan *reported) {
     const wf_plan *plan = reported->plan;
     size_t *largest = NULL;
@@ -40,6 +47,8 @@ wf_error *wf_reported_plan_sum(wf_reported_plan *reported) {
             add_buffers(reported, &plan->steps[i], largest);
         if (plan->steps[i].stage == WF_STAGE_FOLDED)
             continue;
+        if (wf_is_transfer(plan->steps[i].node))
+            add_copy(reported, plan->steps[i].node, estimate->work);
         reported->work.flops += estimate->work.flops;
         reported->work.bytes += estimate->work.bytes;
         reported->ahead_seconds += plan->steps[i].stage == WF_STAGE_AHEAD ? estimate->seconds : 0;
@@ -55,14 +64,32 @@ static void deal_partitions(size_t homes, wf_reported_state *state) {
             wf_home_start(home + 1, count, homes) - wf_home_start(home, count, homes);
 }
 
+// Where the first plan that keeps the user's node's state on a GPU does so.
+static int find_gpu(const wf_plan_report *report, const wf_node *node) {
+    for (size_t p = 0; p < report->plan_count; p++) {
+        const wf_plan *plan = report->plans[p].plan;
+        for (size_t i = 0; i < plan->on_gpus.count; i++) {
+            const wf_node *placed = plan->steps[plan->on_gpus.items[i]].node;
+            if (placed->origin == node && placed->op->state)
+                return wf_node_gpu(placed);
+        }
+    }
+    return WF_HOST;
+}
+
 bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state) {
     if (report->read_only || !node->op->state || !node->op->state->footprint)
         return false;
     // Memory goes to its device even if no thread does.
-    wf_device device = wf_node_device(node, report->override);
-    bool is_pinned = device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT;
+    wf_device device = wf_node_device(node, report->override, true);
+    int gpu = find_gpu(report, node);
+    if (gpu != WF_HOST)
+        device = (wf_device){WF_DEVICE_CUDA, gpu};
+    bool is_pinned = gpu != WF_HOST || (device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT);
+    unsigned full = report->gpus.tables ? report->gpus.tables[node->index].too_large : 0;
     *state = (wf_reported_state){.footprint = node->op->state->footprint(node),
                                  .is_table = node->outputs[0].type.kind == WF_TABLE,
+                                 .too_large_for = full ? __builtin_ctz(full) : WF_HOST,
                                  .device = is_pinned ? wf_device_text(device)
                                                      : wf_report_device(report, WF_NO_HOME)};
     state->is_dealt = state->is_table && !is_pinned && report->seating.homes.count > 1;
@@ -75,8 +102,13 @@ bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_repor
 wf_phrase wf_report_device(const wf_plan_report *report, int home) {
     const wf_homes *homes = &report->seating.homes;
     if (wf_seating_threads(&report->seating) == 1 || (home == WF_NO_HOME && homes->count > 1))
-        return (wf_phrase){"any"};
+        return report->gpus.present ? (wf_phrase){"cpu"} : (wf_phrase){"any"};
     return wf_device_text((wf_device){WF_DEVICE_CPU, homes->nodes[WF_MAX(home, 0)]});
+}
+
+wf_phrase wf_report_step_device(const wf_plan_report *report, const wf_step *step) {
+    return wf_node_gpu(step->node) == WF_HOST ? wf_report_device(report, step->home)
+                                              : wf_device_text(step->node->placed);
 }
 
 const char *wf_stage_name(wf_stage stage) {
@@ -100,6 +132,14 @@ static const struct {
     [WF_PINNED] = {"pinned", "pinned by"},
     [WF_WITH_STATE] = {"with_state", "follows the pinned"},
     [WF_BESIDE] = {"beside", "cheaper beside"},
+    [WF_OVERRIDDEN] = {"session_device", "the session's device"},
+    [WF_IN_PLACE] = {"in_place", "works in place on"},
+    [WF_NO_KERNEL] = {"no_kernel", "no GPU kernel"},
+    [WF_HELD] = {"held", "kept on the host by"},
+    [WF_TOO_LARGE] = {"too_large", "the GPU has no room for"},
+    [WF_QUICKER] = {"quicker", "quicker there"},
+    [WF_FEWER_COPIES] = {"fewer_copies", "follows its neighbours"},
+    [WF_COPY] = {"copy", "read on another device"},
 };
 
 static const char *const words_outside_run[] = {[WF_STAGE_FOLDED] = "constant",

@@ -6,6 +6,12 @@
 #include "runtime/plan.h"
 #include "runtime/state.h"
 
+// In each run, with what it needs done ahead.
+typedef struct {
+    size_t count;
+    double bytes;
+} wf_copied;
+
 typedef struct {
     const char *name; // what was fetched
     wf_plan *plan;
@@ -15,6 +21,7 @@ typedef struct {
     size_t buffer_bytes;   // for each call, after sharing; ops' scratch is not counted
     size_t unshared_bytes; // the same if every value had its own
     size_t ahead_bytes;    // for each batch that is read ahead
+    wf_copied uploads, downloads;
 } wf_reported_plan;
 
 wf_error *wf_reported_plan_sum(wf_reported_plan *reported);
@@ -32,7 +39,8 @@ typedef struct {
 typedef struct {
     wf_footprint footprint;
     bool is_table;
-    wf_phrase device; // that holds all of it, or "any"
+    wf_phrase device;  // that holds all of it, or "any"
+    int too_large_for; // a GPU that was to hold it, or WF_HOST
     // If a table is dealt to several homes: how many of its partitions, or of an array's equal runs
     // of rows, each has.
     bool is_dealt;
@@ -42,8 +50,10 @@ typedef struct {
 // False unless the user's node has state of a known size, as none has in a read-only model.
 bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state);
 
-// "cpu:N", or "any".
+// "cpu:N", or else "any", which is "cpu" where there are GPUs too.
 wf_phrase wf_report_device(const wf_plan_report *report, int home);
+// The same, or "cuda:N".
+wf_phrase wf_report_step_device(const wf_plan_report *report, const wf_step *step);
 const char *wf_stage_name(wf_stage stage);
 // A word for programs, and a few for people.
 const char *wf_reason_name(wf_reason reason);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/plan_report.h"
+#include "runtime/transfer.h"
 
 // With a decimal below 10, which is written by hand so that the locale has no say.
 static wf_phrase scaled(double amount, double step, const char *const *units) {
@@ -51,6 +52,18 @@ static void write_threads(const wf_plan_report *report, wf_text *out) {
     wf_text_append(out, ", counting the caller\n");
 }
 
+static void write_gpus(const wf_gpus *gpus, wf_text *out) {
+    for (int gpu = 0; gpu < WF_MOST_GPUS; gpu++) {
+        const wf_gpu_facts *facts = &gpus->facts[gpu];
+        if (wf_has_bit(gpus->present, (size_t)gpu))
+            wf_text_format(out,
+                           "cuda:%d (%s): %s free; a second, %s, %s in its memory and %s copied\n",
+                           gpu, facts->name, size_text((double)facts->free_bytes).text,
+                           flops_text(facts->flops).text, size_text(facts->memory_bytes).text,
+                           size_text(facts->transfer_bytes).text);
+    }
+}
+
 static void write_partitions(const wf_plan_report *report, const wf_reported_state *state,
                              wf_text *out) {
     wf_text_append(out, state->footprint.shards ? "; equal runs of rows:" : "; partitions:");
@@ -74,6 +87,8 @@ static void write_table(const wf_plan_report *report, const char *name,
         write_partitions(report, state, out);
     else if (strcmp(state->device.text, "any") != 0)
         wf_text_format(out, "; all on %s", state->device.text);
+    if (state->too_large_for != WF_HOST)
+        wf_text_format(out, "; does not fit on cuda:%d", state->too_large_for);
     wf_text_append(out, "\n");
 }
 
@@ -125,7 +140,9 @@ static void write_step(const wf_plan_report *report, const wf_plan *plan, size_t
                    w.op, node->op->name,
                    in_run ? wf_phase_name(wf_node_phase(node)) : wf_stage_name(step->stage),
                    is_timed ? time_text(estimate->seconds).text : "",
-                   wf_report_device(report, step->home).text, wf_report_reason(plan, index).text);
+                   wf_report_step_device(report, step).text, wf_report_reason(plan, index).text);
+    if (wf_is_transfer(node))
+        wf_text_format(out, "; copies %s", size_text(estimate->work.bytes).text);
     if (wf_report_target(node))
         wf_text_format(out, "; updates %s", wf_report_target(node));
     for (size_t i = 0; i < node->fused_count; i++)
@@ -150,6 +167,10 @@ static void write_totals(const wf_reported_plan *reported, wf_text *out) {
         wf_text_format(out, ", and %s for each batch read ahead",
                        size_text((double)reported->ahead_bytes).text);
     wf_text_append(out, "\n");
+    if (reported->plan->on_gpus.count)
+        wf_text_format(out, "  copies: %zu to a GPU (%s) and %zu back (%s) a run\n",
+                       reported->uploads.count, size_text(reported->uploads.bytes).text,
+                       reported->downloads.count, size_text(reported->downloads.bytes).text);
 }
 
 static void write_plan(const wf_plan_report *report, const wf_reported_plan *reported,
@@ -171,6 +192,7 @@ static void write_plan(const wf_plan_report *report, const wf_reported_plan *rep
 
 void wf_plan_report_write_text(const wf_plan_report *report, wf_text *out) {
     write_threads(report, out);
+    write_gpus(&report->gpus, out);
     wf_text_append(out, report->read_only ? "the model is read-only\n" : "");
     write_state(report, out);
     for (size_t i = 0; i < report->plan_count; i++)

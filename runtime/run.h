@@ -29,7 +29,7 @@ typedef struct {
 
 // The NUMA node that a user's node is pinned to, or WF_ANY_UNIT.
 static inline int wf_pinned_unit(const wf_environment *env, const wf_node *node) {
-    wf_device device = env->device.kind == WF_DEVICE_AUTO ? node->device : env->device;
+    wf_device device = wf_node_device(node, env->device, !env->read_only);
     return device.kind == WF_DEVICE_CPU ? device.unit : WF_ANY_UNIT;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/gpu_tables.h"
 #include "runtime/mirrors.h"
 #include "runtime/thread.h"
 #include "runtime/warm_start.h"
@@ -40,8 +41,8 @@ void wf_state_free(const wf_state_def *def, void *state) {
 
 static wf_error *start_pool(wf_session *session, const wf_machine_options *machine) {
     wf_seating seating;
-    WF_TRY(
-        wf_machine_seat(session->graph, machine, &seating, &session->gpus, &session->env.device));
+    WF_TRY(wf_machine_seat(session->graph, machine, session->env.read_only, &seating,
+                           &session->gpus, &session->env.device));
     session->env.gpus = &session->gpus;
     if (machine->pool)
         session->pool = wf_pool_retain(machine->pool);
@@ -87,9 +88,9 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
                         const wf_tensor_file *saved) {
     const wf_graph *graph = session->graph;
     WF_TRY(wf_cpu_kernels_find(options->kernels, &session->env.cpu));
-    WF_TRY(start_pool(session, &options->machine));
     session->env.seed = options->seed;
     session->env.read_only = options->read_only;
+    WF_TRY(start_pool(session, &options->machine));
     WF_TRY(WF_NEW(&session->states, graph->node_count));
     if (session->gpus.accelerator)
         WF_TRY(wf_mirrors_create(graph, session->states, &session->gpus, &session->env.mirrors));
@@ -101,6 +102,19 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
         if (graph->nodes[i]->op->state)
             WF_TRY(create_state(session, graph->nodes[i], saved));
     return NULL;
+}
+
+static wf_request complete_request(const wf_session *session, wf_request request) {
+    request.read_only = session->env.read_only;
+    request.seating = wf_pool_seating(session->pool);
+    request.gpus = &session->gpus;
+    request.device = session->env.device;
+    return request;
+}
+
+static wf_error *place_tables(wf_session *session) {
+    const wf_request common = complete_request(session, (wf_request){0});
+    return wf_place_tables(session->graph, session->states, &common, &session->gpus);
 }
 
 wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
@@ -117,6 +131,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                              .fitting = PTHREAD_MUTEX_INITIALIZER,
                              .planning = PTHREAD_MUTEX_INITIALIZER};
     wf_error *error = set_up(*session, options, saved);
+    error = error ? error : place_tables(*session);
     if (error) {
         wf_session_release(*session);
         *session = NULL;
@@ -148,6 +163,7 @@ void wf_session_release(wf_session *session) {
     for (size_t i = 0; session->states && i < session->graph->node_count; i++)
         wf_state_free(session->graph->nodes[i]->op->state, session->states[i]);
     wf_free(session->states);
+    wf_gpus_free(&session->gpus);
     wf_model_files_close(session->files);
     wf_pool_release(session->pool);
     wf_graph_release(session->graph);
@@ -192,11 +208,7 @@ static wf_error *find_or_add(wf_session *session, const wf_request *request, cac
     *plan = wf_map_get(&session->plans_by_request, fresh->key, strlen(fresh->key));
     if (*plan)
         return NULL;
-    wf_request own = *request;
-    own.read_only = session->env.read_only;
-    own.seating = wf_pool_seating(session->pool);
-    own.gpus = &session->gpus;
-    own.device = session->env.device;
+    const wf_request own = complete_request(session, *request);
     WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
     if (own.read_only && fresh->plan->updates)
         return refuse_update(fresh->plan);

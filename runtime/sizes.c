@@ -95,3 +95,9 @@ wf_error *wf_estimate_sizes(wf_plan *plan) {
         estimate_step(plan, i, has_one_row[i] ? 1 : plan->estimate.rows, inputs);
     return NULL;
 }
+
+double wf_crossing_bytes(const wf_node *producer, size_t output, const wf_value_size *size) {
+    if (producer->outputs[output].type.dtype != WF_POINTER || !producer->op->row_floats)
+        return (double)size->bytes;
+    return (double)size->entries * (double)producer->op->row_floats(producer) * sizeof(float);
+}

@@ -11,4 +11,7 @@ enum { WF_ASSUMED_ROWS = 256, WF_ASSUMED_LENGTH = 16 };
 // Fills in the estimate's sizes and rows, and each step's work.
 wf_error *wf_estimate_sizes(wf_plan *plan);
 
+// What would cross between the host and a GPU: the value or, for pointers, their rows.
+double wf_crossing_bytes(const wf_node *producer, size_t output, const wf_value_size *size);
+
 #endif

@@ -50,6 +50,8 @@ typedef struct {
     wf_error *(*upload)(const wf_mirroring *job);
     wf_error *(*download)(const wf_mirroring *job);
     void (*destroy)(void *mirror);
+    // As in wf_state_def, while the mirror is the newer. It reads only the host's memory.
+    wf_table_health (*health)(const void *mirror);
 } wf_mirror_def;
 
 // `node` is the user's node throughout.

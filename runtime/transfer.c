@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/sizes.h"
+
 enum { ARRAYS = 4 };
 
 // One of a value's arrays. Those that it lacks have no `data`.
@@ -43,6 +45,12 @@ static wf_error *infer_transfer(wf_node *node, wf_arena *arena) {
     (void)arena;
     node->outputs[0].type = *wf_input_type(node, 0);
     return NULL;
+}
+
+// Its bytes are those that cross.
+static wf_work transfer_work(const wf_node_sizes *sizes) {
+    wf_port port = sizes->node->inputs[0];
+    return (wf_work){.bytes = wf_crossing_bytes(port.node, port.index, sizes->inputs[0])};
 }
 
 // ---- To the GPU. Staging frees the input at once, and lets the copy overlap with other work.
@@ -103,6 +111,7 @@ const wf_op wf_upload_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_ANYTHING, WF_ONE}),
     .attrs_size = sizeof(int), // the GPU, which keeps copies to different ones apart
     .infer = infer_transfer,
+    .work = transfer_work,
     .run = run_upload,
     .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(0), .runs_ahead = true, .stages = true},
 };
@@ -137,6 +146,7 @@ const wf_op wf_download_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_ANYTHING, WF_ONE}),
     .attrs_size = sizeof(int), // the GPU, which keeps copies to different ones apart
     .infer = infer_transfer,
+    .work = transfer_work,
     .run = run_download,
     .gpu = &(const wf_gpu_def){.host_outputs = WF_BIT(0), .resume = arrive},
 };

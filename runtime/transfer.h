@@ -8,6 +8,10 @@
 extern const wf_op wf_upload_op;
 extern const wf_op wf_download_op;
 
+static inline bool wf_is_transfer(const wf_node *node) {
+    return node->op == &wf_upload_op || node->op == &wf_download_op;
+}
+
 // During a turn: queues a copy of `value` into `storage`, and makes `copy` a view of that.
 wf_error *wf_queue_download(const wf_accelerator *accelerator, wf_queue *queue,
                             const wf_value *value, wf_storage *storage, wf_value *copy);

@@ -18,8 +18,8 @@ typedef struct {
 
     // It may work on later batches while a step runs, as pure nodes on the host do.
     bool runs_ahead;
-    // Its outputs differ from the host's in a way that only its readers' GPU hooks allow for, so it
-    // goes to a GPU only if all of them are there, and then always.
+    // It goes to a GPU exactly if all of its readers are there, so its outputs may differ from the
+    // host's in ways that their GPU hooks allow for.
     bool goes_with_readers;
     // Its scratch is pinned memory, not the device's.
     bool stages;
@@ -35,6 +35,7 @@ typedef struct {
     // Ends the step once the device has done what `run` queued, with no thread waiting meanwhile.
     // It is for outputs that the host must know something of, such as their size.
     wf_error *(*resume)(wf_run *run);
+    bool (*waits)(const wf_run *run); // whether this run needs that; NULL if all do
 } wf_gpu_def;
 
 #define WF_BIT(index) (1U << (index))

@@ -28,7 +28,8 @@ static wf_error *begin_choice(wf_run *run, const wf_shape *shape, size_t most, b
     WF_TRY(wf_buffer_reserve(&run->storage[BAGS]->positions, most, sizeof(int32_t)));
     WF_TRY(wf_run_alloc(run, ORIGINS, &WF_SHAPE((int64_t)most)));
     bags->positions = run->storage[BAGS]->positions.data;
-    bags->offsets[0] = 0;
+    if (!run->queue)
+        bags->offsets[0] = 0;
     *c = (choice){bags, run->outputs[ORIGINS].data, wf_dtype_size(bags->type.dtype), 0};
     return NULL;
 }
@@ -229,6 +230,46 @@ static wf_error *run_unpad(wf_run *run) {
     return NULL;
 }
 
+static bool unpads_on_a_gpu(const wf_node *node) {
+    return wf_input_type(node, IDS)->dtype != WF_ID128 &&
+           wf_input_type(node, MASK)->dtype == WF_FLOAT32;
+}
+
+static wf_error *unpad_on_gpu(wf_run *run) {
+    const wf_value *ids = run->inputs[IDS];
+    WF_TRY(wf_check_padded(&ids->type.shape, wf_run_shape(run, MASK)));
+    wf_shape shape = without_last_axis(ids->type.shape);
+    choice c = {0};
+    WF_TRY(begin_choice(run, &shape, wf_value_count(ids), true, &c));
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, 1, sizeof(int32_t)));
+    wf_unpadding job = {.padded = wf_gpu_bags_of(ids),
+                        .width = (size_t)ids->type.shape.dims[shape.rank],
+                        .ids = c.bags->data,
+                        .weights = c.bags->weights,
+                        .offsets = c.bags->offsets,
+                        .positions = c.bags->positions,
+                        .origins = c.origins,
+                        .count = run->scratch->data.data};
+    job.padded.count = wf_shape_count(&shape);
+    job.padded.weights = run->inputs[MASK]->data;
+    wf_run_sparse(run)->entries->unpad(run->queue, &job);
+    return NULL;
+}
+
+static wf_error *take_count(wf_run *run) {
+    int32_t count = *(const int32_t *)run->scratch->data.data;
+    run->outputs[BAGS].entries = (size_t)count;
+    end_choice(run, &(choice){.count = count});
+    return NULL;
+}
+
+static const wf_gpu_def unpad_def = {.accepts = unpads_on_a_gpu,
+                                     .runs_ahead = true,
+                                     .goes_with_readers = true,
+                                     .stages = true,
+                                     .run = unpad_on_gpu,
+                                     .resume = take_count};
+
 static const wf_op unpad_op = {
     .name = "unpad",
     .inputs = WF_INPUTS({"ids", WF_TAKES_ANY_IDS, WF_ONE}, {"mask", WF_TAKES_NUMBER, WF_ONE}),
@@ -236,6 +277,7 @@ static const wf_op unpad_op = {
     .infer = infer_unpad,
     .gradient = choice_gradient,
     .run = run_unpad,
+    .gpu = &unpad_def,
 };
 
 wf_port wf_emit_unpad(wf_builder *builder, wf_port ids, wf_port mask) {

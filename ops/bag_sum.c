@@ -59,7 +59,13 @@ static wf_error *infer_weights_gradient(wf_node *node, wf_arena *arena) {
 static wf_error *run_weights_gradient(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, INDEX)));
     wf_bag_sum sum = describe_sum(run);
-    wf_bag_weights_gradient(&sum, wf_value_count(run->inputs[BAGS]), run->inputs[UPSTREAM]->data);
+    size_t bags = wf_value_count(run->inputs[BAGS]);
+    const float *upstream = run->inputs[UPSTREAM]->data;
+    if (run->queue)
+        wf_run_sparse(run)->sums->weights_gradient(run->queue, &sum, bags,
+                                                   wf_value_count(run->inputs[INDEX]), upstream);
+    else
+        wf_bag_weights_gradient(&sum, bags, upstream);
     return NULL;
 }
 
@@ -70,6 +76,8 @@ static const wf_op weights_gradient_op = {
     .cost = lookup_cost,
     .work = lookup_work,
     .run = run_weights_gradient,
+    .gpu = &(const wf_gpu_def){0},
+    .shape_inputs = WF_BIT(TABLE),
 };
 
 static wf_error *infer_sum(wf_node *node, wf_arena *arena) {
@@ -86,7 +94,11 @@ static wf_error *run_sum(wf_run *run) {
     WF_TRY(wf_bag_sum_shape(&shape, wf_run_shape(run, TABLE)->dims[1], attrs->joined));
     WF_TRY(wf_run_alloc(run, 0, &shape));
     wf_bag_sum sum = describe_sum(run);
-    wf_sum_all_bags(run->env->cpu, &sum, wf_value_count(run->inputs[BAGS]), run->env->workers);
+    size_t bags = wf_value_count(run->inputs[BAGS]);
+    if (run->queue)
+        wf_run_sparse(run)->sums->sum_bags(run->queue, &sum, bags);
+    else
+        wf_sum_all_bags(run->env->cpu, &sum, bags, run->env->workers);
     return NULL;
 }
 
@@ -110,6 +122,8 @@ static const wf_op sum_op = {
     .cost = lookup_cost,
     .work = lookup_work,
     .run = run_sum,
+    .gpu = &(const wf_gpu_def){0},
+    .shape_inputs = WF_BIT(TABLE),
 };
 
 static wf_located locate(wf_builder *builder, const wf_sum_request *request) {

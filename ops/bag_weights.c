@@ -90,6 +90,25 @@ static wf_error *run_divide(wf_run *run) {
     return NULL;
 }
 
+static wf_error *divide_on_gpu(wf_run *run) {
+    static const wf_divisor divisors[] = {[WF_COMBINE_MEAN] = WF_BY_WEIGHTS,
+                                          [WF_COMBINE_SQRTN] = WF_BY_ROOT_OF_SQUARES,
+                                          [WF_COMBINE_COUNT_MEAN] = WF_BY_COUNT};
+    const wf_accelerator *accelerator = wf_run_accelerator(run);
+    wf_gpu_bags bags = wf_gpu_bags_of(run->inputs[BAGS]);
+    wf_value *out = &run->outputs[0];
+    WF_TRY(
+        wf_value_alloc_sparse(out, run->storage[0], wf_run_shape(run, BAGS), bags.entries, true));
+    out->entries = bags.entries;
+    accelerator->copy(run->queue, WF_WITHIN_GPU, out->offsets, bags.offsets,
+                      (bags.count + 1) * sizeof *out->offsets);
+    accelerator->copy(run->queue, WF_WITHIN_GPU, out->data, bags.ids,
+                      bags.entries * wf_dtype_size(out->type.dtype));
+    wf_run_sparse(run)->entries->divide(
+        run->queue, &bags, divisors[*(const wf_combiner *)run->node->attrs], out->weights);
+    return NULL;
+}
+
 static const wf_op divide_op = {
     .name = "divide_weights",
     .inputs = WF_INPUTS({"bags", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ONE}),
@@ -97,6 +116,7 @@ static const wf_op divide_op = {
     .infer = wf_infer_same_type,
     .gradient = divide_gradient,
     .run = run_divide,
+    .gpu = &(const wf_gpu_def){.runs_ahead = true, .goes_with_readers = true, .run = divide_on_gpu},
 };
 
 wf_port wf_emit_divide(wf_builder *builder, wf_port bags, wf_combiner combiner) {

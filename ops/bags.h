@@ -3,6 +3,7 @@
 #ifndef WF_OPS_BAGS_H
 #define WF_OPS_BAGS_H
 
+#include "backends/sparse.h"
 #include "graph/builder.h"
 
 // ---- Choosing entries (bag_filter.c)
@@ -63,6 +64,12 @@ wf_port wf_emit_entry_values(wf_builder *builder, wf_port bags);
 
 // Adds a last axis, if there is room for one.
 wf_error *wf_shape_append(wf_shape *shape, int64_t length);
+
+// For a GPU's kernels.
+static inline wf_gpu_bags wf_gpu_bags_of(const wf_value *bags) {
+    return (wf_gpu_bags){wf_value_count(bags),         wf_value_entries(bags), bags->data,
+                         bags->type.dtype == WF_INT32, bags->offsets,          bags->weights};
+}
 
 // The position of entry `e` of a bag whose entries begin at `start`.
 static inline int32_t wf_position_at(const wf_value *bags, size_t start, size_t e) {

@@ -215,6 +215,7 @@ static const wf_op locate_op = {
     .work = locate_work,
     .lookups = locate_lookups,
     .run = run_locate,
+    .row_floats = wf_located_floats,
 };
 
 const wf_node *wf_emit_click_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "backends/cpu/distinct.h"
+#include "ops/bags.h"
 #include "ops/lookup.h"
 #include "runtime/run.h"
 
@@ -100,13 +101,18 @@ static wf_error *find_distinct(wf_run *run, size_t entries) {
     return NULL;
 }
 
-static wf_error *find_holders(wf_run *run, size_t entries) {
+static bool is_weighted(const wf_run *run) {
     bool weighted = false;
     for (size_t i = 0; i < run->node->input_count; i++)
         weighted |= run->inputs[i]->weights != NULL;
+    return weighted;
+}
+
+static wf_error *find_holders(wf_run *run, size_t entries) {
     wf_value *out = &run->outputs[WF_DISTINCT_HOLDERS];
     WF_TRY(wf_value_alloc_sparse(out, run->storage[WF_DISTINCT_HOLDERS],
-                                 &run->outputs[WF_DISTINCT_IDS].type.shape, entries, weighted));
+                                 &run->outputs[WF_DISTINCT_IDS].type.shape, entries,
+                                 is_weighted(run)));
     wf_holders holders = {out->offsets, out->data, out->weights};
     const int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
     wf_holders_begin(&holders, index, entries, wf_value_count(out));
@@ -128,6 +134,86 @@ static wf_error *run_distinct(wf_run *run) {
     return run->wanted[WF_DISTINCT_HOLDERS] ? find_holders(run, entries) : NULL;
 }
 
+// ---- On a GPU
+
+static bool suits_a_gpu(const wf_node *node) {
+    return *(const wf_id_order *)node->attrs == WF_BY_PARTITION &&
+           node->outputs[WF_DISTINCT_IDS].type.dtype == WF_ID;
+}
+
+static bool sorts(const wf_run *run) {
+    return run->wanted[WF_DISTINCT_HOLDERS];
+}
+
+static int32_t *count_on_host(const wf_run *run) {
+    return (int32_t *)run->outputs[WF_DISTINCT_STARTS].data + WF_PARTITIONS;
+}
+
+static void list_entries(const wf_run *run, const wf_entry_list *list) {
+    size_t first_entry = 0;
+    size_t first_bag = 0;
+    for (size_t i = 0; i < run->node->input_count; i++) {
+        wf_gpu_bags bags = wf_gpu_bags_of(run->inputs[i]);
+        wf_run_sparse(run)->entries->list(run->queue, &bags, first_entry, first_bag, list);
+        first_entry += bags.entries;
+        first_bag += bags.count;
+    }
+}
+
+// Until the ids have been counted, each output has room for all entries to differ.
+static wf_error *sort_on_gpu(wf_run *run, size_t entries) {
+    wf_storage *scratch = run->scratch;
+    wf_value *holders = &run->outputs[WF_DISTINCT_HOLDERS];
+    bool weighted = is_weighted(run);
+    WF_TRY(wf_value_alloc_sparse(holders, run->storage[WF_DISTINCT_HOLDERS],
+                                 &WF_SHAPE((int64_t)entries), entries, weighted));
+    holders->entries = entries;
+    WF_TRY(wf_buffer_reserve(&scratch->data, entries, sizeof(uint64_t)));
+    WF_TRY(wf_buffer_reserve(&scratch->offsets, entries, sizeof(int32_t)));
+    WF_TRY(wf_buffer_reserve(&scratch->positions, entries, sizeof(int32_t)));
+    if (weighted)
+        WF_TRY(wf_buffer_reserve(&scratch->weights, entries, sizeof(float)));
+    wf_entry_list list = {entries, scratch->data.data, scratch->offsets.data,
+                          scratch->positions.data, weighted ? scratch->weights.data : NULL};
+    wf_distinct_list found = {.ids = run->outputs[WF_DISTINCT_IDS].data,
+                              .index = run->outputs[WF_DISTINCT_INDEX].data,
+                              .offsets = holders->offsets,
+                              .bags = holders->data,
+                              .weights = holders->weights,
+                              .count = count_on_host(run)};
+    list_entries(run, &list);
+    wf_run_sparse(run)->entries->find_distinct(run->queue, &list, &found);
+    return NULL;
+}
+
+static wf_error *run_on_gpu(wf_run *run) {
+    size_t entries = 0;
+    WF_TRY(count_entries(run, &entries));
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_IDS, &WF_SHAPE((int64_t)entries)));
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_INDEX, &WF_SHAPE((int64_t)entries)));
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_STARTS, &WF_SHAPE(WF_PARTITIONS + 1)));
+    if (sorts(run))
+        return sort_on_gpu(run, entries);
+    list_entries(run, &(wf_entry_list){.count = entries,
+                                       .ids = run->outputs[WF_DISTINCT_IDS].data,
+                                       .numbers = run->outputs[WF_DISTINCT_INDEX].data});
+    return NULL;
+}
+
+static wf_error *take_count(wf_run *run) {
+    wf_shape shape = WF_SHAPE(*count_on_host(run));
+    run->outputs[WF_DISTINCT_IDS].type.shape = run->outputs[WF_DISTINCT_HOLDERS].type.shape = shape;
+    return NULL;
+}
+
+static const wf_gpu_def distinct_on_gpu = {.accepts = suits_a_gpu,
+                                           .host_outputs = WF_BIT(WF_DISTINCT_STARTS),
+                                           .runs_ahead = true,
+                                           .goes_with_readers = true,
+                                           .run = run_on_gpu,
+                                           .waits = sorts,
+                                           .resume = take_count};
+
 static const wf_op distinct_op = {
     .name = "distinct",
     .inputs = WF_INPUTS({"ids", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
@@ -137,6 +223,7 @@ static const wf_op distinct_op = {
     .work = wf_work_itemized,
     .guess = wf_guess_entries,
     .run = run_distinct,
+    .gpu = &distinct_on_gpu,
 };
 
 const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t count,

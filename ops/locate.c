@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "ops/click_table.h"
 #include "ops/lookup.h"
 #include "ops/side_rows.h"
+#include "ops/table_mirror.h"
 
 enum { TABLE, IDS, STARTS, INDEX, BAGS }; // The last two are for errors, and only of one lookup.
 
@@ -97,10 +100,14 @@ static wf_error *search_indexed(const wf_run *run, const search *s, size_t count
     return NULL;
 }
 
-static wf_error *run_locate(wf_run *run) {
+static wf_error *alloc_outputs(wf_run *run) {
     WF_TRY(wf_run_alloc(run, WF_LOCATE_ROWS, wf_run_shape(run, IDS)));
     WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING, wf_run_shape(run, IDS)));
-    WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING_COUNTS, &WF_SHAPE(WF_PARTITIONS)));
+    return wf_run_alloc(run, WF_LOCATE_MISSING_COUNTS, &WF_SHAPE(WF_PARTITIONS));
+}
+
+static wf_error *run_locate(wf_run *run) {
+    WF_TRY(alloc_outputs(run));
     search s = {.table = run->inputs[TABLE]->data,
                 .trains = run->node->inputs[TABLE].node->is_updated,
                 .ids = run->inputs[IDS]->data,
@@ -116,6 +123,47 @@ static wf_error *run_locate(wf_run *run) {
                             search_partitions, &s);
     return NULL;
 }
+
+// ---- On a GPU
+
+static wf_error *prepare_stand_ins(wf_run *run, const wf_table_mirror *mirror, wf_stand_ins *out) {
+    const wf_rows *rows = &mirror->host->rows;
+    *out = (wf_stand_ins){
+        .distribution = rows->init->distribution, .key = rows->random_key, .dim = rows->dim};
+    if (mirror->host->unseen_are_zeros && !run->node->inputs[TABLE].node->is_updated)
+        out->row = wf_gpu_table_zeros(&mirror->table);
+    else if (rows->init->kind != WF_INIT_RANDOM)
+        out->row = mirror->table.blank;
+    if (out->row)
+        return NULL;
+    wf_buffer *room = &run->storage[WF_LOCATE_ROWS]->extra;
+    WF_TRY(wf_buffer_reserve(room, wf_value_count(run->inputs[IDS]), rows->dim * sizeof(float)));
+    out->room = room->data;
+    return NULL;
+}
+
+static wf_error *locate_on_gpu(wf_run *run) {
+    WF_TRY(alloc_outputs(run));
+    const wf_table_mirror *mirror = run->inputs[TABLE]->data;
+    const wf_row_kernels *kernels = wf_run_sparse(run)->rows;
+    wf_gpu_search wanted = {run->inputs[IDS]->data, wf_value_count(run->inputs[IDS]),
+                            run->outputs[WF_LOCATE_ROWS].data};
+    int32_t *missing = run->outputs[WF_LOCATE_MISSING].data;
+    int32_t *missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data;
+    memset(missing_counts, 0, WF_PARTITIONS * sizeof *missing_counts);
+    if (mirror->table.indexed || wanted.count == 0) {
+        kernels->find_in_array(run->queue, &mirror->table.slabs[0].rows, &wanted, run->fault);
+        return NULL;
+    }
+    wf_stand_ins stand_ins;
+    WF_TRY(prepare_stand_ins(run, mirror, &stand_ins));
+    kernels->find_in_index(run->queue, mirror->table.index, &wanted, &stand_ins, missing);
+    wf_run_accelerator(run)->copy(run->queue, WF_FROM_GPU, missing_counts,
+                                  missing + wanted.count - 1, sizeof *missing);
+    return NULL;
+}
+
+// ---- The op
 
 static size_t locate_cost(const wf_run *run) {
     return wf_value_count(run->inputs[IDS]) * WF_ELEMENTS_A_CACHE_MISS;
@@ -139,7 +187,7 @@ static wf_table_traffic locate_lookups(const wf_run *run) {
                                 .distinct = wf_value_count(run->inputs[IDS])};
     for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
         traffic.misses += (uint64_t)missing_counts[partition];
-    for (size_t u = 0; table->unseen_are_zeros && u < traffic.distinct; u++)
+    for (size_t u = 0; !run->queue && table->unseen_are_zeros && u < traffic.distinct; u++)
         traffic.misses += rows[u] == table->rows.zeros;
     return traffic;
 }
@@ -155,6 +203,11 @@ static const wf_op locate_op = {
     .work = locate_work,
     .lookups = locate_lookups,
     .run = run_locate,
+    .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(STARTS),
+                               .host_outputs = WF_BIT(WF_LOCATE_MISSING_COUNTS),
+                               .may_fault = true,
+                               .run = locate_on_gpu},
+    .row_floats = wf_located_floats,
 };
 
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {

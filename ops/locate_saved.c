@@ -130,6 +130,7 @@ static const wf_op locate_op = {
     .guess = guess_entries,
     .lookups = locate_lookups,
     .run = run_locate,
+    .row_floats = wf_located_floats,
 };
 
 bool wf_is_saved_hash_table(wf_port table) {

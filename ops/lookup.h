@@ -5,6 +5,10 @@
 //
 // An embedding then sums straight from those rows, and its gradient is the same sum transposed.
 // In a read-only model, `locate_saved` does the work of both for a hash table.
+//
+// On a GPU there are no partitions: the last start and the first missing count stand for all, and
+// WF_LOCATE_MISSING is a running count of the ids without rows. If nothing wants the holders there,
+// each entry passes for a distinct id, since finding its row again costs less than sorting.
 #ifndef WF_OPS_LOOKUP_H
 #define WF_OPS_LOOKUP_H
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backends/sparse.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
 #include "runtime/run.h"
@@ -56,7 +57,12 @@ static wf_error *run_shrink(wf_run *run) {
     WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, count, dim * sizeof(float)));
     shrink_job job = {run->inputs[LOCATED]->data, dim, *(const float *)run->node->attrs,
                       run->storage[0]->extra.data, run->outputs[0].data};
-    wf_parallel_for(run->env->workers, count, wf_grain(dim), shrink_tile, &job);
+    if (run->queue)
+        wf_run_sparse(run)->sums->shrink(run->queue,
+                                         &(wf_shrunken_rows){job.rows, dim, job.max_norm}, count,
+                                         job.copies, job.addresses);
+    else
+        wf_parallel_for(run->env->workers, count, wf_grain(dim), shrink_tile, &job);
     return NULL;
 }
 
@@ -74,6 +80,9 @@ static const wf_op shrink_op = {
     .cost = shrink_cost,
     .work = shrink_work,
     .run = run_shrink,
+    .gpu = &(const wf_gpu_def){0},
+    .shape_inputs = WF_BIT(TABLE),
+    .row_floats = wf_located_floats,
 };
 
 wf_port wf_emit_shrunken_rows(wf_builder *builder, wf_port table, wf_port located, float max_norm) {
@@ -113,6 +122,17 @@ static wf_error *run_gradient(wf_run *run) {
     return NULL;
 }
 
+static wf_error *run_gradient_on_gpu(wf_run *run) {
+    const wf_shape *shape = wf_run_shape(run, UPSTREAM);
+    wf_shrunken_rows rows = {run->inputs[ROWS]->data, (size_t)shape->dims[1],
+                             *(const float *)run->node->attrs};
+    WF_TRY(wf_run_alloc(run, 0, shape));
+    wf_run_sparse(run)->sums->shrink_gradient(
+        run->queue, &rows, wf_value_count(run->inputs[ROW_INDEX]), run->inputs[ROW_INDEX]->data,
+        run->inputs[UPSTREAM_INDEX]->data, run->inputs[UPSTREAM]->data, run->outputs[0].data);
+    return NULL;
+}
+
 static const wf_op gradient_op = {
     .name = "shrink_rows_gradient",
     .inputs = WF_INPUTS({"rows", WF_TAKES_OTHER, WF_ONE}, {"upstream", WF_TAKES_FLOAT, WF_ONE},
@@ -121,6 +141,7 @@ static const wf_op gradient_op = {
     .attrs_size = sizeof(float),
     .infer = infer_like_second,
     .run = run_gradient,
+    .gpu = &(const wf_gpu_def){.run = run_gradient_on_gpu},
 };
 
 wf_port wf_note_shrunken_lookup(wf_builder *builder, wf_port shrunken, wf_port bags, wf_port index,

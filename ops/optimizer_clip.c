@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "backends/sparse.h"
 #include "runtime/run.h"
 
 // ---- How many times the inputs' joint norm exceeds a limit, or 1
@@ -62,12 +63,31 @@ static wf_error *run_excess(wf_run *run) {
     return NULL;
 }
 
+static wf_error *find_excess_on_gpu(wf_run *run) {
+    const wf_training_kernels *kernels = wf_run_sparse(run)->training;
+    size_t count = 0;
+    for (size_t i = 0; i < run->node->input_count; i++)
+        count += kernels->count_square_sums(wf_value_count(run->inputs[i]));
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(double)));
+    WF_TRY(wf_run_alloc(run, 0, &WF_SCALAR));
+    double *next = run->scratch->data.data;
+    for (size_t i = 0; i < run->node->input_count; i++) {
+        size_t n = wf_value_count(run->inputs[i]);
+        kernels->sum_squares(run->queue, run->inputs[i]->data, n, next);
+        next += kernels->count_square_sums(n);
+    }
+    kernels->find_excess(run->queue, run->scratch->data.data, count,
+                         *(const float *)run->node->attrs, run->outputs[0].data);
+    return NULL;
+}
+
 static const wf_op excess_op = {
     .name = "norm_excess",
     .inputs = WF_INPUTS({"gradients", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
     .attrs_size = sizeof(float),
     .infer = infer_excess,
     .run = run_excess,
+    .gpu = &(const wf_gpu_def){.run = find_excess_on_gpu},
 };
 
 // ---- Dividing by that, and limiting each element
@@ -104,6 +124,15 @@ static wf_error *run_clip(wf_run *run) {
     return NULL;
 }
 
+static wf_error *clip_on_gpu(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, GRADIENT)));
+    const float *excess = run->node->input_count > EXCESS ? run->inputs[EXCESS]->data : NULL;
+    wf_run_sparse(run)->training->clip(run->queue, run->inputs[GRADIENT]->data, excess,
+                                       *(const float *)run->node->attrs, run->outputs[0].data,
+                                       wf_value_count(&run->outputs[0]));
+    return NULL;
+}
+
 static const wf_op clip_op = {
     .name = "clip_gradient",
     .inputs =
@@ -111,6 +140,7 @@ static const wf_op clip_op = {
     .attrs_size = sizeof(float),
     .infer = infer_clip,
     .run = run_clip,
+    .gpu = &(const wf_gpu_def){.run = clip_on_gpu},
 };
 
 void wf_emit_clipping(wf_builder *builder, const wf_clipping *limits, wf_port *gradients,

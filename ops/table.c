@@ -4,6 +4,7 @@
 #include "ops/registry.h"
 #include "ops/rows_export.h"
 #include "ops/table_access.h"
+#include "ops/table_mirror.h"
 
 typedef struct {
     wf_parameter parameter;
@@ -165,6 +166,23 @@ static wf_error *run_table(wf_run *run) {
     return NULL;
 }
 
+// Rules act only in training.
+static bool fits_a_gpu(const wf_node *node) {
+    const table_attrs *attrs = node->attrs;
+    return attrs->key == KEY_ID && (node->is_frozen || wf_rules_are_plain(&attrs->rules));
+}
+
+static wf_error *run_on_gpu(wf_run *run) {
+    const wf_gpu_table *table = &((const wf_table_mirror *)run->mirror)->table;
+    run->outputs[0].type.shape = WF_SHAPE((int64_t)table->size, (int64_t)table->dim);
+    run->outputs[0].data = run->mirror;
+    return NULL;
+}
+
+size_t wf_located_floats(const wf_node *node) {
+    return (size_t)wf_table_dim(node->inputs[0]);
+}
+
 static const wf_field table_fields[] = {
     WF_FIELD(table_attrs, dim, COUNT, "The length of a row.", .required = true),
     WF_FIELD(table_attrs, rows, COUNT,
@@ -219,12 +237,14 @@ const wf_op wf_embedding_table_op = {
     .attrs_size = sizeof(table_attrs),
     .infer = infer_table,
     .run = run_table,
+    .gpu = &(const wf_gpu_def){.accepts = fits_a_gpu, .run = run_on_gpu},
     .state = &(const wf_state_def){.size = sizeof(wf_embedding_table),
                                    .create = create_table,
                                    .destroy = destroy_table,
                                    .save = save_table,
                                    .health = wf_table_health_of,
-                                   .footprint = measure_table},
+                                   .footprint = measure_table,
+                                   .mirror = &wf_table_mirror_def},
 };
 
 // ---- Upkeep
@@ -308,6 +328,7 @@ static const wf_op table_size_op = {
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE | WF_TAKES_LOOKUP, WF_ONE}),
     .infer = infer_size,
     .run = run_size,
+    .shape_inputs = WF_BIT(0),
 };
 
 const wf_op *const wf_table_ops[] = {&wf_embedding_table_op, &wf_click_table_op, &shrink_op,

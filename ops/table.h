@@ -40,6 +40,9 @@ wf_error *wf_table_check_no_counts(wf_port table, const char *what);
 // The `health` hook of both kinds of table.
 wf_table_health wf_table_health_of(const void *state);
 
+// The `row_floats` hook of an op that points to rows of the table at its input 0.
+size_t wf_located_floats(const wf_node *node);
+
 // Makes the run's output 0 the table, whose lookups give `dim` floats.
 void wf_table_output(wf_run *run, size_t dim);
 

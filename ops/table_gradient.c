@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/bags.h"
+#include "backends/sparse.h"
 #include "runtime/run.h"
 
 static wf_error *infer_note(wf_node *node, wf_arena *arena) {
@@ -61,7 +62,12 @@ static wf_error *stack_upstreams(const wf_run *run, const float **matrix) {
     float *next = run->scratch->data.data;
     *matrix = next;
     for (size_t i = FIRST_UPSTREAM; i < run->node->input_count; i++) {
-        memcpy(next, run->inputs[i]->data, wf_value_count(run->inputs[i]) * sizeof *next);
+        size_t bytes = wf_value_count(run->inputs[i]) * sizeof *next;
+        if (run->queue)
+            wf_run_accelerator(run)->copy(run->queue, WF_WITHIN_GPU, next, run->inputs[i]->data,
+                                          bytes);
+        else
+            memcpy(next, run->inputs[i]->data, bytes);
         next += wf_value_count(run->inputs[i]);
     }
     return NULL;
@@ -77,7 +83,11 @@ static wf_error *run_rows(wf_run *run) {
                       .weights = holders->weights,
                       .out = run->outputs[0].data};
     WF_TRY(stack_upstreams(run, &sum.matrix));
-    wf_sum_all_bags(run->env->cpu, &sum, wf_value_count(holders), run->env->workers);
+    if (run->queue)
+        wf_run_sparse(run)->sums->sum_segments(run->queue, &sum, wf_value_count(holders),
+                                               wf_value_entries(holders));
+    else
+        wf_sum_all_bags(run->env->cpu, &sum, wf_value_count(holders), run->env->workers);
     return NULL;
 }
 
@@ -97,6 +107,7 @@ static const wf_op rows_op = {
     .infer = infer_rows,
     .work = rows_work,
     .run = run_rows,
+    .gpu = &(const wf_gpu_def){0},
 };
 
 wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int64_t dim,

@@ -1,7 +1,7 @@
 // Applying a step to a table's rows.
 #include <string.h>
 
-#include "ops/table.h"
+#include "ops/table_mirror.h"
 #include "ops/update.h"
 
 enum { PARAMETER, GRADIENT, SETTINGS, IDS, STARTS, ROWS, MISSING, MISSING_COUNTS };
@@ -83,6 +83,53 @@ static void commit_table(wf_run *run) {
     wf_table_end_step(job.table, run->env->workers);
 }
 
+// ---- On a GPU
+
+static size_t missing_on_gpu(const wf_run *run) {
+    return (size_t)((const int32_t *)run->inputs[MISSING_COUNTS]->data)[0];
+}
+
+static wf_error *reserve_on_gpu(wf_run *run) {
+    wf_table_mirror *mirror = run->inputs[PARAMETER]->data;
+    if (missing_on_gpu(run) == 0)
+        return NULL;
+    WF_TRY(
+        wf_buffer_reserve(&run->scratch->data, wf_value_count(run->inputs[IDS]), sizeof(float *)));
+    return wf_error_wrap(wf_gpu_table_reserve(&mirror->table, run->queue, missing_on_gpu(run)),
+                         "table \"%s\"", mirror->host->rows.name);
+}
+
+// Gives the row of every id.
+static float **create_rows_on_gpu(const wf_run *run, wf_gpu_table *table) {
+    const wf_row_kernels *kernels = wf_run_sparse(run)->rows;
+    wf_gpu_search located = {run->inputs[IDS]->data, wf_value_count(run->inputs[IDS]),
+                             run->inputs[ROWS]->data};
+    if (missing_on_gpu(run) == 0)
+        return located.found;
+    wf_gpu_rows fresh = wf_gpu_table_append(table, missing_on_gpu(run));
+    kernels->create(run->queue, &located, run->inputs[MISSING]->data, &fresh, table->dim,
+                    table->blank, run->scratch->data.data);
+    kernels->enter(run->queue, table->index, &fresh);
+    return run->scratch->data.data;
+}
+
+static void commit_on_gpu(wf_run *run) {
+    wf_table_mirror *mirror = run->inputs[PARAMETER]->data;
+    const wf_rows *rows = &mirror->host->rows;
+    float **targets = create_rows_on_gpu(run, &mirror->table);
+    wf_run_sparse(run)->training->update_rows(
+        run->queue, run->inputs[SETTINGS]->data, targets,
+        rows->planes[*(const size_t *)run->node->attrs].offset, run->inputs[GRADIENT]->data,
+        wf_value_count(run->inputs[IDS]), rows->dim);
+}
+
+static const wf_gpu_def update_on_gpu = {
+    .host_inputs = WF_BIT(SETTINGS) | WF_BIT(STARTS) | WF_BIT(MISSING_COUNTS),
+    .may_fault = true,
+    .reserve = reserve_on_gpu,
+    .commit = commit_on_gpu,
+};
+
 static const wf_op table_update_op = {
     .name = "update_table",
     .inputs =
@@ -95,6 +142,7 @@ static const wf_op table_update_op = {
     .run = wf_update_check,
     .reserve = reserve_rows,
     .commit = commit_table,
+    .gpu = &update_on_gpu,
 };
 
 // For a table with one lookup, `distinct` and `locate` turn out to be the forward pass's own nodes.

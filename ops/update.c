@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "backends/sparse.h"
 #include "ops/parameter.h"
 #include "ops/variable.h"
 #include "runtime/run.h"
@@ -31,6 +32,11 @@ static void look_for_non_finite(void *context, size_t begin, size_t end) {
 
 static wf_error *check_finite(const wf_run *run, size_t input, const char *what) {
     enum { GRAIN = 1 << 16 };
+    if (run->queue) {
+        wf_run_sparse(run)->training->check_finite(run->queue, run->inputs[input]->data,
+                                                   wf_value_count(run->inputs[input]), run->fault);
+        return NULL;
+    }
     finite_job job = {run->env->cpu, run->inputs[input]->data, false};
     wf_parallel_for(run->env->workers, wf_value_count(run->inputs[input]), GRAIN,
                     look_for_non_finite, &job);
@@ -69,6 +75,7 @@ static const wf_op loss_check_op = {
     .inputs = WF_INPUTS({"loss", WF_TAKES_FLOAT, WF_ONE}),
     .infer = wf_infer_update,
     .run = check_loss,
+    .gpu = &(const wf_gpu_def){.may_fault = true},
 };
 
 wf_port wf_emit_loss_check(wf_builder *builder, wf_port loss) {
@@ -91,6 +98,15 @@ static void commit_variable(wf_run *run) {
                     update_elements, run);
 }
 
+static void commit_on_gpu(wf_run *run) {
+    size_t count = wf_value_count(run->inputs[PARAMETER]);
+    size_t stride = wf_variable_plane_stride(count);
+    float *weights = run->inputs[PARAMETER]->data;
+    float *state = weights + *(const size_t *)run->node->attrs * stride;
+    wf_run_sparse(run)->training->update(run->queue, run->inputs[SETTINGS]->data, weights, state,
+                                         stride, run->inputs[GRADIENT]->data, count);
+}
+
 static const wf_op variable_update_op = {
     .name = "update_variable",
     .inputs = WF_INPUTS({"variable", WF_TAKES_FLOAT, WF_ONE}, {"gradient", WF_TAKES_FLOAT, WF_ONE},
@@ -102,6 +118,9 @@ static const wf_op variable_update_op = {
     .work = wf_update_work,
     .run = wf_update_check,
     .commit = commit_variable,
+    .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(SETTINGS),
+                               .may_fault = true,
+                               .commit = commit_on_gpu},
 };
 
 wf_port wf_emit_variable_update(wf_builder *builder, wf_port variable, wf_port gradient,

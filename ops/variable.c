@@ -147,6 +147,43 @@ static wf_error *run_variable(wf_run *run) {
     return NULL;
 }
 
+// ---- On a GPU, the mirror is a buffer with the same planes.
+
+static wf_error *carry(const wf_mirroring *job, wf_direction direction) {
+    const variable *v = job->state;
+    void *on_gpu = ((const wf_buffer *)job->mirror)->data;
+    job->accelerator->begin_turn(job->queue);
+    job->accelerator->copy(job->queue, direction, direction == WF_TO_GPU ? on_gpu : v->planes,
+                           direction == WF_TO_GPU ? v->planes : on_gpu, v->bytes);
+    return job->accelerator->end_turn(job->queue);
+}
+
+static wf_error *upload_variable(const wf_mirroring *job) {
+    wf_buffer *planes = job->mirror;
+    planes->allocator = job->accelerator->lasting(job->gpu);
+    WF_TRY(wf_buffer_reserve(planes, ((const variable *)job->state)->bytes, 1));
+    return carry(job, WF_TO_GPU);
+}
+
+static wf_error *download_variable(const wf_mirroring *job) {
+    return carry(job, WF_FROM_GPU);
+}
+
+static void destroy_mirror(void *mirror) {
+    wf_buffer_free(mirror);
+}
+
+static const wf_mirror_def variable_mirror = {.size = sizeof(wf_buffer),
+                                              .upload = upload_variable,
+                                              .download = download_variable,
+                                              .destroy = destroy_mirror};
+
+static wf_error *run_on_gpu(wf_run *run) {
+    run->outputs[0].type = run->node->outputs[0].type;
+    run->outputs[0].data = ((const wf_buffer *)run->mirror)->data;
+    return NULL;
+}
+
 static bool is_frozen(const wf_node *node) {
     return node->is_frozen;
 }
@@ -168,12 +205,14 @@ const wf_op wf_variable_op = {
     .attrs_size = sizeof(variable_attrs),
     .infer = infer_variable,
     .run = run_variable,
+    .gpu = &(const wf_gpu_def){.run = run_on_gpu},
     .state_is_fixed = is_frozen,
     .state = &(const wf_state_def){.size = sizeof(variable),
                                    .create = create_variable,
                                    .destroy = destroy_variable,
                                    .save = save_variable,
-                                   .footprint = measure_variable},
+                                   .footprint = measure_variable,
+                                   .mirror = &variable_mirror},
 };
 
 const wf_op *const wf_variable_ops[] = {&wf_variable_op, NULL};

@@ -8,6 +8,8 @@ typedef struct wf_ahead_slot {
     wf_frame frame;
     atomic_size_t pending;
     wf_error *error;
+    size_t done;       // of the stage's steps
+    bool is_suspended; // the next has started, and waits for its GPU
 } slot;
 
 size_t wf_ahead_most_batches(size_t threads) {
@@ -15,11 +17,38 @@ size_t wf_ahead_most_batches(size_t threads) {
     return threads == 1 ? 1 : WF_MIN(threads + 2, MOST);
 }
 
+static void wake_slot(void *context, wf_error *error) {
+    slot *s = context;
+    s->error = error;
+    wf_pool_submit_background(s->pool, &s->task);
+}
+
+// Once it is suspended, the slot belongs to whichever thread takes it up again.
+static wf_error *run_steps(slot *s, bool *suspended) {
+    wf_frame *frame = &s->frame;
+    const wf_step_list *steps = &frame->plan->stages[WF_STAGE_AHEAD];
+    if (s->is_suspended)
+        WF_TRY(wf_frame_resume_step(frame, steps->items[s->done++], s->error));
+    for (; s->done < steps->count; s->done++) {
+        const wf_run *run = &frame->runs[steps->items[s->done]];
+        WF_TRY(wf_frame_start_step(frame, steps->items[s->done]));
+        if (!wf_run_waits_for_gpu(run))
+            continue;
+        s->is_suspended = true;
+        WF_TRY(wf_frame_notify(frame, steps->items[s->done], wake_slot, s));
+        *suspended = true;
+        break;
+    }
+    return NULL;
+}
+
 static void run_slot(wf_task *task) {
     slot *s = (slot *)task;
-    s->frame.bad_rows.count = 0;
-    wf_text_free(&s->frame.bad_rows.messages);
-    s->error = wf_frame_run_stage(&s->frame, WF_STAGE_AHEAD);
+    bool suspended = false;
+    wf_error *error = run_steps(s, &suspended);
+    if (suspended)
+        return;
+    s->error = error;
     wf_pool_finish(s->pool, &s->pending, 1);
 }
 
@@ -65,6 +94,10 @@ static bool queue_one(wf_ahead *ahead) {
     }
     wf_frame_borrow(&s->frame, ahead->frame, WF_STAGE_FOLDED);
     wf_frame_set_log(&s->frame, ahead->frame->log ? ahead->pool : NULL);
+    s->frame.bad_rows.count = 0;
+    wf_text_free(&s->frame.bad_rows.messages);
+    s->done = 0;
+    s->is_suspended = false;
     atomic_store(&s->pending, 1);
     wf_pool_submit_background(ahead->pool, &s->task);
     ahead->queued++;
@@ -96,13 +129,19 @@ void wf_ahead_advance(wf_ahead *ahead) {
     ahead->depth = WF_MIN(ahead->depth * 2, ahead->slot_count);
 }
 
+// A slot that may wait for a GPU can be queued again at any time, so it is left to finish.
+static void abandon(slot *s) {
+    if (s->frame.accelerator)
+        wf_pool_wait(s->pool, &s->pending, WF_HELP_ALL);
+    else if (!wf_task_retract(&s->task))
+        wf_pool_wait(s->pool, &s->pending, WF_HELP_NONE);
+    wf_error_free(s->error);
+    s->error = NULL;
+    wf_frame_gpus_drain(&s->frame); // Its pinned memory is about to be written again.
+}
+
 void wf_ahead_discard(wf_ahead *ahead) {
-    for (; ahead->queued; ahead->queued--) {
-        slot *s = slot_at(ahead, ahead->queued - 1);
-        if (!wf_task_retract(&s->task))
-            wf_pool_wait(ahead->pool, &s->pending, WF_HELP_NONE);
-        wf_error_free(s->error);
-        s->error = NULL;
-    }
+    for (; ahead->queued; ahead->queued--)
+        abandon(slot_at(ahead, ahead->queued - 1));
     ahead->depth = 1;
 }

@@ -119,11 +119,11 @@ static wf_error *start_step(step_task *task, bool *suspended) {
     if (!wf_run_waits_for_gpu(run))
         return NULL;
     task->is_suspended = true;
-    wf_error *error = frame->accelerator->notify(run->queue, wake_step, task);
+    wf_error *error = wf_frame_notify(frame, task->step, wake_step, task);
     if (error)
         task->is_suspended = false;
     *suspended = !error;
-    return wf_node_blame_run(run->node, error);
+    return error;
 }
 
 // Returns whether the step is over.

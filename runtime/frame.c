@@ -131,6 +131,12 @@ wf_error *wf_frame_start_step(wf_frame *frame, size_t step) {
     return error ? wf_node_blame_run(run->node, error) : NULL;
 }
 
+wf_error *wf_frame_notify(wf_frame *frame, size_t step, wf_queue_callback *callback,
+                          void *context) {
+    wf_error *error = frame->accelerator->notify(frame->runs[step].queue, callback, context);
+    return error ? wf_node_blame_run(frame->runs[step].node, error) : NULL;
+}
+
 wf_error *wf_frame_resume_step(wf_frame *frame, size_t step, wf_error *queue_error) {
     wf_error *error =
         queue_error ? queue_error : do_step(frame, step, WF_SPAN_RUN, wf_gpu_step_resume);
@@ -183,5 +189,6 @@ wf_error *wf_frame_run_stage(wf_frame *frame, wf_stage stage) {
         WF_TRY(wf_cancel_check(frame->cancel));
         WF_TRY(wf_frame_run_step(frame, steps->items[i]));
     }
-    return NULL;
+    // Other frames' queues may read what was folded.
+    return stage == WF_STAGE_FOLDED ? wf_frame_gpus_finish(frame) : NULL;
 }

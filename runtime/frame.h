@@ -46,10 +46,13 @@ void wf_frame_set_log(wf_frame *frame, const wf_pool *pool);
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step);
 // The same in two halves, for a step that waits for its GPU's queue between them.
 wf_error *wf_frame_start_step(wf_frame *frame, size_t step);
+// Once this has succeeded, the frame may be gone.
+wf_error *wf_frame_notify(wf_frame *frame, size_t step, wf_queue_callback *callback, void *context);
 wf_error *wf_frame_resume_step(wf_frame *frame, size_t step, wf_error *queue_error);
 
 static inline bool wf_run_waits_for_gpu(const wf_run *run) {
-    return run->queue && run->node->op->gpu->resume;
+    const wf_gpu_def *def = run->queue ? run->node->op->gpu : NULL;
+    return def && def->resume && (!def->waits || def->waits(run));
 }
 
 wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step);

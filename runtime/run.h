@@ -61,6 +61,10 @@ static inline const wf_accelerator *wf_run_accelerator(const wf_run *run) {
     return run->env->gpus->accelerator;
 }
 
+static inline const wf_sparse_kernels *wf_run_sparse(const wf_run *run) {
+    return wf_run_accelerator(run)->sparse;
+}
+
 static inline const wf_shape *wf_run_shape(const wf_run *run, size_t input) {
     return &run->inputs[input]->type.shape;
 }

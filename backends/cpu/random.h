@@ -23,6 +23,13 @@
 enum { WF_RANDOM_BITS = 24 };
 #define WF_RANDOM_STEP 0x1p-24F
 
+// The normal quantile z, with `share` of the distribution between -z and z, is share times this
+// polynomial, highest power first, in √(4 - log(1 - share²)) - 3.5.
+#define WF_RANDOM_QUANTILE_SERIES                                                                  \
+    -0.00047217752F, -0.0020623414F, 8.032762e-05F, 0.0074513527F, -0.0013607251F, -0.009451367F,  \
+        0.012467903F, -0.0155866835F, 0.010710707F, 0.01782043F, -0.091942914F, 1.7212919F,        \
+        3.8257537F
+
 // The share of a normal distribution that lies within two standard deviations.
 #define WF_RANDOM_TRUNCATED_SHARE 0.9544997F
 

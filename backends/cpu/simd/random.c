@@ -8,17 +8,12 @@
 // for the CPU to overlap. A chunk stays in the L1 cache between them.
 enum { CHUNK_FLOATS = 512 };
 
-// The normal quantile z, with `share` of the distribution between -z and z, is share times a
-// polynomial in this.
 WF_INLINE wf_vec quantile_argument(wf_vec share) {
     return wf_vec_sqrt(4 - wf_vec_log_normal((1 - share) * (1 + share), (wf_ints){0})) - 3.5F;
 }
 
 WF_INLINE wf_vec quantile(wf_vec share, wf_vec argument, float limit) {
-    static const float series[] = {-0.00047217752F, -0.0020623414F, 8.032762e-05F, 0.0074513527F,
-                                   -0.0013607251F,  -0.009451367F,  0.012467903F,  -0.0155866835F,
-                                   0.010710707F,    0.01782043F,    -0.091942914F, 1.7212919F,
-                                   3.8257537F};
+    static const float series[] = {WF_RANDOM_QUANTILE_SERIES};
     return wf_vec_clamp(share * wf_vec_polynomial(argument, series, WF_COUNT(series)), -limit,
                         limit);
 }

@@ -26,7 +26,7 @@ static wf_error *apply_gate(wf_run *run, size_t first, wf_gate_input by) {
         .alpha = inputs[WF_GATE_ALPHA]->data,
         .p = run->node->input_count > first + WF_GATE_P ? inputs[WF_GATE_P]->data : NULL,
     };
-    wf_tensor_gate(wf_run_cpu(run), &gate, by, run->inputs[0]->data, run->outputs[0].data);
+    WF_COMPUTE(run, gate, &gate, by, run->inputs[0]->data, run->outputs[0].data);
     return NULL;
 }
 
@@ -45,6 +45,7 @@ static const wf_op gate_gradient_op = {
     .attrs_size = sizeof(wf_gate_input),
     .infer = wf_infer_same_type,
     .run = run_gate_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port gate_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -64,6 +65,7 @@ static const wf_op gate_op = {
     .infer = wf_infer_same_type,
     .gradient = gate_gradient,
     .run = run_gate,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- Any activation

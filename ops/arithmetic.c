@@ -27,8 +27,8 @@ static wf_error *run_arithmetic(wf_run *run) {
     wf_value *y = &run->outputs[0];
     wf_operand so_far = wf_run_operand(run, 0);
     for (size_t i = 1; i < count; i++) {
-        wf_tensor_binary(wf_run_cpu(run), function_of(run->node->op), y->type.dtype, so_far,
-                         wf_run_operand(run, i), y->data, &y->type.shape);
+        WF_COMPUTE(run, binary, function_of(run->node->op), y->type.dtype, so_far,
+                   wf_run_operand(run, i), y->data, &y->type.shape);
         so_far = (wf_operand){y->data, &y->type.shape};
     }
     return NULL;
@@ -112,6 +112,7 @@ const wf_op wf_add_op = {
     .gradient = add_gradient,
     .fuse = fuse_add,
     .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op wf_sub_op = {
@@ -122,6 +123,7 @@ const wf_op wf_sub_op = {
     .infer = infer,
     .gradient = sub_gradient,
     .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op wf_mul_op = {
@@ -132,6 +134,7 @@ const wf_op wf_mul_op = {
     .infer = infer,
     .gradient = mul_gradient,
     .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op wf_div_op = {
@@ -142,6 +145,7 @@ const wf_op wf_div_op = {
     .infer = infer,
     .gradient = div_gradient,
     .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- Multiplying by a number, which is the op's attributes
@@ -149,8 +153,8 @@ const wf_op wf_div_op = {
 static wf_error *run_scale(wf_run *run) {
     wf_operand x = wf_run_operand(run, 0);
     WF_TRY(wf_run_alloc(run, 0, x.shape));
-    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, x,
-                     (wf_operand){run->node->attrs, &WF_SCALAR}, run->outputs[0].data, x.shape);
+    WF_COMPUTE(run, with_number, WF_MUL, x.data, *(const float *)run->node->attrs,
+               run->outputs[0].data, wf_shape_count(x.shape));
     return NULL;
 }
 
@@ -167,6 +171,7 @@ static const wf_op scale_op = {
     .infer = wf_infer_same_type,
     .gradient = scale_gradient,
     .run = run_scale,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_scaled(wf_builder *builder, wf_port x, float factor) {

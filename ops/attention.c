@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "backends/cpu/compare.h"
 #include "ops/arithmetic.h"
 #include "ops/dense_rules.h"
 #include "ops/matmul.h"
@@ -29,9 +30,18 @@ static wf_error *check_mask(const wf_shape *sequence, const wf_shape *mask) {
                    wf_shape_text(sequence).text);
 }
 
-static bool is_kept(const wf_value *mask, size_t place) {
-    return mask->type.dtype == WF_FLOAT32 ? ((const float *)mask->data)[place] != 0
-                                          : wf_integer_at(mask, place) != 0;
+// Fills the output. `mask` may be NULL.
+static void mark_visible(wf_run *run, const wf_value *mask, bool causal, int64_t batch,
+                         int64_t keys) {
+    wf_visibility visibility = {
+        .batch = (size_t)batch,
+        .queries = causal ? (size_t)keys : 1,
+        .keys = (size_t)keys,
+        .causal = causal,
+        .mask = mask ? mask->data : NULL,
+        .mask_dtype = mask ? mask->type.dtype : WF_FLOAT32,
+    };
+    WF_COMPUTE(run, mark_visible, &visibility, run->outputs[0].data);
 }
 
 // ---- target_attention
@@ -67,9 +77,7 @@ static wf_error *run_target_mask(wf_run *run) {
     WF_TRY(check_target(wf_run_shape(run, QUERY), keys, wf_run_shape(run, MASK)));
     wf_shape shape = scores_shape(keys);
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    float *kept = run->outputs[0].data;
-    for (size_t i = 0, count = wf_shape_count(&shape); i < count; i++)
-        kept[i] = is_kept(run->inputs[MASK], i) ? 1 : 0;
+    mark_visible(run, run->inputs[MASK], false, shape.dims[0], shape.dims[1]);
     return NULL;
 }
 
@@ -81,6 +89,8 @@ static const wf_op target_mask_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_target_mask,
     .run = run_target_mask,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(QUERY) | WF_BIT(KEYS),
 };
 
 typedef struct {
@@ -201,15 +211,7 @@ static wf_error *run_visible(wf_run *run) {
         WF_TRY(check_mask(wf_run_shape(run, 0), &mask->type.shape));
     wf_shape shape = visible_shape(run->node, wf_run_shape(run, 0));
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    float *visible = run->outputs[0].data;
-    size_t queries = (size_t)shape.dims[2];
-    size_t keys = (size_t)shape.dims[3];
-    for (size_t line = 0, lines = wf_shape_span(&shape, 0, 3); line < lines; line++) {
-        size_t first = line / queries * keys;
-        size_t end = *causal ? line % queries + 1 : keys;
-        for (size_t key = 0; key < keys; key++)
-            *visible++ = key < end && (!mask || is_kept(mask, first + key)) ? 1 : 0;
-    }
+    mark_visible(run, mask, *causal, shape.dims[0], shape.dims[3]);
     return NULL;
 }
 
@@ -221,6 +223,8 @@ static const wf_op visible_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_visible,
     .run = run_visible,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(0),
 };
 
 typedef struct {

@@ -53,6 +53,11 @@ static wf_error *run_cast(wf_run *run) {
     }
     WF_TRY(wf_run_alloc(run, 0, &x->type.shape));
     size_t count = wf_value_count(x);
+    if (run->queue) {
+        WF_ON_GPU(run, convert, x->type.dtype, x->data, attrs->dtype, run->outputs[0].data, count,
+                  run->fault);
+        return NULL;
+    }
     size_t done =
         wf_tensor_convert(x->type.dtype, x->data, attrs->dtype, run->outputs[0].data, count);
     return done == count ? NULL : refuse_element(x, done, attrs->dtype);
@@ -77,6 +82,7 @@ static const wf_op cast_op = {
     .gradient = wf_gradient_unchanged, // only ever asked of float32 to float32
     .work = cast_work,
     .run = run_cast,
+    .gpu = &wf_gpu_may_fault,
 };
 
 const wf_op *const wf_cast_ops[] = {&cast_op, NULL};

@@ -22,8 +22,8 @@ static wf_error *run_comparison(wf_run *run) {
     const comparison *self = (const comparison *)run->node->op;
     WF_TRY(wf_run_alloc_broadcast(run));
     wf_value *y = &run->outputs[0];
-    wf_tensor_compare(wf_run_cpu(run), self->relations, run->inputs[0]->type.dtype,
-                      wf_run_operand(run, 0), wf_run_operand(run, 1), y->data, &y->type.shape);
+    WF_COMPUTE(run, compare, self->relations, run->inputs[0]->type.dtype, wf_run_operand(run, 0),
+               wf_run_operand(run, 1), y->data, &y->type.shape);
     return NULL;
 }
 
@@ -31,7 +31,8 @@ static wf_error *run_comparison(wf_run *run) {
     {                                                                                              \
         .name = (op_name), .family = "Elementwise", .doc = (op_doc),                               \
         .inputs = WF_INPUTS({"a", takes, WF_ONE}, {"b", takes, WF_ONE}),                           \
-        .flags = WF_OP_STOPS_GRADIENT, .infer = infer_comparison, .run = run_comparison            \
+        .flags = WF_OP_STOPS_GRADIENT, .infer = infer_comparison, .run = run_comparison,           \
+        .gpu = &wf_gpu_plain                                                                       \
     }
 #define ORDERING(op_name, sign)                                                                    \
     COMPARISON(op_name, WF_TAKES_NUMBER,                                                           \
@@ -54,16 +55,20 @@ static const comparison greater_equal = {ORDERING("greater_equal", "≥"), WF_GR
 
 enum { CONDITION, A, B };
 
-// Makes the output `otherwise`, and then input A where the condition's truth is `when`.
-static wf_error *choose(wf_run *run, bool when, wf_operand otherwise) {
+// Makes the output input B, or zeros if there is none, and then input A where the condition's truth
+// is `when`.
+static wf_error *choose(wf_run *run, bool when) {
     wf_operand condition = wf_run_operand(run, CONDITION);
     WF_TRY(wf_run_input_as(run, CONDITION, WF_FLOAT32, &run->scratch->data, &condition.data));
     WF_TRY(wf_run_alloc_broadcast(run));
     wf_value *y = &run->outputs[0];
     size_t size = wf_dtype_size(y->type.dtype);
-    wf_tensor_broadcast(wf_run_cpu(run), size, otherwise, y->data, &y->type.shape);
-    wf_tensor_copy_where(wf_run_cpu(run), condition, when, size, wf_run_operand(run, A), y->data,
-                         &y->type.shape);
+    if (run->node->input_count > B)
+        WF_COMPUTE(run, broadcast, size, wf_run_operand(run, B), y->data, &y->type.shape);
+    else
+        WF_COMPUTE(run, fill, 0, y->data, wf_value_count(y));
+    WF_COMPUTE(run, copy_where, condition, when, size, wf_run_operand(run, A), y->data,
+               &y->type.shape);
     return NULL;
 }
 
@@ -78,7 +83,7 @@ static wf_error *infer_choice(wf_node *node, wf_arena *arena) {
 }
 
 static wf_error *run_where_gradient(wf_run *run) {
-    return choose(run, *(const bool *)run->node->attrs, (wf_operand){&(float){0}, &WF_SCALAR});
+    return choose(run, *(const bool *)run->node->attrs);
 }
 
 static const wf_op where_gradient_op = {
@@ -88,6 +93,7 @@ static const wf_op where_gradient_op = {
     .attrs_size = sizeof(bool),
     .infer = infer_choice,
     .run = run_where_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port where_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -101,7 +107,7 @@ static wf_port where_gradient(wf_builder *builder, const wf_node *node, size_t i
 }
 
 static wf_error *run_where(wf_run *run) {
-    return choose(run, true, wf_run_operand(run, B));
+    return choose(run, true);
 }
 
 static const wf_op where_op = {
@@ -115,6 +121,7 @@ static const wf_op where_op = {
     .infer = infer_choice,
     .gradient = where_gradient,
     .run = run_where,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op *const wf_compare_ops[] = {&equal.op,   &not_equal.op,     &less.op,  &less_equal.op,

@@ -1,9 +1,8 @@
 // cvm: turning the shows and clicks at the start of a click table's rows into features.
-#include <math.h>
-#include <string.h>
-
+#include "backends/cpu/activation.h"
 #include "ops/click_table.h"
 #include "ops/registry.h"
+#include "runtime/compute.h"
 
 enum { COUNTS = WF_CLICK_WEIGHT }; // the columns before the weight
 
@@ -30,30 +29,16 @@ static wf_error *infer_cvm(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
-static void convert_rows(void *context, size_t begin, size_t end) {
-    const wf_run *run = context;
-    const cvm_attrs *attrs = run->node->attrs;
-    int last = wf_run_shape(run, 0)->rank - 1;
-    size_t in = (size_t)wf_run_shape(run, 0)->dims[last];
-    size_t out = (size_t)run->outputs[0].type.shape.dims[last];
-    size_t rest = WF_MAX(in, out) - COUNTS;
-    for (size_t r = begin; r < end; r++) {
-        const float *x = (const float *)run->inputs[0]->data + r * in;
-        float *y = (float *)run->outputs[0].data + r * out;
-        memcpy(y + out - rest, x + in - rest, rest * sizeof *y);
-        if (out == rest)
-            continue;
-        y[WF_SHOWS] = attrs->backward ? 0 : log1pf(x[WF_SHOWS]);
-        y[WF_CLICKS] = attrs->backward ? 0 : log1pf(x[WF_CLICKS]) - y[WF_SHOWS];
-    }
-}
-
 static wf_error *run_cvm(wf_run *run) {
-    enum { ROW_WORK = 32 };
-    wf_shape shape = result_shape(run->node->attrs, *wf_run_shape(run, 0));
+    const cvm_attrs *attrs = run->node->attrs;
+    wf_shape shape = result_shape(attrs, *wf_run_shape(run, 0));
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    wf_parallel_for(run->env->workers, wf_shape_span(&shape, 0, shape.rank - 1), wf_grain(ROW_WORK),
-                    convert_rows, run);
+    int last = shape.rank - 1;
+    size_t in = (size_t)wf_run_shape(run, 0)->dims[last];
+    size_t out = (size_t)shape.dims[last];
+    wf_cvm cvm = {wf_shape_span(&shape, 0, last), in, out, WF_MAX(in, out) - COUNTS,
+                  attrs->backward};
+    WF_COMPUTE(run, cvm, &cvm, run->inputs[0]->data, run->outputs[0].data);
     return NULL;
 }
 
@@ -63,6 +48,7 @@ static const wf_op gradient_op = {
     .attrs_size = sizeof(cvm_attrs),
     .infer = infer_cvm,
     .run = run_cvm,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port cvm_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -89,6 +75,7 @@ static const wf_op cvm_op = {
     .infer = infer_cvm,
     .gradient = cvm_gradient,
     .run = run_cvm,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op *const wf_cvm_ops[] = {&cvm_op, NULL};

@@ -151,9 +151,23 @@ wf_error *wf_run_input_as(const wf_run *run, size_t input, wf_dtype dtype, wf_bu
         return NULL;
     size_t count = wf_value_count(value);
     WF_TRY(wf_buffer_reserve(scratch, count, wf_dtype_size(dtype)));
-    wf_tensor_convert(value->type.dtype, value->data, dtype, scratch->data, count);
+    if (run->queue)
+        WF_ON_GPU(run, convert, value->type.dtype, value->data, dtype, scratch->data, count,
+                  run->fault);
+    else
+        wf_tensor_convert(value->type.dtype, value->data, dtype, scratch->data, count);
     *data = scratch->data;
     return NULL;
+}
+
+wf_error *wf_run_sum_to(const wf_run *run, wf_operand x, float *y, const wf_shape *shape,
+                        wf_buffer *scratch) {
+    int missing = x.shape->rank - shape->rank;
+    wf_axes axes = 0;
+    for (int axis = 0; axis < x.shape->rank; axis++)
+        if (axis < missing || shape->dims[axis - missing] != x.shape->dims[axis])
+            axes |= 1U << axis;
+    return WF_COMPUTE_IN(scratch, run, reduce, WF_ADD, x, axes, y);
 }
 
 wf_error *wf_match_label_shape(const char *name, wf_shape *shape, const wf_shape *label) {

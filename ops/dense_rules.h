@@ -5,9 +5,8 @@
 #ifndef WF_OPS_DENSE_RULES_H
 #define WF_OPS_DENSE_RULES_H
 
-#include "backends/cpu/tensor.h"
 #include "graph/builder.h"
-#include "runtime/run.h"
+#include "runtime/compute.h"
 
 // ---- Shapes
 
@@ -59,10 +58,6 @@ wf_port wf_gradient_unchanged(wf_builder *builder, const wf_node *node, size_t i
 
 // ---- Runs
 
-static inline wf_cpu wf_run_cpu(const wf_run *run) {
-    return (wf_cpu){run->env->cpu, run->env->workers};
-}
-
 static inline wf_operand wf_run_operand(const wf_run *run, size_t input) {
     return (wf_operand){run->inputs[input]->data, wf_run_shape(run, input)};
 }
@@ -73,6 +68,10 @@ size_t wf_cost_nothing(const wf_run *run);
 // An input's elements as `dtype`, which can hold them all: in place, or converted in `scratch`.
 wf_error *wf_run_input_as(const wf_run *run, size_t input, wf_dtype dtype, wf_buffer *scratch,
                           const void **data);
+
+// The reverse of broadcasting: sums x over the axes along which `shape` broadcasts to x's.
+wf_error *wf_run_sum_to(const wf_run *run, wf_operand x, float *y, const wf_shape *shape,
+                        wf_buffer *scratch);
 
 // ---- Labels
 

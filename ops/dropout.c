@@ -56,8 +56,8 @@ static wf_error *run_dropout(wf_run *run) {
     }
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
     uint64_t layer_key = wf_random(wf_node_random_key(run->node, run->env->seed), attrs->layer);
-    wf_tensor_dropout(wf_run_cpu(run), wf_random(layer_key, (uint64_t)run->env->step), attrs->rate,
-                      run->inputs[0]->data, run->outputs[0].data, wf_value_count(run->inputs[0]));
+    WF_COMPUTE(run, dropout, wf_random(layer_key, (uint64_t)run->env->step), attrs->rate,
+               run->inputs[0]->data, run->outputs[0].data, wf_value_count(run->inputs[0]));
     return NULL;
 }
 
@@ -80,6 +80,7 @@ static const wf_op dropout_op = {
     .gradient = dropout_gradient,
     .cost = dropout_cost,
     .run = run_dropout,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op *const wf_dropout_ops[] = {&dropout_op, NULL};

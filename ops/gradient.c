@@ -4,6 +4,7 @@
 #include "ops/registry.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
+#include "runtime/compute.h"
 
 // ---- A tensor of one value, with another's shape
 
@@ -15,8 +16,8 @@ static wf_error *infer_fill(wf_node *node, wf_arena *arena) {
 
 static wf_error *run_fill(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    wf_fill_floats(run->outputs[0].data, wf_value_count(&run->outputs[0]),
-                   *(const float *)run->node->attrs);
+    WF_COMPUTE(run, fill, *(const float *)run->node->attrs, run->outputs[0].data,
+               wf_value_count(&run->outputs[0]));
     return NULL;
 }
 
@@ -28,6 +29,8 @@ static const wf_op fill_op = {
     .infer = infer_fill,
     .work = wf_work_fill,
     .run = run_fill,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(0),
 };
 
 static wf_port fill_like(wf_builder *builder, wf_port like, float value) {
@@ -69,6 +72,8 @@ static const wf_op view_op = {
     .gradient = view_gradient,
     .work = wf_work_nothing,
     .run = run_view,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(1),
 };
 
 static wf_port add_terms(wf_builder *builder, wf_port *terms, size_t count) {

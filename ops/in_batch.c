@@ -21,9 +21,13 @@ static wf_error *check_ids_shape(const wf_shape *ids, int64_t rows) {
                    wf_shape_text(&WF_SHAPE(rows, 1)).text);
 }
 
-static wf_error *check_bags_of_one(const wf_value *ids) {
+static wf_error *check_bags_of_one(const wf_run *run, const wf_value *ids) {
     size_t rows = wf_value_count(ids);
-    for (size_t row = 0; ids->type.kind == WF_SPARSE && row < rows; row++) {
+    if (run->queue) {
+        WF_ON_GPU(run, check_bags_of_one, ids->offsets, rows, run->fault);
+        return NULL;
+    }
+    for (size_t row = 0; row < rows; row++) {
         int32_t count = ids->offsets[row + 1] - ids->offsets[row];
         if (count != 1)
             return wf_error_set_row(wf_fail(WF_BAD_DATA,
@@ -56,9 +60,7 @@ static wf_error *run_labels(wf_run *run) {
     const wf_shape *scores = wf_run_shape(run, 0);
     WF_TRY(check_square(scores));
     WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(scores->dims[0])));
-    int64_t *labels = run->outputs[0].data;
-    for (int64_t row = 0; row < scores->dims[0]; row++)
-        labels[row] = row;
+    WF_COMPUTE(run, count_up, run->outputs[0].data, (size_t)scores->dims[0]);
     return NULL;
 }
 
@@ -70,6 +72,8 @@ static const wf_op labels_op = {
     .cost = wf_cost_nothing,
     .work = wf_work_fill,
     .run = run_labels,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(0),
 };
 
 // ---- Masking duplicates
@@ -79,11 +83,13 @@ static wf_error *run_mask_duplicates(wf_run *run) {
     const wf_value *ids = run->inputs[1];
     WF_TRY(check_square(scores));
     WF_TRY(check_ids_shape(&ids->type.shape, scores->dims[0]));
-    WF_TRY(check_bags_of_one(ids));
+    if (ids->type.kind == WF_SPARSE)
+        WF_TRY(check_bags_of_one(run, ids));
     WF_TRY(wf_run_alloc(run, 0, scores));
-    wf_mask_duplicates(wf_run_cpu(run), run->inputs[0]->data, ids->data,
-                       wf_dtype_size(ids->type.dtype), (size_t)scores->dims[0],
-                       run->outputs[0].data);
+    if (wf_value_entries(ids) < wf_value_count(ids))
+        return NULL; // A GPU is about to raise its fault.
+    WF_COMPUTE(run, mask_duplicates, run->inputs[0]->data, ids->data,
+               wf_dtype_size(ids->type.dtype), (size_t)scores->dims[0], run->outputs[0].data);
     return NULL;
 }
 
@@ -101,6 +107,7 @@ static const wf_op mask_duplicates_op = {
     .infer = wf_infer_same_type,
     .gradient = mask_duplicates_gradient,
     .run = run_mask_duplicates,
+    .gpu = &wf_gpu_may_fault,
 };
 
 // ---- in_batch_softmax

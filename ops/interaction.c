@@ -1,32 +1,14 @@
 // fm and dot_interaction: the dot products of every pair of a sample's fields.
 #include "ops/interaction.h"
 
+#include "backends/cpu/interaction.h"
 #include "ops/dense_rules.h"
 #include "ops/registry.h"
 
-typedef struct {
-    const wf_cpu_kernels *kernels;
-    size_t batch, fields, dim;
-    const float *x, *dy, *addend;
-    float *out;
-} interaction;
-
-static interaction read_interaction(const wf_run *run) {
+static wf_interaction read_interaction(const wf_run *run) {
     const int64_t *dims = wf_run_shape(run, 0)->dims;
-    return (interaction){
-        .kernels = run->env->cpu,
-        .batch = (size_t)dims[0],
-        .fields = (size_t)dims[1],
-        .dim = (size_t)dims[2],
-        .x = run->inputs[0]->data,
-        .dy = run->node->input_count > 1 ? run->inputs[1]->data : NULL,
-        .out = run->outputs[0].data,
-    };
-}
-
-// Where a sample starts in x, and in its gradient.
-static size_t sample_start(const interaction *job, size_t sample) {
-    return sample * job->fields * job->dim;
+    return (wf_interaction){(size_t)dims[0], (size_t)dims[1], (size_t)dims[2],
+                            run->inputs[0]->data};
 }
 
 static wf_error *check_fields(const wf_shape *x) {
@@ -38,10 +20,6 @@ static wf_error *check_fields(const wf_shape *x) {
 
 // ---- fm
 
-static void run_fm_tiles(const wf_run *run, interaction *job, wf_tile_fn *tile) {
-    wf_parallel_for(run->env->workers, job->batch, wf_grain(job->fields * job->dim), tile, job);
-}
-
 static wf_error *infer_fm(wf_node *node, wf_arena *arena) {
     (void)arena;
     const wf_shape *x = wf_input_shape(node, 0);
@@ -50,25 +28,11 @@ static wf_error *infer_fm(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
-static void fm_tile(void *context, size_t begin, size_t end) {
-    const interaction *job = context;
-    job->kernels->fm(job->x + sample_start(job, begin), end - begin, job->fields, job->dim,
-                     job->out + begin);
-}
-
 static wf_error *run_fm(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(wf_run_shape(run, 0)->dims[0], 1)));
-    interaction job = read_interaction(run);
-    run_fm_tiles(run, &job, fm_tile);
+    wf_interaction in = read_interaction(run);
+    WF_COMPUTE(run, fm, &in, run->outputs[0].data);
     return NULL;
-}
-
-static void fm_gradient_tile(void *context, size_t begin, size_t end) {
-    const interaction *job = context;
-    size_t start = sample_start(job, begin);
-    job->kernels->fm_gradient(job->x + start, job->dy + begin,
-                              job->addend ? job->addend + start : NULL, end - begin, job->fields,
-                              job->dim, job->out + start);
 }
 
 static wf_error *run_fm_gradient(wf_run *run) {
@@ -78,9 +42,9 @@ static wf_error *run_fm_gradient(wf_run *run) {
                        wf_shape_text(wf_run_shape(run, 0)).text,
                        wf_shape_text(wf_run_shape(run, 2)).text);
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    interaction job = read_interaction(run);
-    job.addend = has_addend ? run->inputs[2]->data : NULL;
-    run_fm_tiles(run, &job, fm_gradient_tile);
+    wf_interaction in = read_interaction(run);
+    const float *addend = has_addend ? run->inputs[2]->data : NULL;
+    WF_COMPUTE(run, fm_gradient, &in, run->inputs[1]->data, addend, run->outputs[0].data);
     return NULL;
 }
 
@@ -99,6 +63,7 @@ static const wf_op fm_gradient_op = {
     .infer = wf_infer_same_type,
     .work = fm_work,
     .run = run_fm_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 bool wf_fm_fuse_addend(wf_builder *builder, wf_node *node, wf_port gradient, wf_port addend) {
@@ -126,13 +91,10 @@ static const wf_op fm_op = {
     .gradient = fm_gradient,
     .work = fm_work,
     .run = run_fm,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- dot_interaction
-
-static size_t pair_count(size_t fields) {
-    return fields * (fields - 1) / 2;
-}
 
 static wf_error *pairs_shape(const wf_shape *x, wf_shape *shape) {
     enum { MOST_FIELDS = 1 << 20 };
@@ -141,7 +103,7 @@ static wf_error *pairs_shape(const wf_shape *x, wf_shape *shape) {
         return wf_fail(WF_BAD_DATA, "x is %s, which is past the limit of 2^20 fields",
                        wf_shape_text(x).text);
     *shape = WF_SHAPE(x->dims[0],
-                      fields == WF_RUNTIME_DIM ? fields : (int64_t)pair_count((size_t)fields));
+                      fields == WF_RUNTIME_DIM ? fields : (int64_t)wf_pair_count((size_t)fields));
     return NULL;
 }
 
@@ -151,44 +113,26 @@ static wf_error *infer_dot(wf_node *node, wf_arena *arena) {
     return pairs_shape(wf_input_shape(node, 0), &node->outputs[0].type.shape);
 }
 
-static void run_dot_tiles(const wf_run *run, wf_tile_fn *tile) {
-    interaction job = read_interaction(run);
-    wf_parallel_for(run->env->workers, job.batch, wf_grain(pair_count(job.fields) * job.dim / 4),
-                    tile, &job);
-}
-
-static void dot_tile(void *context, size_t begin, size_t end) {
-    const interaction *job = context;
-    job->kernels->dot_interaction(job->x + sample_start(job, begin), end - begin, job->fields,
-                                  job->dim, job->out + begin * pair_count(job->fields));
-}
-
 static wf_error *run_dot(wf_run *run) {
     wf_shape shape;
     WF_TRY(pairs_shape(wf_run_shape(run, 0), &shape));
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    run_dot_tiles(run, dot_tile);
+    wf_interaction in = read_interaction(run);
+    WF_COMPUTE(run, dot_interaction, &in, run->outputs[0].data);
     return NULL;
-}
-
-static void dot_gradient_tile(void *context, size_t begin, size_t end) {
-    const interaction *job = context;
-    size_t start = sample_start(job, begin);
-    job->kernels->dot_interaction_gradient(job->x + start,
-                                           job->dy + begin * pair_count(job->fields), end - begin,
-                                           job->fields, job->dim, job->out + start);
 }
 
 static wf_error *run_dot_gradient(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    run_dot_tiles(run, dot_gradient_tile);
+    wf_interaction in = read_interaction(run);
+    WF_COMPUTE(run, dot_interaction_gradient, &in, run->inputs[1]->data, run->outputs[0].data);
     return NULL;
 }
 
 static wf_work dot_work(const wf_node_sizes *sizes) {
     const int64_t *dims = sizes->inputs[0]->shape.dims;
     wf_work work = wf_work_move(sizes);
-    work.flops = 2 * (double)dims[0] * (double)pair_count((size_t)dims[1]) * (double)dims[2];
+    work.flops = 2 * (double)dims[0] * (double)wf_pair_count((size_t)dims[1]) * (double)dims[2];
     return work;
 }
 
@@ -205,6 +149,7 @@ static const wf_op dot_gradient_op = {
     .infer = wf_infer_same_type,
     .work = dot_gradient_work,
     .run = run_dot_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port dot_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -222,6 +167,7 @@ static const wf_op dot_op = {
     .gradient = dot_gradient,
     .work = dot_work,
     .run = run_dot,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op *const wf_interaction_ops[] = {&fm_op, &dot_op, NULL};

@@ -107,15 +107,13 @@ static wf_error *infer_loss(wf_node *node, wf_arena *arena) {
 typedef struct {
     loss_shapes shapes;
     wf_loss loss;
-    bool is_weighted;
-    const void *weights;
 } loss_batch;
 
 static wf_error *read_classes(wf_run *run, wf_loss *loss) {
     const void *data = NULL;
     WF_TRY(wf_run_input_as(run, LABEL, WF_INT64, &run->scratch->positions, &data));
     loss->classes = data;
-    for (size_t i = 0; i < loss->rows; i++) {
+    for (size_t i = 0; !run->queue && i < loss->rows; i++) {
         if ((uint64_t)loss->classes[i] < loss->width)
             continue;
         wf_error *error = wf_fail(
@@ -133,100 +131,81 @@ static wf_error *read_labels(wf_run *run, wf_loss *loss) {
     WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &data));
     loss->labels = data;
     bool is_binary = loss->kind == WF_SIGMOID_CROSS_ENTROPY || loss->kind == WF_LOG_LOSS;
-    return is_binary ? wf_check_binary_labels(loss->labels, wf_run_shape(run, LABEL)) : NULL;
+    return is_binary && !run->queue ? wf_check_binary_labels(loss->labels, wf_run_shape(run, LABEL))
+                                    : NULL;
+}
+
+// Gives each row its own.
+static wf_error *read_weights(wf_run *run, loss_batch *batch) {
+    wf_operand given = {.shape = &batch->shapes.weight};
+    WF_TRY(wf_run_input_as(run, WEIGHT, WF_FLOAT32, &run->scratch->weights, &given.data));
+    batch->loss.weights = given.data;
+    if (wf_shape_count(given.shape) == batch->loss.rows)
+        return NULL;
+    wf_buffer *spread = &run->scratch->offsets;
+    WF_TRY(wf_buffer_reserve(spread, batch->loss.rows, sizeof(float)));
+    WF_COMPUTE(run, broadcast, sizeof(float), given, spread->data, &batch->shapes.each);
+    batch->loss.weights = spread->data;
+    return NULL;
 }
 
 // Checks the first `input_count` inputs and reads them. A gradient may run without its
-// loss, and so does this too.
+// loss, and so does this too. On a GPU, the loss's kernels check the labels.
 static wf_error *read_batch(wf_run *run, size_t input_count, loss_batch *batch) {
     const loss_attrs *attrs = run->node->attrs;
-    batch->is_weighted = input_count > WEIGHT;
+    bool is_weighted = input_count > WEIGHT;
     WF_TRY(fit_loss(attrs, wf_run_shape(run, PREDICTION), wf_run_shape(run, LABEL),
-                    batch->is_weighted ? wf_run_shape(run, WEIGHT) : NULL, &batch->shapes));
+                    is_weighted ? wf_run_shape(run, WEIGHT) : NULL, &batch->shapes));
     const wf_shape *shape = &batch->shapes.prediction;
-    if (batch->is_weighted)
-        WF_TRY(wf_run_input_as(run, WEIGHT, WF_FLOAT32, &run->scratch->weights, &batch->weights));
+    size_t rows = wf_shape_count(&batch->shapes.each);
     batch->loss = (wf_loss){
         .kind = attrs->kind,
         .epsilon = attrs->epsilon,
-        .rows = wf_shape_count(&batch->shapes.each),
+        .rows = rows,
         .width = has_classes(attrs) ? (size_t)shape->dims[shape->rank - 1] : 1,
         .predictions = run->inputs[PREDICTION]->data,
+        .is_reduced = attrs->reduction != WF_REDUCTION_NONE,
+        .divisor = attrs->reduction == WF_REDUCTION_MEAN ? (double)WF_MAX(rows, 1) : 1,
+        .fault = run->fault,
     };
+    if (is_weighted)
+        WF_TRY(read_weights(run, batch));
     return is_sparse(attrs) ? read_classes(run, &batch->loss) : read_labels(run, &batch->loss);
 }
 
-static void scale(const wf_run *run, float *x, const wf_shape *shape, wf_operand factor) {
-    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, (wf_operand){x, shape}, factor, x, shape);
-}
-
-static void weigh(const wf_run *run, const loss_batch *batch, float *x, const wf_shape *shape) {
-    if (batch->is_weighted)
-        scale(run, x, shape, (wf_operand){batch->weights, &batch->shapes.weight});
-}
-
-static double divisor(const loss_attrs *attrs, const loss_batch *batch) {
-    return attrs->reduction == WF_REDUCTION_MEAN ? (double)WF_MAX(batch->loss.rows, 1) : 1;
-}
-
 static wf_error *run_loss(wf_run *run) {
-    const loss_attrs *attrs = run->node->attrs;
     loss_batch batch;
     WF_TRY(read_batch(run, run->node->input_count, &batch));
     WF_TRY(wf_run_alloc(run, 0, &batch.shapes.output));
     float *output = run->outputs[0].data;
-    float *losses = output;
-    if (attrs->reduction != WF_REDUCTION_NONE) {
-        WF_TRY(wf_buffer_reserve(&run->scratch->data, batch.loss.rows, sizeof(float)));
-        losses = run->scratch->data.data;
-    }
-    wf_loss_compute(wf_run_cpu(run), &batch.loss, WF_LOSS_VALUE, losses);
-    weigh(run, &batch, losses, &batch.shapes.each);
-    if (attrs->reduction != WF_REDUCTION_NONE) {
-        double sum = 0;
-        for (size_t i = 0; i < batch.loss.rows; i++)
-            sum += losses[i];
-        *output = (float)(sum / divisor(attrs, &batch));
-    }
+    if (batch.loss.is_reduced)
+        return WF_COMPUTE_IN(&run->scratch->data, run, reduced_loss, &batch.loss, output);
+    WF_COMPUTE(run, loss, &batch.loss, WF_LOSS_VALUE, output);
     return NULL;
 }
 
 // ---- Gradients. Their inputs are the loss's, then the upstream gradient.
 
-static void apply_upstream(const wf_run *run, const loss_batch *batch, float *x,
-                           const wf_shape *shape) {
-    const loss_attrs *attrs = run->node->attrs;
-    const float *upstream = run->inputs[run->node->input_count - 1]->data;
-    if (attrs->reduction == WF_REDUCTION_NONE) {
-        scale(run, x, shape, (wf_operand){upstream, &batch->shapes.each});
-        return;
-    }
-    float factor = (float)(*upstream / divisor(attrs, batch));
-    scale(run, x, shape, (wf_operand){&factor, &WF_SCALAR});
-}
-
-static wf_error *compute_weight_gradient(wf_run *run, const loss_batch *batch, float *gradient) {
+static wf_error *compute_weight_gradient(wf_run *run, loss_batch *batch, float *gradient) {
     WF_TRY(wf_buffer_reserve(&run->scratch->data, batch->loss.rows, sizeof(float)));
     float *losses = run->scratch->data.data;
-    wf_loss_compute(wf_run_cpu(run), &batch->loss, WF_LOSS_VALUE, losses);
-    apply_upstream(run, batch, losses, &batch->shapes.each);
-    return wf_tensor_sum_to(wf_run_cpu(run), (wf_operand){losses, &batch->shapes.each}, gradient,
-                            &batch->shapes.weight, &run->scratch->extra);
+    batch->loss.weights = NULL;
+    WF_COMPUTE(run, loss, &batch->loss, WF_LOSS_VALUE, losses);
+    return wf_run_sum_to(run, (wf_operand){losses, &batch->shapes.each}, gradient,
+                         &batch->shapes.weight, &run->scratch->extra);
 }
 
 static wf_error *run_loss_gradient(wf_run *run) {
     const loss_attrs *attrs = run->node->attrs;
     loss_batch batch;
     WF_TRY(read_batch(run, run->node->input_count - 1, &batch));
-    const wf_shape *shape = wf_run_shape(run, attrs->by);
-    WF_TRY(wf_run_alloc(run, 0, shape));
+    batch.loss.upstream = run->inputs[run->node->input_count - 1]->data;
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, attrs->by)));
     float *gradient = run->outputs[0].data;
     if (attrs->by == WEIGHT)
         return compute_weight_gradient(run, &batch, gradient);
-    wf_loss_compute(wf_run_cpu(run), &batch.loss,
-                    attrs->by == LABEL ? WF_LOSS_BY_LABEL : WF_LOSS_BY_PREDICTION, gradient);
-    weigh(run, &batch, gradient, shape);
-    apply_upstream(run, &batch, gradient, shape);
+    WF_COMPUTE(run, loss, &batch.loss,
+               attrs->by == LABEL ? WF_LOSS_BY_LABEL : WF_LOSS_BY_PREDICTION, gradient);
     return NULL;
 }
 
@@ -243,6 +222,7 @@ static const wf_op loss_gradient_op = {
     .attrs_size = sizeof(loss_attrs),
     .infer = infer_loss_gradient,
     .run = run_loss_gradient,
+    .gpu = &wf_gpu_may_fault,
 };
 
 static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -265,7 +245,7 @@ static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t in
             WF_INPUTS({(prediction), WF_TAKES_FLOAT, WF_ONE}, {"label", (label_takes), WF_ONE},    \
                       {"weight", WF_TAKES_NUMBER, WF_OPTIONAL}),                                   \
         .attrs = (fields), .attrs_size = sizeof(loss_attrs), .infer = infer_loss,                  \
-        .gradient = loss_gradient, .run = run_loss                                                 \
+        .gradient = loss_gradient, .run = run_loss, .gpu = &wf_gpu_may_fault                       \
     }
 
 static const wf_op loss_ops[] = {

@@ -133,8 +133,8 @@ static wf_error *run_gemm(wf_run *run) {
     };
     if (attrs->first_column > 0)
         gemm.b += (size_t)attrs->first_column * gemm.k;
-    return wf_tensor_matmul(wf_run_cpu(run), &gemm, &shapes.a.batch, &shapes.b.batch, &shapes.batch,
-                            &run->scratch->data);
+    return WF_COMPUTE_IN(&run->scratch->data, run, matmul, &gemm, &shapes.a.batch, &shapes.b.batch,
+                         &shapes.batch);
 }
 
 static const wf_op gemm_op;
@@ -186,6 +186,11 @@ static wf_error *run_pack(wf_run *run) {
     return NULL;
 }
 
+// A GPU reads b as it is.
+static wf_error *pack_nothing(wf_run *run) {
+    return wf_run_alloc(run, 0, &WF_SHAPE(0));
+}
+
 // Its attribute is whether b is transposed.
 static const wf_op pack_op = {
     .name = "pack_matrix",
@@ -195,6 +200,7 @@ static const wf_op pack_op = {
     .work = wf_work_move,
     .guess = wf_guess_entries,
     .run = run_pack,
+    .gpu = &(const wf_gpu_def){.runs_ahead = true, .goes_with_readers = true, .run = pack_nothing},
 };
 
 static void pack_constant_b(wf_builder *builder, wf_node *node) {
@@ -231,6 +237,7 @@ static const wf_op gemm_op = {
     .work = gemm_work,
     .guess = guess_product,
     .run = run_gemm,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- Fusions

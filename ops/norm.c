@@ -29,9 +29,8 @@ static wf_error *run_lines_gradient(wf_run *run) {
     enum { UPSTREAM, SAVED_RESULT, SAVED_SCALE };
     wf_norm_lines lines = lines_of(run);
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, UPSTREAM)));
-    wf_lines_normalize_gradient(wf_run_cpu(run), &lines, run->inputs[SAVED_RESULT]->data,
-                                run->inputs[SAVED_SCALE]->data, run->inputs[UPSTREAM]->data,
-                                run->outputs[0].data);
+    WF_COMPUTE(run, normalize_lines_gradient, &lines, run->inputs[SAVED_RESULT]->data,
+               run->inputs[SAVED_SCALE]->data, run->inputs[UPSTREAM]->data, run->outputs[0].data);
     return NULL;
 }
 
@@ -42,6 +41,7 @@ static const wf_op lines_gradient_op = {
     .attrs_size = sizeof(line_attrs),
     .infer = wf_infer_same_type,
     .run = run_lines_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port lines_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -70,8 +70,8 @@ static wf_error *run_lines(wf_run *run) {
     wf_shape scales = one_for_each_line(run->node, wf_run_shape(run, 0));
     WF_TRY(wf_run_alloc(run, RESULT, wf_run_shape(run, 0)));
     WF_TRY(wf_run_alloc(run, LINE_SCALE, &scales));
-    wf_lines_normalize(wf_run_cpu(run), &lines, run->inputs[0]->data, run->outputs[RESULT].data,
-                       run->outputs[LINE_SCALE].data);
+    WF_COMPUTE(run, normalize_lines, &lines, run->inputs[0]->data, run->outputs[RESULT].data,
+               run->outputs[LINE_SCALE].data);
     return NULL;
 }
 
@@ -83,6 +83,7 @@ static const wf_op lines_op = {
     .infer = infer_lines,
     .gradient = lines_gradient,
     .run = run_lines,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- The scale and offset that follow a norm

@@ -1,6 +1,7 @@
 // normalize.
 #include <math.h>
 
+#include "backends/cpu/norm.h"
 #include "ops/dense_rules.h"
 #include "ops/entries.h"
 #include "ops/registry.h"
@@ -13,15 +14,11 @@ typedef struct {
 } normalize_attrs;
 
 typedef struct {
-    float mean, deviation;
-} moments;
-
-typedef struct {
     double mean, squares; // the latter about the mean
 } running_moments;
 
 typedef struct {
-    wf_statistics statistics; // moments
+    wf_statistics statistics; // wf_moments
     running_moments *running;
     uint64_t rows;
 } normalizer;
@@ -72,9 +69,9 @@ static wf_error *infer_normalize(wf_node *node, wf_arena *arena) {
 }
 
 // A constant column is only shifted, so that another value there later stays of ordinary size.
-static moments make_moments(double mean, double variance) {
+static wf_moments make_moments(double mean, double variance) {
     float deviation = (float)sqrt(variance);
-    return (moments){(float)mean, isnormal(deviation) ? deviation : 1};
+    return (wf_moments){(float)mean, isnormal(deviation) ? deviation : 1};
 }
 
 static wf_error *create_normalizer(void *state, const wf_node *node, const wf_environment *env,
@@ -88,7 +85,7 @@ static wf_error *create_normalizer(void *state, const wf_node *node, const wf_en
         return wf_statistics_create(&n->statistics, node, saved_part, &shape, saved);
     }
     WF_TRY(wf_statistics_create(&n->statistics, node, saved_part, &shape, NULL));
-    moments *table = (moments *)n->statistics.table;
+    wf_moments *table = (wf_moments *)n->statistics.table;
     for (size_t c = 0; c < attrs->columns; c++)
         table[c] = make_moments(given_at(&attrs->mean, c), given_at(&attrs->variance, c));
     n->statistics.ready = true;
@@ -135,7 +132,7 @@ static wf_error *add_to_fit(void *state, const wf_node *node, const wf_value *ba
 static wf_error *finish_fit(void *state, const wf_node *node) {
     normalizer *n = state;
     const normalize_attrs *attrs = node->attrs;
-    moments *table = (moments *)n->statistics.table;
+    wf_moments *table = (wf_moments *)n->statistics.table;
     WF_TRY(wf_statistics_check_rows(n->rows));
     for (size_t c = 0; c < attrs->columns; c++)
         table[c] = make_moments(n->running[c].mean, n->running[c].squares / (double)n->rows);
@@ -149,12 +146,9 @@ static wf_error *rescale(wf_run *run, bool shift) {
     WF_TRY(wf_statistics_check_ready(statistics));
     WF_TRY(check_columns(columns, wf_run_shape(run, 0)));
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    const moments *table = (const moments *)statistics->table;
-    const float *x = run->inputs[0]->data;
-    float *y = run->outputs[0].data;
-    for (size_t row = 0, count = wf_value_count(run->inputs[0]); row < count; row += columns)
-        for (size_t c = 0; c < columns; c++)
-            y[row + c] = (x[row + c] - (shift ? table[c].mean : 0)) / table[c].deviation;
+    wf_extent extent = {wf_value_count(run->inputs[0]) / WF_MAX(columns, 1), columns};
+    WF_COMPUTE(run, rescale, extent, (const wf_moments *)statistics->table, shift,
+               run->inputs[0]->data, run->outputs[0].data);
     return NULL;
 }
 
@@ -171,6 +165,7 @@ static const wf_op backward_op = {
     .inputs = WF_INPUTS({"upstream", WF_TAKES_FLOAT, WF_ONE}),
     .infer = wf_infer_same_type,
     .run = run_backward,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port normalize_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -199,6 +194,7 @@ static const wf_op normalize_op = {
     .infer = infer_normalize,
     .gradient = normalize_gradient,
     .run = run_normalize,
+    .gpu = &wf_gpu_plain,
     .state =
         &(const wf_state_def){
             .size = sizeof(normalizer),

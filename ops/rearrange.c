@@ -79,8 +79,8 @@ static wf_error *run_transpose(wf_run *run) {
     const transpose_attrs *attrs = run->node->attrs;
     wf_shape shape = transposed(wf_run_shape(run, 0), &attrs->perm);
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    wf_tensor_transpose(wf_run_cpu(run), element_size(run), wf_run_operand(run, 0),
-                        attrs->perm.dims, run->outputs[0].data);
+    WF_COMPUTE(run, transpose, element_size(run), wf_run_operand(run, 0), attrs->perm.dims,
+               run->outputs[0].data);
     return wf_run_own_strings(run);
 }
 
@@ -105,6 +105,7 @@ static const wf_op transpose_op = {
     .gradient = transpose_gradient,
     .work = wf_work_move,
     .run = run_transpose,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_transpose(wf_builder *builder, wf_port x, const wf_shape *perm) {
@@ -137,6 +138,10 @@ static wf_error *read_indices(wf_run *run, int64_t rows, const int64_t **indices
     WF_TRY(wf_run_input_as(run, 1, WF_INT64, &run->scratch->data, &data));
     *indices = data;
     size_t count = wf_value_count(run->inputs[1]);
+    if (run->queue) {
+        WF_ON_GPU(run, check_indices, *indices, count, (size_t)rows, run->fault);
+        return NULL;
+    }
     for (size_t i = 0; i < count; i++)
         if ((*indices)[i] < 0 || (*indices)[i] >= rows)
             return wf_fail(WF_BAD_DATA,
@@ -151,8 +156,8 @@ static wf_error *run_take(wf_run *run) {
     WF_TRY(read_indices(run, x.shape->dims[0], &indices));
     wf_shape shape = taken_shape(x.shape, wf_run_shape(run, 1));
     WF_TRY(wf_run_alloc(run, 0, &shape));
-    wf_tensor_take(wf_run_cpu(run), x.data, wf_run_step_bytes(run, x.shape, 0), indices,
-                   wf_value_count(run->inputs[1]), run->outputs[0].data);
+    WF_COMPUTE(run, take, element_size(run), x, indices, wf_value_count(run->inputs[1]),
+               run->outputs[0].data);
     return wf_run_own_strings(run);
 }
 
@@ -168,9 +173,8 @@ static wf_error *run_take_gradient(wf_run *run) {
     const int64_t *indices = NULL;
     WF_TRY(read_indices(run, x->dims[0], &indices));
     WF_TRY(wf_run_alloc(run, 0, x));
-    wf_tensor_take_gradient(wf_run_cpu(run), run->inputs[0]->data, wf_shape_span(x, 1, x->rank),
-                            indices, wf_value_count(run->inputs[1]), run->outputs[0].data,
-                            (size_t)x->dims[0]);
+    WF_COMPUTE(run, take_gradient, run->inputs[0]->data, wf_shape_span(x, 1, x->rank), indices,
+               wf_value_count(run->inputs[1]), run->outputs[0].data, (size_t)x->dims[0]);
     return NULL;
 }
 
@@ -181,6 +185,8 @@ static const wf_op take_gradient_op = {
     .attrs_size = sizeof(wf_shape),
     .infer = infer_take_gradient,
     .run = run_take_gradient,
+    .gpu = &wf_gpu_may_fault,
+    .shape_inputs = WF_BIT(2),
 };
 
 static wf_port take_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -201,6 +207,7 @@ static const wf_op take_op = {
     .gradient = take_gradient,
     .work = wf_work_copy,
     .run = run_take,
+    .gpu = &wf_gpu_may_fault,
 };
 
 const wf_op *const wf_rearrange_ops[] = {&wf_concat_op, &wf_slice_op, &transpose_op, &take_op,

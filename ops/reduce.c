@@ -35,11 +35,11 @@ static wf_shape reduced_shape(const wf_shape *x, wf_axes axes, bool keep_dims) {
 }
 
 // Divides sums over `axes` of `full` by how many terms each has. A sum of none stays 0.
-static void average(wf_cpu cpu, wf_operand sums, const wf_shape *full, wf_axes axes, float *means) {
+static void average(const wf_run *run, wf_operand sums, const wf_shape *full, wf_axes axes,
+                    float *means) {
     wf_shape terms = reduced_shape(full, ~axes, false);
     float divisor = (float)WF_MAX(wf_shape_count(&terms), 1);
-    wf_tensor_binary(cpu, WF_DIV, WF_FLOAT32, sums, (wf_operand){&divisor, &WF_SCALAR}, means,
-                     sums.shape);
+    WF_COMPUTE(run, with_number, WF_DIV, sums.data, divisor, means, wf_shape_count(sums.shape));
 }
 
 // ---- spread: repeats a reduction's result along the reduced axes
@@ -79,10 +79,10 @@ static wf_error *run_spread(wf_run *run) {
     if (attrs->averages) {
         wf_buffer *shares = &run->scratch->data;
         WF_TRY(wf_buffer_reserve(shares, wf_shape_count(&kept), sizeof(float)));
-        average(wf_run_cpu(run), x, &full, attrs->axes, shares->data);
+        average(run, x, &full, attrs->axes, shares->data);
         x.data = shares->data;
     }
-    wf_tensor_broadcast(wf_run_cpu(run), sizeof(float), x, run->outputs[0].data, &full);
+    WF_COMPUTE(run, broadcast, sizeof(float), x, run->outputs[0].data, &full);
     return NULL;
 }
 
@@ -92,6 +92,8 @@ static const wf_op spread_op = {
     .attrs_size = sizeof(spread_attrs),
     .infer = infer_spread,
     .run = run_spread,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(1),
 };
 
 // Spreads `reduced`, which has the shape of the node's output, to that of its input.
@@ -129,17 +131,17 @@ static wf_error *run_reduce(wf_run *run) {
     wf_shape shape = reduced_shape(x.shape, attrs->axes, attrs->keep_dims);
     WF_TRY(wf_run_alloc(run, 0, &shape));
     float *y = run->outputs[0].data;
-    WF_TRY(wf_tensor_reduce(wf_run_cpu(run), run->node->op == &max_op ? WF_MAXIMUM : WF_ADD, x,
-                            attrs->axes, y, &run->scratch->data));
+    WF_TRY(WF_COMPUTE_IN(&run->scratch->data, run, reduce,
+                         run->node->op == &max_op ? WF_MAXIMUM : WF_ADD, x, attrs->axes, y));
     if (run->node->op == &mean_op)
-        average(wf_run_cpu(run), (wf_operand){y, &shape}, x.shape, attrs->axes, y);
+        average(run, (wf_operand){y, &shape}, x.shape, attrs->axes, y);
     return NULL;
 }
 
 static wf_error *run_equal(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    wf_tensor_equal(wf_run_cpu(run), run->inputs[0]->data, run->inputs[1]->data,
-                    run->outputs[0].data, wf_value_count(run->inputs[0]));
+    WF_COMPUTE(run, equal, run->inputs[0]->data, run->inputs[1]->data, run->outputs[0].data,
+               wf_value_count(run->inputs[0]));
     return NULL;
 }
 
@@ -149,6 +151,7 @@ static const wf_op equal_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = wf_infer_same_type,
     .run = run_equal,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port max_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -166,7 +169,7 @@ static wf_port max_gradient(wf_builder *builder, const wf_node *node, size_t inp
         .name = (op_name), .family = "Reductions", .doc = (op_doc),                                \
         .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}), .attrs = reduce_fields,                \
         .attrs_size = sizeof(reduce_attrs), .infer = infer_reduce, .gradient = (op_gradient),      \
-        .run = run_reduce                                                                          \
+        .run = run_reduce, .gpu = &wf_gpu_plain                                                    \
     }
 
 static const wf_op sum_op = REDUCE_OP("reduce_sum", spread, "The sum along `axis`.");
@@ -208,8 +211,8 @@ static wf_error *run_sum_to(wf_run *run) {
         return NULL;
     }
     WF_TRY(wf_run_alloc(run, 0, shape));
-    return wf_tensor_sum_to(wf_run_cpu(run), wf_run_operand(run, 0), run->outputs[0].data, shape,
-                            &run->scratch->data);
+    return wf_run_sum_to(run, wf_run_operand(run, 0), run->outputs[0].data, shape,
+                         &run->scratch->data);
 }
 
 static wf_work sum_to_work(const wf_node_sizes *sizes) {
@@ -229,6 +232,8 @@ static const wf_op sum_to_op = {
     .cost = sum_to_cost,
     .work = sum_to_work,
     .run = run_sum_to,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(1),
 };
 
 wf_port wf_emit_sum_to(wf_builder *builder, wf_port gradient, wf_port like) {

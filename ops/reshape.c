@@ -101,6 +101,8 @@ static const wf_op reshape_like_op = {
     .work = wf_work_nothing,
     .guess = guess_like,
     .run = run_reshape_like,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(1),
 };
 
 static const wf_op reshape_op;
@@ -127,6 +129,7 @@ static const wf_op reshape_op = {
     .work = wf_work_nothing,
     .guess = wf_guess_same_count,
     .run = run_reshape,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_shape flattened(const wf_shape *x) {
@@ -161,6 +164,7 @@ static const wf_op flatten_op = {
     .work = wf_work_nothing,
     .guess = wf_guess_same_count,
     .run = run_flatten,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- Reshaping behind any number of run-time axes
@@ -210,6 +214,7 @@ static const wf_op reshape_tail_op = {
     .cost = wf_cost_nothing,
     .work = wf_work_nothing,
     .run = run_reshape_tail,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_reshape_tail(wf_builder *builder, wf_port x, int kept, const wf_shape *tail) {

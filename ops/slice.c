@@ -10,8 +10,7 @@
 static wf_error *join(wf_run *run, const wf_shape *shape, int64_t axis, const wf_strip *strips,
                       size_t count) {
     WF_TRY(wf_run_alloc(run, 0, shape));
-    wf_tensor_join(wf_run_cpu(run), strips, count, wf_shape_span(shape, 0, (int)axis),
-                   run->outputs[0].data);
+    WF_COMPUTE(run, join, strips, count, wf_shape_span(shape, 0, (int)axis), run->outputs[0].data);
     return wf_run_own_strings(run);
 }
 
@@ -123,6 +122,8 @@ static const wf_op unslice_op = {
     .infer = infer_unslice,
     .work = unslice_work,
     .run = run_unslice,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = WF_BIT(1),
 };
 
 static wf_port slice_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -146,6 +147,7 @@ const wf_op wf_slice_op = {
     .fuse = fuse_slice,
     .work = wf_work_copy,
     .run = run_slice,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_slice(wf_builder *builder, wf_port x, int64_t axis, int64_t start, int64_t stop) {
@@ -226,6 +228,8 @@ static const wf_op concat_part_op = {
     .infer = infer_concat_part,
     .work = wf_work_copy,
     .run = run_concat_part,
+    .gpu = &wf_gpu_plain,
+    .shape_inputs = ~WF_BIT(0),
 };
 
 static wf_port emit_concat_part(wf_builder *builder, const wf_node *node, size_t input,
@@ -263,6 +267,7 @@ const wf_op wf_concat_op = {
     .gradient = concat_gradient,
     .work = wf_work_move,
     .run = run_concat,
+    .gpu = &(const wf_gpu_def){.stages = true}, // The host writes the strips.
 };
 
 wf_port wf_emit_concat(wf_builder *builder, int64_t axis, const wf_port *inputs, size_t count) {

@@ -38,8 +38,8 @@ static wf_error *infer_softmax(wf_node *node, wf_arena *arena) {
 static wf_error *run_softmax(wf_run *run) {
     const softmax_attrs *attrs = run->node->attrs;
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    return wf_tensor_softmax(wf_run_cpu(run), wf_run_operand(run, 0), (int)attrs->axis,
-                             run->outputs[0].data, &run->scratch->data);
+    return WF_COMPUTE_IN(&run->scratch->data, run, softmax, wf_run_operand(run, 0),
+                         (int)attrs->axis, run->outputs[0].data);
 }
 
 static wf_error *run_masked_softmax(wf_run *run) {
@@ -48,8 +48,8 @@ static wf_error *run_masked_softmax(wf_run *run) {
     WF_TRY(check_mask(mask.shape, wf_run_shape(run, X)));
     WF_TRY(wf_run_input_as(run, MASK, WF_FLOAT32, &run->scratch->weights, &mask.data));
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, X)));
-    return wf_tensor_masked_softmax(wf_run_cpu(run), wf_run_operand(run, X), mask, (int)attrs->axis,
-                                    run->outputs[0].data, &run->scratch->data);
+    return WF_COMPUTE_IN(&run->scratch->data, run, masked_softmax, wf_run_operand(run, X), mask,
+                         (int)attrs->axis, run->outputs[0].data);
 }
 
 // y (upstream - Σ y upstream)
@@ -75,6 +75,7 @@ static const wf_op softmax_op = {
     .infer = infer_softmax,
     .gradient = softmax_gradient,
     .run = run_softmax,
+    .gpu = &wf_gpu_plain,
 };
 
 static const wf_op masked_softmax_op = {
@@ -89,6 +90,7 @@ static const wf_op masked_softmax_op = {
     .infer = infer_softmax,
     .gradient = softmax_gradient,
     .run = run_masked_softmax,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_softmax(wf_builder *builder, wf_port x, wf_port mask, int64_t axis) {

@@ -1,7 +1,5 @@
 #include "ops/standardize.h"
 
-#include <math.h>
-
 #include "backends/cpu/norm.h"
 #include "ops/dense_rules.h"
 #include "ops/variable.h"
@@ -46,12 +44,11 @@ static wf_error *run_gradient(wf_run *run) {
     const wf_shape *shape = wf_run_shape(run, UPSTREAM);
     WF_TRY(wf_run_alloc(run, 0, shape));
     if (uses_batch_moments(run))
-        return wf_columns_standardize_gradient(
-            wf_run_cpu(run), extent_of(run), run->inputs[SAVED_RESULT]->data,
-            run->inputs[SAVED_SCALE]->data, run->inputs[UPSTREAM]->data, run->outputs[0].data,
-            &run->scratch->data);
-    wf_tensor_binary(wf_run_cpu(run), WF_MUL, WF_FLOAT32, wf_run_operand(run, UPSTREAM),
-                     wf_run_operand(run, SAVED_SCALE), run->outputs[0].data, shape);
+        return WF_COMPUTE_IN(&run->scratch->data, run, standardize_gradient, extent_of(run),
+                             run->inputs[SAVED_RESULT]->data, run->inputs[SAVED_SCALE]->data,
+                             run->inputs[UPSTREAM]->data, run->outputs[0].data);
+    WF_COMPUTE(run, binary, WF_MUL, WF_FLOAT32, wf_run_operand(run, UPSTREAM),
+               wf_run_operand(run, SAVED_SCALE), run->outputs[0].data, shape);
     return NULL;
 }
 
@@ -62,6 +59,7 @@ static const wf_op gradient_op = {
     .flags = WF_OP_VARIES,
     .infer = wf_infer_same_type,
     .run = run_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port standardize_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -96,27 +94,44 @@ static wf_error *run_standardize(wf_run *run) {
         WF_TRY(wf_buffer_reserve(&run->scratch->extra, 2 * extent.columns, sizeof(float)));
         mean = batch_moment(run, MEAN);
         variance = batch_moment(run, VARIANCE);
-        WF_TRY(wf_columns_moments(wf_run_cpu(run), extent, x, mean, variance, &run->scratch->data));
+        WF_TRY(WF_COMPUTE_IN(&run->scratch->data, run, moments, extent, x, mean, variance));
     }
-    float *scale = run->outputs[SCALE].data;
-    for (size_t c = 0; c < extent.columns; c++)
-        scale[c] = 1 / sqrtf(variance[c] + attrs->epsilon);
-    wf_columns_standardize(wf_run_cpu(run), extent, x, mean, scale, run->outputs[RESULT].data);
+    WF_COMPUTE(run, standardize, extent, x, mean, variance, attrs->epsilon,
+               run->outputs[RESULT].data, run->outputs[SCALE].data);
     return NULL;
 }
 
 // The moving variance estimates that of all the data, which a batch's own understates.
+static void widen_variance(const wf_run *run) {
+    wf_extent extent = extent_of(run);
+    float *variance = batch_moment(run, VARIANCE);
+    WF_COMPUTE(run, with_number, WF_MUL, variance, (float)extent.rows / (float)(extent.rows - 1),
+               variance, extent.columns);
+}
+
 static wf_error *reserve_averages(wf_run *run) {
     if (!uses_batch_moments(run))
         return NULL;
-    wf_extent extent = extent_of(run);
-    float *variance = batch_moment(run, VARIANCE);
-    for (size_t c = 0; c < extent.columns; c++)
-        variance[c] *= (float)extent.rows / (float)(extent.rows - 1);
-    if (run->env->cpu->all_finite(batch_moment(run, MEAN), 2 * extent.columns))
+    widen_variance(run);
+    if (run->env->cpu->all_finite(batch_moment(run, MEAN), 2 * extent_of(run).columns))
         return NULL;
     return wf_fail(WF_NOT_FINITE,
                    "the batch's mean or variance is not finite, so nothing was updated");
+}
+
+// A GPU does that along with the run, which is when faults are looked for.
+static wf_error *run_and_reserve(wf_run *run) {
+    WF_TRY(run_standardize(run));
+    if (!uses_batch_moments(run))
+        return NULL;
+    widen_variance(run);
+    WF_ON_GPU(run, check_finite, batch_moment(run, MEAN), 2 * extent_of(run).columns, run->fault);
+    return NULL;
+}
+
+static wf_error *reserve_nothing(wf_run *run) {
+    (void)run;
+    return NULL;
 }
 
 // It starts from the average as it now is, so that nodes which share one each move it in turn.
@@ -124,12 +139,8 @@ static void move_average(const wf_run *run, size_t which) {
     if (run->node->inputs[which].node->op != &wf_variable_op)
         return; // It is fed, and the memory is the caller's.
     const wf_standardize_attrs *attrs = run->node->attrs;
-    double kept = attrs->momentum;
-    const float *moment = batch_moment(run, which);
-    float *average = run->inputs[which]->data;
-    size_t count = wf_value_count(run->inputs[which]);
-    for (size_t c = 0; c < count; c++)
-        average[c] = (float)(kept * average[c] + (1 - kept) * moment[c]);
+    WF_COMPUTE(run, move_average, attrs->momentum, batch_moment(run, which),
+               run->inputs[which]->data, wf_value_count(run->inputs[which]));
 }
 
 // Without WF_OP_UPDATES, since the op must not make a run train. A run that does holds the
@@ -153,6 +164,8 @@ static const wf_op standardize_op = {
     .run = run_standardize,
     .reserve = reserve_averages,
     .commit = commit_averages,
+    .gpu =
+        &(const wf_gpu_def){.may_fault = true, .run = run_and_reserve, .reserve = reserve_nothing},
     .changed_inputs = WF_BIT(MEAN) | WF_BIT(VARIANCE),
 };
 

@@ -23,8 +23,8 @@ static bool is_activation(wf_unary function) {
 
 static wf_error *run_function(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    wf_tensor_unary(wf_run_cpu(run), function_of(run->node), run->inputs[0]->data,
-                    run->outputs[0].data, wf_value_count(run->inputs[0]));
+    WF_COMPUTE(run, unary, function_of(run->node), run->inputs[0]->data, run->outputs[0].data,
+               wf_value_count(run->inputs[0]));
     return NULL;
 }
 
@@ -46,7 +46,8 @@ static wf_port function_gradient(wf_builder *builder, const wf_node *node, size_
     {                                                                                              \
         .name = (op_name), .family = "Elementwise", .doc = (op_doc),                               \
         .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}), .infer = wf_infer_same_type,           \
-        .gradient = function_gradient, .fuse = fuse_function, .run = run_function                  \
+        .gradient = function_gradient, .fuse = fuse_function, .run = run_function,                 \
+        .gpu = &wf_gpu_plain                                                                       \
     }
 
 static const wf_op function_ops[] = {
@@ -70,8 +71,8 @@ wf_port wf_emit_unary(wf_builder *builder, wf_unary function, wf_port x) {
 static wf_error *run_function_gradient(wf_run *run) {
     const wf_unary *function = run->node->attrs;
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
-    wf_tensor_unary_gradient(wf_run_cpu(run), *function, run->inputs[0]->data, run->inputs[1]->data,
-                             run->outputs[0].data, wf_value_count(run->inputs[0]));
+    WF_COMPUTE(run, unary_gradient, *function, run->inputs[0]->data, run->inputs[1]->data,
+               run->outputs[0].data, wf_value_count(run->inputs[0]));
     return NULL;
 }
 
@@ -88,6 +89,7 @@ static const wf_op function_gradient_op = {
     .infer = wf_infer_same_type,
     .fuse = fuse_function_gradient,
     .run = run_function_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_unary_gradient(wf_builder *builder, wf_unary function, wf_port saved,
@@ -129,10 +131,10 @@ static wf_error *run_clip(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, &x->type.shape));
     float *y = run->outputs[0].data;
     if (run->node->input_count == 1)
-        wf_tensor_clip(wf_run_cpu(run), attrs->min, attrs->max, x->data, y, wf_value_count(x));
+        WF_COMPUTE(run, clip, attrs->min, attrs->max, x->data, y, wf_value_count(x));
     else
-        wf_tensor_clip_gradient(wf_run_cpu(run), attrs->min, attrs->max, x->data,
-                                run->inputs[1]->data, y, wf_value_count(x));
+        WF_COMPUTE(run, clip_gradient, attrs->min, attrs->max, x->data, run->inputs[1]->data, y,
+                   wf_value_count(x));
     return NULL;
 }
 
@@ -142,6 +144,7 @@ static const wf_op clip_gradient_op = {
     .attrs_size = sizeof(clip_attrs),
     .infer = wf_infer_same_type,
     .run = run_clip,
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port clip_gradient(wf_builder *builder, const wf_node *node, size_t input,
@@ -160,6 +163,7 @@ static const wf_op clip_op = {
     .infer = infer_clip,
     .gradient = clip_gradient,
     .run = run_clip,
+    .gpu = &wf_gpu_plain,
 };
 
 // ---- stop_gradient
@@ -179,6 +183,7 @@ static const wf_op stop_gradient_op = {
     .cost = wf_cost_nothing,
     .work = wf_work_nothing,
     .run = run_stop_gradient,
+    .gpu = &wf_gpu_plain,
 };
 
 const wf_op *const wf_unary_ops[] = {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/value_copy.h"
-#include "runtime/run.h"
+#include "runtime/compute.h"
 
 enum { BATCH, FIRST_PART };
 
@@ -30,14 +30,15 @@ static stretch row_of(const wf_value *part, size_t row) {
 static wf_error *repeat_dense(wf_run *run, const wf_shape *shape) {
     WF_TRY(wf_run_alloc(run, 0, shape));
     size_t size = wf_dtype_size(run->outputs[0].type.dtype);
-    char *next = run->outputs[0].data;
-    for (size_t row = 0; row < (size_t)shape->dims[0]; row++) {
-        for (size_t i = FIRST_PART; i < run->node->input_count; i++) {
-            stretch from = row_of(run->inputs[i], row);
-            memcpy(next, (const char *)run->inputs[i]->data + from.first * size, from.count * size);
-            next += from.count * size;
-        }
+    size_t count = run->node->input_count - FIRST_PART;
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(wf_strip)));
+    wf_strip *strips = run->scratch->data.data;
+    for (size_t i = 0; i < count; i++) {
+        const wf_value *part = run->inputs[FIRST_PART + i];
+        stretch second = row_of(part, 1);
+        strips[i] = (wf_strip){part->data, second.count * size, second.first * size};
     }
+    WF_COMPUTE(run, join, strips, count, (size_t)shape->dims[0], run->outputs[0].data);
     return NULL;
 }
 
@@ -101,6 +102,10 @@ static wf_error *run_repeat(wf_run *run) {
                : NULL;
 }
 
+static bool is_dense(const wf_node *node) {
+    return node->outputs[0].type.kind == WF_DENSE;
+}
+
 static const wf_op repeat_op = {
     .name = "repeat_rows",
     .inputs = WF_INPUTS({"batch", WF_TAKES_ANYTHING, WF_ONE},
@@ -108,6 +113,8 @@ static const wf_op repeat_op = {
     .flags = WF_OP_STOPS_GRADIENT,
     .infer = infer_repeat,
     .run = run_repeat,
+    .gpu = &(const wf_gpu_def){.accepts = is_dense, .stages = true},
+    .shape_inputs = WF_BIT(BATCH),
 };
 
 wf_port wf_emit_repeat(wf_builder *builder, wf_port batch, const wf_port *parts, size_t count) {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/run.h"
+#include "runtime/compute.h"
 
 static wf_error *infer_copy(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -13,7 +13,12 @@ static wf_error *infer_copy(wf_node *node, wf_arena *arena) {
 static wf_error *run_copy(wf_run *run) {
     const wf_value *x = run->inputs[0];
     WF_TRY(wf_run_alloc(run, 0, &x->type.shape));
-    memcpy(run->outputs[0].data, x->data, wf_value_count(x) * wf_dtype_size(x->type.dtype));
+    size_t bytes = wf_value_count(x) * wf_dtype_size(x->type.dtype);
+    if (run->queue)
+        wf_run_accelerator(run)->copy(run->queue, WF_WITHIN_GPU, run->outputs[0].data, x->data,
+                                      bytes);
+    else
+        memcpy(run->outputs[0].data, x->data, bytes);
     return NULL;
 }
 
@@ -22,6 +27,7 @@ static const wf_op copy_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}),
     .infer = infer_copy,
     .run = run_copy,
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_snapshot(wf_builder *builder, wf_port port) {

@@ -90,3 +90,24 @@ void wf_tensor_copy_where(wf_cpu cpu, wf_operand condition, bool when, size_t si
     wf_walk walk = wf_walk_broadcast(condition.shape, x.shape, shape);
     wf_walk_all(&walk, cpu.workers, copy_stretch, &job);
 }
+
+// ---- Masks
+
+static bool is_kept(const wf_visibility *v, size_t place) {
+    if (v->mask_dtype == WF_FLOAT32)
+        return ((const float *)v->mask)[place] != 0;
+    return v->mask_dtype == WF_INT32 ? ((const int32_t *)v->mask)[place] != 0
+                                     : ((const int64_t *)v->mask)[place] != 0;
+}
+
+void wf_tensor_mark_visible(wf_cpu cpu, const wf_visibility *visibility, float *y) {
+    (void)cpu;
+    const wf_visibility v = *visibility;
+    for (size_t row = 0; row < v.batch; row++) {
+        for (size_t query = 0; query < v.queries; query++) {
+            size_t end = v.causal ? query + 1 : v.keys;
+            for (size_t key = 0; key < v.keys; key++)
+                *y++ = key < end && (!v.mask || is_kept(&v, row * v.keys + key)) ? 1 : 0;
+        }
+    }
+}

@@ -4,9 +4,6 @@
 
 #include "backends/cpu/tensor.h"
 
-// How two elements can stand to each other. Only numbers have an order, and NaN is in none.
-enum { WF_LESS = 1 << 0, WF_SAME = 1 << 1, WF_GREATER = 1 << 2, WF_UNORDERED = 1 << 3 };
-
 // y = 1 where a stands to b in one of `relations`, and 0 elsewhere.
 void wf_tensor_compare(wf_cpu cpu, unsigned relations, wf_dtype dtype, wf_operand a, wf_operand b,
                        float *y, const wf_shape *shape);
@@ -15,5 +12,8 @@ void wf_tensor_compare(wf_cpu cpu, unsigned relations, wf_dtype dtype, wf_operan
 // `when`. The rest of y is left as it is.
 void wf_tensor_copy_where(wf_cpu cpu, wf_operand condition, bool when, size_t size, wf_operand x,
                           void *y, const wf_shape *shape);
+
+// y = 1 where a query may see a key, and 0 elsewhere.
+void wf_tensor_mark_visible(wf_cpu cpu, const wf_visibility *visibility, float *y);
 
 #endif

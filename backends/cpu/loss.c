@@ -162,7 +162,7 @@ static void loss_tile(void *context, size_t begin, size_t end) {
                          job->out + (job->result == WF_LOSS_VALUE ? begin : begin * part.width));
 }
 
-void wf_loss_compute(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, float *out) {
+static void compute_rows(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, float *out) {
     enum { WORK_PER_ELEMENT = 4 };
     if (loss->width == 0) {
         for (size_t row = 0; result == WF_LOSS_VALUE && row < loss->rows; row++)
@@ -171,6 +171,35 @@ void wf_loss_compute(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, flo
     }
     wf_parallel_for(cpu.workers, loss->rows, wf_grain(loss->width * WORK_PER_ELEMENT), loss_tile,
                     &(loss_job){cpu.kernels, loss, result, out});
+}
+
+static void scale_rows(wf_cpu cpu, const float *factors, size_t rows, size_t width, float *x) {
+    wf_shape shape = WF_SHAPE((int64_t)rows, (int64_t)width);
+    wf_tensor_binary(cpu, WF_MUL, WF_FLOAT32, (wf_operand){x, &shape},
+                     (wf_operand){factors, &WF_SHAPE((int64_t)rows, 1)}, x, &shape);
+}
+
+void wf_tensor_loss(wf_cpu cpu, const wf_loss *loss, wf_loss_result result, float *out) {
+    size_t width = result == WF_LOSS_VALUE ? 1 : loss->width;
+    compute_rows(cpu, loss, result, out);
+    if (loss->weights)
+        scale_rows(cpu, loss->weights, loss->rows, width, out);
+    if (loss->upstream && loss->is_reduced)
+        wf_tensor_with_number(cpu, WF_MUL, out, (float)(*loss->upstream / loss->divisor), out,
+                              loss->rows * width);
+    else if (loss->upstream)
+        scale_rows(cpu, loss->upstream, loss->rows, width, out);
+}
+
+wf_error *wf_tensor_reduced_loss(wf_cpu cpu, const wf_loss *loss, float *out, wf_buffer *scratch) {
+    WF_TRY(wf_buffer_reserve(scratch, loss->rows, sizeof(float)));
+    float *losses = scratch->data;
+    wf_tensor_loss(cpu, loss, WF_LOSS_VALUE, losses);
+    double sum = 0;
+    for (size_t i = 0; i < loss->rows; i++)
+        sum += losses[i];
+    *out = (float)(sum / loss->divisor);
+    return NULL;
 }
 
 typedef struct {
@@ -203,8 +232,8 @@ static void duplicates_tile(void *context, size_t begin, size_t end) {
     }
 }
 
-void wf_mask_duplicates(wf_cpu cpu, const float *scores, const void *ids, size_t id_size,
-                        size_t rows, float *out) {
+void wf_tensor_mask_duplicates(wf_cpu cpu, const float *scores, const void *ids, size_t id_size,
+                               size_t rows, float *out) {
     wf_parallel_for(cpu.workers, rows, wf_grain(rows), duplicates_tile,
                     &(duplicates_job){scores, ids, id_size, rows, out});
 }

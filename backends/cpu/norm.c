@@ -59,8 +59,8 @@ static wf_error *take_means(wf_cpu cpu, column_means *job, wf_buffer *scratch) {
     return NULL;
 }
 
-wf_error *wf_columns_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
-                             float *variance, wf_buffer *scratch) {
+wf_error *wf_tensor_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
+                            float *variance, wf_buffer *scratch) {
     column_means job = {.extent = extent, .a = x};
     WF_TRY(take_means(cpu, &job, scratch));
     for (size_t c = 0; c < extent.columns; c++) {
@@ -84,8 +84,10 @@ static void standardize_rows(void *context, size_t begin, size_t end) {
             job.y[at + c] = (job.x[at + c] - job.mean[c]) * job.scale[c];
 }
 
-void wf_columns_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
-                            const float *scale, float *y) {
+void wf_tensor_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
+                           const float *variance, float epsilon, float *y, float *scale) {
+    for (size_t c = 0; c < extent.columns; c++)
+        scale[c] = 1 / sqrtf(variance[c] + epsilon);
     standardize_job job = {extent.columns, x, mean, scale, y};
     wf_parallel_for(cpu.workers, extent.rows, wf_grain(extent.columns), standardize_rows, &job);
 }
@@ -111,13 +113,27 @@ static void project_rows(void *context, size_t begin, size_t end) {
                                      means[columns + c], job.scale[c]);
 }
 
-wf_error *wf_columns_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,
-                                          const float *scale, const float *dy, float *dx,
-                                          wf_buffer *scratch) {
+wf_error *wf_tensor_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,
+                                         const float *scale, const float *dy, float *dx,
+                                         wf_buffer *scratch) {
     project_job job = {{.extent = extent, .a = dy, .b = y}, scale, dx};
     WF_TRY(take_means(cpu, &job.means, scratch));
     wf_parallel_for(cpu.workers, extent.rows, wf_grain(extent.columns), project_rows, &job);
     return NULL;
+}
+
+void wf_tensor_move_average(wf_cpu cpu, double kept, const float *x, float *average, size_t n) {
+    (void)cpu;
+    for (size_t i = 0; i < n; i++)
+        average[i] = (float)(kept * average[i] + (1 - kept) * x[i]);
+}
+
+void wf_tensor_rescale(wf_cpu cpu, wf_extent extent, const wf_moments *moments, bool shift,
+                       const float *x, float *y) {
+    (void)cpu;
+    for (size_t at = 0; at < extent.rows * extent.columns; at += extent.columns)
+        for (size_t c = 0; c < extent.columns; c++)
+            y[at + c] = (x[at + c] - (shift ? moments[c].mean : 0)) / moments[c].deviation;
 }
 
 // ---- Lines
@@ -196,8 +212,8 @@ static void for_each_line(wf_cpu cpu, const wf_norm_lines *lines, wf_tile_fn *ti
                         job);
 }
 
-void wf_lines_normalize(wf_cpu cpu, const wf_norm_lines *lines, const float *x, float *y,
-                        float *scale) {
+void wf_tensor_normalize_lines(wf_cpu cpu, const wf_norm_lines *lines, const float *x, float *y,
+                               float *scale) {
     for_each_line(cpu, lines, normalize_lines, &(normalize_job){*lines, x, y, scale});
 }
 
@@ -228,7 +244,7 @@ static void project_lines(void *context, size_t begin, size_t end) {
     }
 }
 
-void wf_lines_normalize_gradient(wf_cpu cpu, const wf_norm_lines *lines, const float *y,
-                                 const float *scale, const float *dy, float *dx) {
+void wf_tensor_normalize_lines_gradient(wf_cpu cpu, const wf_norm_lines *lines, const float *y,
+                                        const float *scale, const float *dy, float *dx) {
     for_each_line(cpu, lines, project_lines, &(line_gradient_job){*lines, y, scale, dy, dx});
 }

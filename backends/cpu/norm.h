@@ -6,41 +6,32 @@
 
 // ---- Columns
 
-typedef struct {
-    size_t rows, columns;
-} wf_extent;
-
 // Each column's mean and mean squared deviation. There must be a row.
-wf_error *wf_columns_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
-                             float *variance, wf_buffer *scratch);
+wf_error *wf_tensor_moments(wf_cpu cpu, wf_extent extent, const float *x, float *mean,
+                            float *variance, wf_buffer *scratch);
 
-// y = (x - mean) scale, where each column has its own mean and scale.
-void wf_columns_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
-                            const float *scale, float *y);
+// y = (x - mean) scale, where each column's scale is set to 1 / √(variance + epsilon).
+void wf_tensor_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
+                           const float *variance, float epsilon, float *y, float *scale);
 
 // The gradient through that, where the mean and scale came from x's own moments.
-wf_error *wf_columns_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,
-                                          const float *scale, const float *dy, float *dx,
-                                          wf_buffer *scratch);
+wf_error *wf_tensor_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,
+                                         const float *scale, const float *dy, float *dx,
+                                         wf_buffer *scratch);
+
+// average = kept average + (1 - kept) x
+void wf_tensor_move_average(wf_cpu cpu, double kept, const float *x, float *average, size_t n);
+
+// y = (x - mean) / deviation, by each column's moments. Without `shift` the mean counts as 0.
+void wf_tensor_rescale(wf_cpu cpu, wf_extent extent, const wf_moments *moments, bool shift,
+                       const float *x, float *y);
 
 // ---- Lines
 
-typedef enum {
-    WF_UNIT_VARIANCE, // y = (x - mean) / √(variance + epsilon)
-    WF_UNIT_LENGTH,   // y = x / max(length, epsilon)
-} wf_line_norm;
-
-// The lines along the middle axis of a tensor [outer, length, inner].
-typedef struct {
-    wf_line_norm norm;
-    float epsilon;
-    size_t outer, length, inner;
-} wf_norm_lines;
-
 // `scale` [outer, inner] gets what each line was multiplied by.
-void wf_lines_normalize(wf_cpu cpu, const wf_norm_lines *lines, const float *x, float *y,
-                        float *scale);
-void wf_lines_normalize_gradient(wf_cpu cpu, const wf_norm_lines *lines, const float *y,
-                                 const float *scale, const float *dy, float *dx);
+void wf_tensor_normalize_lines(wf_cpu cpu, const wf_norm_lines *lines, const float *x, float *y,
+                               float *scale);
+void wf_tensor_normalize_lines_gradient(wf_cpu cpu, const wf_norm_lines *lines, const float *y,
+                                        const float *scale, const float *dy, float *dx);
 
 #endif

@@ -1,22 +1,14 @@
 // Work on whole tensors: the kernels' arithmetic with broadcasting, axes and threads around it.
-// Shapes are known, and have been checked to fit one another. Any of them may be empty.
 #ifndef WF_BACKENDS_CPU_TENSOR_H
 #define WF_BACKENDS_CPU_TENSOR_H
 
-#include "backends/cpu/kernels.h"
-#include "base/value.h"
+#include "backends/tensor.h"
 
 // What computes.
 typedef struct {
     const wf_cpu_kernels *kernels;
     wf_workers *workers;
 } wf_cpu;
-
-// An input that broadcasts to the result's shape.
-typedef struct {
-    const void *data;
-    const wf_shape *shape;
-} wf_operand;
 
 // ---- Element by element. The result may be an input that has its shape.
 
@@ -41,6 +33,22 @@ static inline void wf_tensor_binary(wf_cpu cpu, wf_binary function, wf_dtype dty
         wf_tensor_binary_walk(cpu, function, dtype, a, b, y, shape);
 }
 
+// The same for floats x and one number.
+static inline void wf_tensor_with_number(wf_cpu cpu, wf_binary function, const float *x,
+                                         float number, float *y, size_t n) {
+    if (n <= wf_grain(1)) {
+        cpu.kernels->binary(function, x, 1, &number, 0, y, n);
+        return;
+    }
+    wf_shape shape = WF_SHAPE((int64_t)n);
+    wf_tensor_binary_walk(cpu, function, WF_FLOAT32, (wf_operand){x, &shape},
+                          (wf_operand){&number, &WF_SCALAR}, y, &shape);
+}
+
+void wf_tensor_fill(wf_cpu cpu, float value, float *y, size_t n);
+// y = 0, 1, 2...
+void wf_tensor_count_up(wf_cpu cpu, int64_t *y, size_t n);
+
 void wf_tensor_clip(wf_cpu cpu, float min, float max, const float *x, float *y, size_t n);
 void wf_tensor_clip_gradient(wf_cpu cpu, float min, float max, const float *x, const float *dy,
                              float *dx, size_t n);
@@ -57,36 +65,20 @@ void wf_tensor_broadcast(wf_cpu cpu, size_t size, wf_operand x, void *y, const w
 // Axis i of y is axis order[i] of x.
 void wf_tensor_transpose(wf_cpu cpu, size_t size, wf_operand x, const int64_t *order, void *y);
 
-// Rows of `bytes` bytes that start `stride` bytes apart.
-typedef struct {
-    const char *first; // NULL for zeros
-    size_t bytes, stride;
-} wf_strip;
-
 // Row r of y is row r of every strip, side by side.
 void wf_tensor_join(wf_cpu cpu, const wf_strip *strips, size_t strip_count, size_t rows, void *y);
 
 // Row i of y is row indices[i] of x.
-void wf_tensor_take(wf_cpu cpu, const void *x, size_t row_bytes, const int64_t *indices,
-                    size_t count, void *y);
+void wf_tensor_take(wf_cpu cpu, size_t size, wf_operand x, const int64_t *indices, size_t count,
+                    void *y);
 // Row r of dx [rows, width] is the sum, in order, of the rows of dy whose index is r.
 void wf_tensor_take_gradient(wf_cpu cpu, const float *dy, size_t width, const int64_t *indices,
                              size_t count, float *dx, size_t rows);
 
 // ---- Along axes
 
-// Bit i stands for axis i.
-typedef unsigned wf_axes;
-
-static inline bool wf_axes_have(wf_axes axes, int axis) {
-    return (axes >> axis & 1) != 0;
-}
-
 // Folds `axes` away with WF_ADD or WF_MAXIMUM. An empty axis gives 0 or -infinity.
 wf_error *wf_tensor_reduce(wf_cpu cpu, wf_binary function, wf_operand x, wf_axes axes, float *y,
-                           wf_buffer *scratch);
-// The reverse of broadcasting: sums x over the axes along which `shape` broadcasts to x's.
-wf_error *wf_tensor_sum_to(wf_cpu cpu, wf_operand x, float *y, const wf_shape *shape,
                            wf_buffer *scratch);
 wf_error *wf_tensor_softmax(wf_cpu cpu, wf_operand x, int axis, float *y, wf_buffer *scratch);
 // The softmax of the places where `mask`, of floats, is not 0. The other places get 0.

@@ -35,6 +35,17 @@ void wf_tensor_unary_gradient(wf_cpu cpu, wf_unary function, const float *saved,
     map(cpu, n, unary_gradient_tile, (map_job){.function = function, .a = saved, .b = dy, .y = dx});
 }
 
+void wf_tensor_fill(wf_cpu cpu, float value, float *y, size_t n) {
+    (void)cpu;
+    wf_fill_floats(y, n, value);
+}
+
+void wf_tensor_count_up(wf_cpu cpu, int64_t *y, size_t n) {
+    (void)cpu;
+    for (size_t i = 0; i < n; i++)
+        y[i] = (int64_t)i;
+}
+
 // NaN fails both comparisons, and so passes through.
 static void clip_tile(void *context, size_t begin, size_t end) {
     const map_job job = *(const map_job *)context;

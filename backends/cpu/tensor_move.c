@@ -34,12 +34,7 @@ void wf_tensor_broadcast(wf_cpu cpu, size_t size, wf_operand x, void *y, const w
 }
 
 void wf_tensor_transpose(wf_cpu cpu, size_t size, wf_operand x, const int64_t *order, void *y) {
-    wf_walk walk = {0};
-    for (int axis = x.shape->rank - 1; axis >= 0; axis--) {
-        int source = (int)order[axis];
-        wf_walk_add_axis(&walk, (size_t)x.shape->dims[source],
-                         wf_shape_span(x.shape, source + 1, x.shape->rank), 0);
-    }
+    wf_walk walk = wf_walk_transposed(x.shape, order);
     wf_walk_all(&walk, cpu.workers, copy_stretch, &(copy_job){size, x.data, y});
 }
 
@@ -85,11 +80,12 @@ static void take_tile(void *context, size_t begin, size_t end) {
         memcpy(job->rows.y + i * size, job->rows.x + (size_t)job->indices[i] * size, size);
 }
 
-void wf_tensor_take(wf_cpu cpu, const void *x, size_t row_bytes, const int64_t *indices,
-                    size_t count, void *y) {
+void wf_tensor_take(wf_cpu cpu, size_t size, wf_operand x, const int64_t *indices, size_t count,
+                    void *y) {
+    size_t row_bytes = size * wf_shape_span(x.shape, 1, x.shape->rank);
     if (row_bytes)
         wf_parallel_for(cpu.workers, count, wf_grain(row_bytes / sizeof(float)), take_tile,
-                        &(take_job){{row_bytes, x, y}, indices});
+                        &(take_job){{row_bytes, x.data, y}, indices});
 }
 
 typedef struct {

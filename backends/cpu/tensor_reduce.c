@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "backends/cpu/tensor.h"
+#include "backends/strides.h"
 
 enum { BLOCK_COLUMNS = 64 };
 
-// Folds x [outer, length, inner] to y [outer, inner].
 typedef struct {
     const wf_cpu_kernels *kernels;
     wf_binary function;
-    size_t outer, length, inner;
+    wf_fold fold;
     const float *x;
     float *y;
 } fold_job;
@@ -27,7 +27,7 @@ static float largest(const float *x, size_t n) {
 
 static void fold_rows(void *context, size_t begin, size_t end) {
     const fold_job *job = context;
-    size_t length = job->length;
+    size_t length = job->fold.length;
     if (job->function == WF_ADD) {
         job->kernels->sum_each_row(job->x + begin * length, end - begin, length, job->y + begin);
         return;
@@ -39,89 +39,56 @@ static void fold_rows(void *context, size_t begin, size_t end) {
 // An item is one block of columns of one matrix.
 static void fold_columns(void *context, size_t begin, size_t end) {
     const fold_job *job = context;
-    size_t blocks = wf_divide_up(job->inner, BLOCK_COLUMNS);
+    size_t blocks = wf_divide_up(job->fold.inner, BLOCK_COLUMNS);
     for (size_t item = begin; item < end; item++) {
         size_t first = item % blocks * BLOCK_COLUMNS;
-        size_t columns = WF_MIN(BLOCK_COLUMNS, job->inner - first);
-        const float *x = job->x + item / blocks * job->length * job->inner + first;
-        float *y = job->y + item / blocks * job->inner + first;
+        size_t columns = WF_MIN(BLOCK_COLUMNS, job->fold.inner - first);
+        const float *x = job->x + item / blocks * job->fold.length * job->fold.inner + first;
+        float *y = job->y + item / blocks * job->fold.inner + first;
         if (job->function == WF_ADD) {
-            job->kernels->sum_each_column(x, job->length, columns, job->inner, y);
+            job->kernels->sum_each_column(x, job->fold.length, columns, job->fold.inner, y);
             continue;
         }
         memcpy(y, x, columns * sizeof(float));
-        for (size_t row = 1; row < job->length; row++)
-            job->kernels->binary(WF_MAXIMUM, y, 1, x + row * job->inner, 1, y, columns);
+        for (size_t row = 1; row < job->fold.length; row++)
+            job->kernels->binary(WF_MAXIMUM, y, 1, x + row * job->fold.inner, 1, y, columns);
     }
 }
 
 static void fold(fold_job *job, wf_workers *workers) {
-    if (job->inner == 1) {
-        wf_parallel_for(workers, job->outer, wf_grain(job->length), fold_rows, job);
+    if (job->fold.inner == 1) {
+        wf_parallel_for(workers, job->fold.outer, wf_grain(job->fold.length), fold_rows, job);
         return;
     }
-    wf_parallel_for(workers, job->outer * wf_divide_up(job->inner, BLOCK_COLUMNS),
-                    wf_grain(job->length * WF_MIN(job->inner, BLOCK_COLUMNS)), fold_columns, job);
-}
-
-// Plans one fold for each group of adjacent axes, innermost first, and returns how many.
-static size_t plan_folds(const wf_shape *shape, wf_axes axes, fold_job *folds) {
-    size_t count = 0;
-    size_t inner = 1;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        size_t dim = (size_t)shape->dims[axis];
-        if (!wf_axes_have(axes, axis)) {
-            inner *= dim;
-            continue;
-        }
-        if (count == 0 || !wf_axes_have(axes, axis + 1))
-            folds[count++] = (fold_job){.length = 1, .inner = inner};
-        folds[count - 1].length *= dim;
-        folds[count - 1].outer = wf_shape_span(shape, 0, axis);
-    }
-    if (count == 0)
-        folds[count++] = (fold_job){.outer = 1, .length = 1, .inner = inner};
-    return count;
-}
-
-static size_t fold_results(const fold_job *job) {
-    return job->outer * job->inner;
+    wf_parallel_for(workers, job->fold.outer * wf_divide_up(job->fold.inner, BLOCK_COLUMNS),
+                    wf_grain(job->fold.length * WF_MIN(job->fold.inner, BLOCK_COLUMNS)),
+                    fold_columns, job);
 }
 
 wf_error *wf_tensor_reduce(wf_cpu cpu, wf_binary function, wf_operand x, wf_axes axes, float *y,
                            wf_buffer *scratch) {
-    fold_job folds[WF_MAX_RANK];
-    size_t last = plan_folds(x.shape, axes, folds) - 1;
+    wf_fold folds[WF_MAX_RANK];
+    size_t last = wf_plan_folds(x.shape, axes, folds) - 1;
     if (wf_shape_count(x.shape) == 0) {
-        for (size_t i = 0; i < fold_results(&folds[last]); i++)
+        for (size_t i = 0; i < wf_fold_results(folds[last]); i++)
             y[i] = function == WF_ADD ? 0 : -INFINITY;
         return NULL;
     }
     size_t partial_count = 0;
     for (size_t i = 0; i < last; i++)
-        partial_count += fold_results(&folds[i]);
+        partial_count += wf_fold_results(folds[i]);
     if (last > 0)
         WF_TRY(wf_buffer_reserve(scratch, partial_count, sizeof(float)));
     size_t used = 0;
+    fold_job job = {.kernels = cpu.kernels, .function = function};
     for (size_t i = 0; i <= last; i++) {
-        folds[i].kernels = cpu.kernels;
-        folds[i].function = function;
-        folds[i].x = i == 0 ? x.data : folds[i - 1].y;
-        folds[i].y = i == last ? y : (float *)scratch->data + used;
-        fold(&folds[i], cpu.workers);
-        used += fold_results(&folds[i]);
+        job.fold = folds[i];
+        job.x = i == 0 ? x.data : job.y;
+        job.y = i == last ? y : (float *)scratch->data + used;
+        fold(&job, cpu.workers);
+        used += wf_fold_results(folds[i]);
     }
     return NULL;
-}
-
-wf_error *wf_tensor_sum_to(wf_cpu cpu, wf_operand x, float *y, const wf_shape *shape,
-                           wf_buffer *scratch) {
-    int missing = x.shape->rank - shape->rank;
-    wf_axes axes = 0;
-    for (int axis = 0; axis < x.shape->rank; axis++)
-        if (axis < missing || shape->dims[axis - missing] != x.shape->dims[axis])
-            axes |= 1U << axis;
-    return wf_tensor_reduce(cpu, WF_ADD, x, axes, y, scratch);
 }
 
 static void replace(float *x, size_t n, float from, float to) {
@@ -140,23 +107,21 @@ static wf_error *softmax(wf_cpu cpu, wf_operand x, int axis, bool rows_may_be_em
     wf_operand each = {scratch->data, &folded};
     fold_job job = {.kernels = cpu.kernels,
                     .function = WF_MAXIMUM,
-                    .outer = wf_shape_span(x.shape, 0, axis),
-                    .length = (size_t)x.shape->dims[axis],
-                    .inner = wf_shape_span(x.shape, axis + 1, x.shape->rank),
+                    .fold = wf_fold_along(x.shape, axis),
                     .x = x.data,
                     .y = scratch->data};
 
     // With the largest value taken out, no exponential overflows.
     fold(&job, cpu.workers);
     if (rows_may_be_empty)
-        replace(scratch->data, fold_results(&job), -INFINITY, 0);
+        replace(scratch->data, wf_fold_results(job.fold), -INFINITY, 0);
     wf_tensor_binary(cpu, WF_SUB, WF_FLOAT32, x, each, y, x.shape);
     wf_tensor_unary(cpu, WF_EXP, y, y, wf_shape_count(x.shape));
     job.function = WF_ADD;
     job.x = y;
     fold(&job, cpu.workers);
     if (rows_may_be_empty)
-        replace(scratch->data, fold_results(&job), 0, 1);
+        replace(scratch->data, wf_fold_results(job.fold), 0, 1);
     wf_tensor_binary(cpu, WF_DIV, WF_FLOAT32, (wf_operand){y, x.shape}, each, y, x.shape);
     return NULL;
 }

@@ -1,33 +1,5 @@
 #include "backends/cpu/walk.h"
 
-void wf_walk_add_axis(wf_walk *walk, size_t dim, size_t a_stride, size_t b_stride) {
-    if (dim == 1)
-        return;
-    int last = walk->rank - 1;
-    if (last >= 0 && a_stride == walk->strides[last][0] * walk->dims[last] &&
-        b_stride == walk->strides[last][1] * walk->dims[last]) {
-        walk->dims[last] *= dim;
-        return;
-    }
-    walk->dims[walk->rank] = dim;
-    walk->strides[walk->rank][0] = a_stride;
-    walk->strides[walk->rank][1] = b_stride;
-    walk->rank++;
-}
-
-static size_t broadcast_stride(const wf_shape *shape, int from_end) {
-    int axis = shape->rank - from_end;
-    return axis < 0 || shape->dims[axis] == 1 ? 0 : wf_shape_span(shape, axis + 1, shape->rank);
-}
-
-wf_walk wf_walk_broadcast(const wf_shape *a, const wf_shape *b, const wf_shape *shape) {
-    wf_walk walk = {0};
-    for (int from_end = 1; from_end <= shape->rank; from_end++)
-        wf_walk_add_axis(&walk, (size_t)shape->dims[shape->rank - from_end],
-                         broadcast_stride(a, from_end), broadcast_stride(b, from_end));
-    return walk;
-}
-
 // Moves to the start of the next run of the innermost axis, as an odometer would.
 static void carry(const wf_walk *walk, size_t *place, size_t *from) {
     for (int axis = 0; axis < walk->rank; axis++) {

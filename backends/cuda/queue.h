@@ -22,6 +22,10 @@ static inline bool wf_queue_is_sound(wf_queue *queue) {
 // NULL if the turn has failed.
 void *wf_queue_scratch(wf_queue *queue, size_t bytes);
 
+// Counters on the device, which a kernel finds at 0 and must leave at 0. NULL likewise.
+enum { WF_QUEUE_COUNTERS = 512 };
+unsigned *wf_queue_counters(wf_queue *queue);
+
 // A cublasHandle_t that works in the queue, with its choice of TF32. NULL if the turn has failed.
 struct cublasContext *wf_queue_blas(wf_queue *queue);
 // wf_queue_check for a cublasStatus_t.

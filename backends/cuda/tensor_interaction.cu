@@ -228,7 +228,7 @@ __device__ float4 add_scaled(float4 sum, float factor, float4 x) {
 }
 
 // Here a tile is one quad of four fields in a row.
-__global__ void __launch_bounds__(BLOCK, 4)
+__global__ void __launch_bounds__(BLOCK, 3)
     dot_gradient_tiles(Tiling t, const float *dy, float4 *dx) {
     __shared__ float4 weights[WEIGHT_QUADS];
     load_weights(t, dy, reinterpret_cast<float *>(weights));

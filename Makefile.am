@@ -10,6 +10,7 @@ AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -fno-math-errno -fvisibility=hid
 # libcore is the whole library with its internal symbols, which the tests reach.
 noinst_LTLIBRARIES = libcore.la
 libcore_la_SOURCES =
+nodist_libcore_la_SOURCES =
 libcore_la_LIBADD = $(CJSON_LIBS) $(HWLOC_LIBS) $(XXHASH_LIBS) $(FARMHASH_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -lm
 
 bin_PROGRAMS =

@@ -7,6 +7,8 @@ AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+m4_include([backends/cuda/find.m4])
+
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([pic-only])
@@ -36,6 +38,8 @@ AC_CHECK_LIB([farmhash], [_ZN4util13Fingerprint64EPKcm], [AC_SUBST([FARMHASH_LIB
 WEFT_REQUIRE([CUNIT], [cunit], [libcunit1-dev])
 AS_IF([test "$with_jemalloc" != no], [WEFT_REQUIRE([JEMALLOC], [jemalloc], [libjemalloc-dev])])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian and Ubuntu name them):$missing])])
+
+WEFT_CUDA
 
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])

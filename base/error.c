@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +12,11 @@ struct weft_error {
     wf_code code;
     const char *message;
     wf_batch_row row;
+    bool is_static; // not told by its address, since a module has its own copy of this file
 };
 
 // Stands in when there is no memory even for an error. Never written or freed.
-static wf_error no_memory = {WF_NO_MEMORY, "out of memory", {0}};
+static wf_error no_memory = {WF_NO_MEMORY, "out of memory", {0}, true};
 
 // Makes "<formatted>: <cause>", or just "<formatted>" without a cause.
 WF_PRINTF(3, 0)
@@ -31,7 +33,7 @@ static wf_error *compose(wf_code code, const char *cause, const char *format, va
     (void)vsnprintf(message, size, format, args);
     if (cause)
         (void)snprintf(message + head, size - (size_t)head, ": %s", cause);
-    *error = (wf_error){code, message, {0}};
+    *error = (wf_error){code, message, {0}, false};
     return error;
 }
 
@@ -64,7 +66,7 @@ wf_error *wf_error_wrap(wf_error *error, const char *format, ...) {
     va_start(args, format);
     wf_error *wrapped = compose(error->code, error->message, format, args);
     va_end(args);
-    if (wrapped == &no_memory)
+    if (wrapped->is_static)
         return error;
     wrapped->row = error->row;
     wf_error_free(error);
@@ -78,7 +80,7 @@ wf_error *wf_error_recode(wf_error *error, wf_code code) {
 }
 
 wf_error *wf_error_set_row(wf_error *error, wf_batch_row row) {
-    if (error != &no_memory)
+    if (!error->is_static)
         error->row = row;
     return error;
 }
@@ -100,7 +102,7 @@ const char *wf_error_message(const wf_error *error) {
 }
 
 void wf_error_free(wf_error *error) {
-    if (error != &no_memory)
+    if (error && !error->is_static)
         free(error);
 }
 

@@ -1,7 +1,9 @@
 // Modules: back ends that need libraries which a machine may lack, and so are loaded on demand.
 //
 // The module NAME is the file weft-NAME.so. It carries its own copy of base/, so that it needs no
-// symbol of the library's, and so it must come from the same build.
+// symbol of the library's, and so it must come from the same build. It is looked for in the
+// folders that WEFT_MODULE_PATH lists if that is set, and otherwise beside the running library or
+// program, and then where it was to be installed.
 #ifndef WF_RUNTIME_MODULE_H
 #define WF_RUNTIME_MODULE_H
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "tests/cuda/use.h"
 
 enum { MOST_TESTS = 2048 };
 
@@ -77,6 +78,7 @@ static void enter_new_folder(void) {
     enum { WATCHDOG_SECONDS = 300 };
     alarm(WATCHDOG_SECONDS); // A test that hangs ends the run, rather than stalling it.
     started = wf_clock_seconds();
+    test_hide_cuda();
     const char *parent = getenv("TMPDIR");
     (void)snprintf(folder, sizeof folder, "%s/weft-test-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(folder) || chdir(folder) != 0)

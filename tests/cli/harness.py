@@ -10,12 +10,18 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import IO, Any
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 WEFT = BUILD / "weft"
 DEEPFM = str(ROOT / "samples" / "deepfm.json")
 HANG_SECONDS = 120
+
+# The absolute folder of a real weft-cuda.so, if the tests are to use a GPU and not the stand-in.
+REAL_CUDA = os.environ.get("WEFT_TEST_CUDA")
+# Until a test calls use_cuda, it finds no module, whatever the machine has.
+os.environ["WEFT_MODULE_PATH"] = os.devnull
 
 Node = dict[str, Any]
 
@@ -37,6 +43,14 @@ class CommandTest(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory(prefix="weft-cli-")
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
+
+    def use_cuda(self, **stand_in: int) -> None:
+        """Gives this test's commands a GPU. Settings (tests/cuda/control.h) always get the stand-in."""
+        folder = Path(REAL_CUDA) if REAL_CUDA and not stand_in else BUILD / "tests" / "cuda"
+        settings = {f"WEFT_STAND_IN_{name.upper()}": str(value) for name, value in stand_in.items()}
+        patch = mock.patch.dict(os.environ, settings, WEFT_MODULE_PATH=str(folder))
+        patch.start()
+        self.addCleanup(patch.stop)
 
     def write(self, name: str, text: str) -> str:
         (self.folder / name).write_bytes(text.encode())

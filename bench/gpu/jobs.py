@@ -116,5 +116,16 @@ def run_within(seconds: float, command: list[str], environment: dict[str, str]) 
 
 def with_host_tables(graph: dict[str, Any], device: str) -> dict[str, Any]:
     """The graph with its tables in host memory, and all that computes on `device`."""
-    places = {"embedding_table": "cpu", "click_table": "cpu", "read": "auto"}
-    return graph | {"nodes": [node | {"device": places.get(node["op"], device)} for node in graph["nodes"]]}
+    blocks = graph.get("blocks", {})
+    # A node may not name a device that has no kernel for it.
+    places = dict.fromkeys(["embedding_table", "click_table", "auc", "normalize"], "cpu")
+    unplaced = ["read", *blocks]
+
+    def place(owner: dict[str, Any]) -> dict[str, Any]:
+        nodes = [
+            node if node["op"] in unplaced else node | {"device": places.get(node["op"], device)}
+            for node in owner["nodes"]
+        ]
+        return owner | {"nodes": nodes}
+
+    return place(graph) | {"blocks": {name: place(block) for name, block in blocks.items()}}

@@ -55,13 +55,26 @@ def check_conformance(runner: Runner, pool: Executor, roots: list[Path]) -> list
     return summarize(runner, "cases", {f"{i} {name}": why for i, ((name, _), why) in enumerate(zip(cases, verdicts))})
 
 
-def check_unit_tests(runner: Runner, pool: Executor, words: list[str]) -> list[Row]:
+def list_gpu_tests() -> list[str]:
+    """The files of tests that have the word in their path or in that of a header."""
+    names = []
+    for path in sorted((ROOT / "tests").rglob("*.c")):
+        text = path.read_text(encoding="utf-8")
+        paths = [str(path.relative_to(ROOT)), *re.findall(r'#include "(tests/.*)"', text)]
+        if re.search(r"^\w*TEST\(", text, re.MULTILINE) and re.search("cuda|gpu", " ".join(paths)):
+            names.append(path.name)
+    return names
+
+
+def check_unit_tests(runner: Runner, pool: Executor, words: list[str] | None) -> list[Row]:
+    programs = runner.setup.programs
+
     def check(word: str) -> Row:
-        outcome = runner.run(runner.setup.programs / "tests" / "unit", word, WEFT_TEST_GPU="1")
+        outcome = runner.run(programs / "tests" / "unit", word, WEFT_TEST_CUDA=str(programs))
         counts = re.search(r"^ +tests +\d+ +(\d+) +(\d+)", outcome.output, re.MULTILINE)
         return Row(word, f"{counts[2]} of {counts[1]} passed" if counts else outcome.complaint(), outcome.status != 0)
 
-    return list(pool.map(check, words))
+    return list(pool.map(check, words or list_gpu_tests())) or [Row("tests", "none was found", failed=True)]
 
 
 class Sample(NamedTuple):

@@ -12,7 +12,7 @@ static void open_stream(wf_queue *queue) {
         return;
     queue->mark = mark;
     wf_queue_note(queue, wf_cuda_pooled_open(queue->gpu, stream, &queue->pooled));
-    queue->scratch.allocator = &queue->pooled.allocator;
+    queue->scratch.allocator = queue->counters.allocator = &queue->pooled.allocator;
 }
 
 wf_error *wf_queue_create(int gpu, bool tf32, wf_queue **queue) {
@@ -40,6 +40,7 @@ void wf_queue_free(wf_queue *queue) {
         return;
     wf_queue_begin_turn(queue);
     wf_buffer_free(&queue->scratch);
+    wf_buffer_free(&queue->counters);
     if (queue->blas) {
         wf_cuda_released(cudaStreamSynchronize(queue->stream));
         wf_queue_check_blas(queue, cublasDestroy(queue->blas), "cublasDestroy");
@@ -105,6 +106,17 @@ void *wf_queue_scratch(wf_queue *queue, size_t bytes) {
     if (queue->failure || !wf_queue_note(queue, wf_buffer_reserve(&queue->scratch, bytes, 1)))
         return NULL;
     return queue->scratch.data;
+}
+
+unsigned *wf_queue_counters(wf_queue *queue) {
+    wf_buffer *counters = &queue->counters;
+    if (!counters->data && !queue->failure &&
+        wf_queue_note(queue, wf_buffer_reserve(counters, WF_QUEUE_COUNTERS, sizeof(unsigned)))) {
+        wf_queue_zero(queue, counters->data, counters->capacity);
+        if (queue->failure)
+            wf_buffer_free(counters);
+    }
+    return queue->failure ? NULL : counters->data;
 }
 
 // ---- cuBLAS

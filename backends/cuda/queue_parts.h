@@ -29,6 +29,7 @@ struct wf_queue {
     wf_buffer scratch;
     wf_cuda_timers timers;
     // Most queues never need these, so they are made on demand.
+    wf_buffer counters;
     struct cublasContext *blas;
     cudaStream_t callbacks;
 };

@@ -24,5 +24,5 @@ static const wf_accelerator accelerator = {
     .read_timer = wf_queue_read_timer,
 };
 
-__attribute__((visibility("default"))) const wf_module wf_this_module = {wf_module_stamp,
-                                                                         &accelerator};
+__attribute__((visibility("default")))
+const wf_module wf_this_module = {wf_module_stamp, &accelerator};

@@ -35,10 +35,9 @@ static void deliver(cudaStream_t stream, cudaError_t status, void *data) {
     (void)stream;
     notice own = *(notice *)data;
     wf_free(data);
-    own.callback(own.context, status == cudaSuccess
-                                  ? NULL
-                                  : wf_fail(WF_UNAVAILABLE, "cuda:%d failed: %s", own.gpu,
-                                            cudaGetErrorString(status)));
+    own.callback(own.context, status == cudaSuccess ? NULL
+                                                    : wf_fail(WF_UNAVAILABLE, "cuda:%d failed: %s",
+                                                              own.gpu, cudaGetErrorString(status)));
 }
 
 static bool open_callbacks(wf_queue *queue) {

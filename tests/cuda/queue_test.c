@@ -139,7 +139,8 @@ static void sweep(stand_in_settings *settings, size_t *nth, const char *text) {
         control->configure(*settings);
         wf_error *error = relay_twice(cuda, (int)settings->gpus - 1);
         stand_in_counts counts = control->counts();
-        is_reached = *nth <= (nth == &settings->fail_allocation ? counts.allocations : counts.calls);
+        is_reached =
+            *nth <= (nth == &settings->fail_allocation ? counts.allocations : counts.calls);
         failures += error != NULL;
         CHECK_FAILS(error, error && is_reached ? text : NULL);
         CHECK(counts.objects == objects);

@@ -20,8 +20,8 @@ extern uint3 threadIdx, blockIdx, blockDim, gridDim;
 // Work takes a copy of the bytes at `arguments`.
 typedef void stand_in_work(const void *arguments);
 
-// Runs `thread` once for each thread of the grid.
-cudaError_t stand_in_launch(cudaStream_t stream, uint3 grid, uint3 block, stand_in_work *thread,
+// Runs `work` once for each thread of the grid.
+cudaError_t stand_in_launch(cudaStream_t stream, uint3 grid, uint3 block_size, stand_in_work *work,
                             const void *arguments, size_t size);
 // Runs `work` once, for a library. As those do, it reports an earlier error that nobody cleared.
 cudaError_t stand_in_submit(cudaStream_t stream, stand_in_work *work, const void *arguments,

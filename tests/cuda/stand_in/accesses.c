@@ -31,9 +31,9 @@ __attribute__((noinline)) static void check_slowly(void *at, size_t bytes, bool 
     const char *wrong = judge_access(at, bytes);
     if (!wrong)
         return;
-    fail_device(cudaErrorIllegalAddress, "thread %u of block %u %s %zu bytes %s, in the code at %#zx",
-                threadIdx.x, blockIdx.x, writes ? "wrote" : "read", bytes, wrong,
-                offset_in_module(code) - 1);
+    fail_device(cudaErrorIllegalAddress,
+                "thread %u of block %u %s %zu bytes %s, in the code at %#zx", threadIdx.x,
+                blockIdx.x, writes ? "wrote" : "read", bytes, wrong, offset_in_module(code) - 1);
     abandon_kernel();
 }
 
@@ -83,8 +83,8 @@ typedef struct {
     uint32_t line;
 } source_place;
 
-void refuse_pointer(const source_place *place, const void *at) __asm__(
-    "__ubsan_handle_type_mismatch_v1");
+void refuse_pointer(const source_place *place,
+                    const void *at) __asm__("__ubsan_handle_type_mismatch_v1");
 void refuse_pointer(const source_place *place, const void *at) {
     fail_device(cudaErrorMisalignedAddress, "%s:%u used the misaligned address %p", place->file,
                 place->line, at);

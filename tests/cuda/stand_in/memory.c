@@ -311,5 +311,6 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
 // Pinned memory is mapped, so the device can fill that too.
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
     transfer fill = {to, NULL, bytes, byte};
-    RETURN_CALL(PLAIN_CALL, add_transfer(stream, fill, is_on_device(to) || !is_in_arena(to), false));
+    RETURN_CALL(PLAIN_CALL,
+                add_transfer(stream, fill, is_on_device(to) || !is_in_arena(to), false));
 }

@@ -21,7 +21,9 @@ class DeviceRadixSort {
 
     template <typename Key> static uint64_t bits_of(Key key, int begin, int end) {
         uint64_t sign = Key(-1) < Key(1) ? 1ULL << (8 * sizeof key - 1) : 0;
-        return begin == end ? 0 : (static_cast<uint64_t>(key) ^ sign) << (64 - end) >> (64 - end) >> begin;
+        return begin == end
+                   ? 0
+                   : (static_cast<uint64_t>(key) ^ sign) << (64 - end) >> (64 - end) >> begin;
     }
 
     template <typename T> static bool overlap(const T *a, const T *b, size_t count) {

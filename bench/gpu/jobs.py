@@ -85,8 +85,8 @@ class Runner:
         with self.lock, self.log.open("a", encoding="utf-8") as log:
             log.write(text.rstrip("\n") + "\n\n")
 
-    def run(self, *command: object, **variables: str) -> Outcome:
-        return self.execute([str(word) for word in command], self.setup.environment | variables)
+    def run(self, *command: object) -> Outcome:
+        return self.execute([str(word) for word in command], self.setup.environment)
 
     def python(self, *arguments: object) -> Outcome:
         return self.execute([sys.executable, "-Bu", *map(str, arguments)], dict(os.environ))

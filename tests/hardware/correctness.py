@@ -67,10 +67,8 @@ def list_gpu_tests() -> list[str]:
 
 
 def check_unit_tests(runner: Runner, pool: Executor, words: list[str] | None) -> list[Row]:
-    programs = runner.setup.programs
-
     def check(word: str) -> Row:
-        outcome = runner.run(programs / "tests" / "unit", word, WEFT_TEST_CUDA=str(programs))
+        outcome = runner.run(runner.setup.programs / "tests" / "unit", word)
         counts = re.search(r"^ +tests +\d+ +(\d+) +(\d+)", outcome.output, re.MULTILINE)
         return Row(word, f"{counts[2]} of {counts[1]} passed" if counts else outcome.complaint(), outcome.status != 0)
 

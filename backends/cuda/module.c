@@ -3,6 +3,7 @@
 
 #include "backends/cuda/queue_parts.h"
 #include "backends/cuda/row_pointers.h"
+#include "backends/cuda/sparse.h"
 
 static const wf_accelerator accelerator = {
     .describe = wf_cuda_describe,
@@ -19,6 +20,7 @@ static const wf_accelerator accelerator = {
     .follow = wf_queue_follow,
     .start_timer = wf_queue_start_timer,
     .stop_timer = wf_queue_stop_timer,
+    .sparse = &wf_cuda_sparse_kernels,
     .finish = wf_queue_finish,
     .notify = wf_queue_notify,
     .read_timer = wf_queue_read_timer,

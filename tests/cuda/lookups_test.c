@@ -60,7 +60,8 @@ static char *make_bags(uint64_t seed, unsigned ids) {
         wf_text_append(&values, bag ? ", [" : "[");
         wf_text_append(&weights, bag ? ", [" : "[");
         for (size_t e = 0; e < bag % (MOST_IN_A_BAG + 1); e++) {
-            unsigned id = test_uniform(&seed) < 0.6 ? POPULAR_ID : (unsigned)(test_uniform(&seed) * ids);
+            unsigned id =
+                test_uniform(&seed) < 0.6 ? POPULAR_ID : (unsigned)(test_uniform(&seed) * ids);
             wf_text_format(&values, "%s%u", e ? ", " : "", id);
             wf_text_format(&weights, "%s%d", e ? ", " : "", 1 + (int)(3 * test_uniform(&seed)));
         }
@@ -200,8 +201,9 @@ TEST(the_three_placements_give_the_same_numbers) {
 
 TEST(training_and_inference_may_be_placed_apart) {
     for (int trains_on_gpu = 0; trains_on_gpu < 2; trains_on_gpu++) {
-        const char *table = trains_on_gpu ? ", 'dim': 8, 'device': 'cuda', 'inference_device': 'cpu'"
-                                          : ", 'dim': 8, 'device': 'cpu', 'inference_device': 'cuda'";
+        const char *table = trains_on_gpu
+                                ? ", 'dim': 8, 'device': 'cuda', 'inference_device': 'cpu'"
+                                : ", 'dim': 8, 'device': 'cpu', 'inference_device': 'cuda'";
         test_model model = train_both(&(recipe){table, .variable = strstr(table, ", 'dev")}, NULL);
         CHECK(runs_on_gpu(&model, "y", "locate") == trains_on_gpu);
         CHECK(runs_on_gpu(&model, "sums", "locate") != trains_on_gpu);
@@ -259,7 +261,10 @@ TEST(bad_batches_fail_as_on_the_cpu_and_change_nothing) {
     CHECK_FAILS(engine_run(&model, NAMES("bags", "{'values': [[1], [2, 200]]}"), NAMES("y")),
                 "id 200 is outside \"table\", whose ids go from 0 to 199");
     float infinite_weight = INFINITY;
-    weft_value bag = {.type = {WEFT_SPARSE, WEFT_ID, 1, {1}}, .data = &(uint64_t){7}, .offsets = (int32_t[]){0, 1}, .weights = &infinite_weight};
+    weft_value bag = {.type = {WEFT_SPARSE, WEFT_ID, 1, {1}},
+                      .data = &(uint64_t){7},
+                      .offsets = (int32_t[]){0, 1},
+                      .weights = &infinite_weight};
     weft_call *call = test_model_prepare(&model, NAMES("bags"), NAMES("y"));
     CHECK_FAILS(weft_call_run(call, &bag, NULL), "is not finite, so nothing was updated");
     weft_call_free(call);
@@ -273,7 +278,8 @@ TEST(training_from_files_does_not_depend_on_the_threads) {
     clicks_write();
     uint64_t first = 0;
     for (size_t threads = 1; threads <= 3; threads += 2) {
-        weft_session_options options = {.size = sizeof options, .threads = threads, .device = "cuda"};
+        weft_session_options options = {
+            .size = sizeof options, .threads = threads, .device = "cuda"};
         test_model model = engine_open("graph.json", &options);
         weft_call *call = test_model_prepare(&model, NULL, NAMES("y", "loss", "auc"));
         for (int step = 0; step < 5; step++)

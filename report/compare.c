@@ -38,6 +38,10 @@ static int larger_first(const void *left, const void *right) {
     return a_size == b_size ? strcmp(a->name, b->name) : a_size > b_size ? -1 : 1;
 }
 
+static double time_of(const wf_report_node *node) {
+    return node->seconds + wf_report_gpu_time(node);
+}
+
 static void list_totals(const wf_report *before, const wf_report *after, total *totals) {
     const total sums[TOTAL_COUNT] = {
         {"step_seconds", "whole step", before->seconds, after->seconds},
@@ -47,7 +51,10 @@ static void list_totals(const wf_report *before, const wf_report *after, total *
          after->time.between_runs},
         {"critical_path_seconds", "critical path", before->critical_path.seconds,
          after->critical_path.seconds},
-        {"node_seconds", "all nodes, over threads", before->node_seconds, after->node_seconds},
+        {"node_seconds",
+         before->gpu_seconds + after->gpu_seconds > 0 ? "all nodes, over threads and GPUs"
+                                                      : "all nodes, over threads",
+         before->node_seconds + before->gpu_seconds, after->node_seconds + after->gpu_seconds},
     };
     for (size_t i = 0; i < TOTAL_COUNT; i++)
         totals[i] = (total){sums[i].key, sums[i].label, sums[i].before / before->steps,
@@ -65,13 +72,13 @@ static wf_error *compare(const wf_report *before, const wf_report *after, compar
         const wf_report_node *old = wf_report_find(before, node->name);
         made->nodes[made->count++] =
             (change){node->name, node->op, old ? KEPT : APPEARED,
-                     old ? old->seconds / before->steps : 0, node->seconds / after->steps};
+                     old ? time_of(old) / before->steps : 0, time_of(node) / after->steps};
     }
     for (size_t i = 0; i < before->nodes.count; i++) {
         const wf_report_node *old = &before->nodes.items[i];
         if (!wf_report_find(after, old->name))
             made->nodes[made->count++] =
-                (change){old->name, old->op, WENT, old->seconds / before->steps, 0};
+                (change){old->name, old->op, WENT, time_of(old) / before->steps, 0};
     }
     qsort(made->nodes, made->count, sizeof *made->nodes, larger_first);
     return NULL;

@@ -33,7 +33,12 @@ static const member node_members[] = {
     NODE(queue_seconds), NODE(critical_seconds),
     NODE(ahead_seconds), NODE(forward_seconds), NODE(backward_seconds), NODE(update_seconds),
     NODE(flops), NODE(bytes), NODE(gflops), NODE(gb_per_s), NODE(buffer_bytes), NODE(state_bytes),
-    {0}};
+    AT(TEXT, wf_report_node, device), NODE(gpu_seconds), NODE(gpu_gflops), NODE(gpu_gb_per_s),
+    NODE(copy_seconds), NODE(copied_bytes), {0}};
+#define GPU(name) AT(FIGURE, wf_report_gpu, name)
+static const member gpu_members[] = {
+    AT(TEXT, wf_report_gpu, device), AT(TEXT, wf_report_gpu, name), GPU(peak_gflops),
+    GPU(peak_gb_per_s), GPU(gpu_seconds), GPU(copy_seconds), GPU(copied_bytes), {0}};
 #define TABLE(name) AT(FIGURE, wf_report_table, name)
 static const member table_members[] = {
     AT(TEXT, wf_report_table, name), TABLE(rows), TABLE(bytes), TABLE(ids), TABLE(distinct),
@@ -44,7 +49,8 @@ static const member worker_members[] = {
     WORKER(busy_share), {0}};
 static const member source_members[] = {
     AT(TEXT, wf_report_source, node), AT(FIGURE, wf_report_source, wait_seconds),
-    AT(FIGURE, wf_report_source, read_seconds), AT(FIGURE, wf_report_source, prepare_seconds), {0}};
+    AT(FIGURE, wf_report_source, read_seconds), AT(FIGURE, wf_report_source, prepare_seconds),
+    AT(FIGURE, wf_report_source, gpu_seconds), {0}};
 static const member link_members[] = {
     AT(TEXT, wf_report_link, name), AT(TEXT, wf_report_link, phase),
     AT(FIGURE, wf_report_link, seconds), {0}};
@@ -55,7 +61,8 @@ static const member machine_members[] = {
     {0}};
 static const member time_members[] = {
     IN(time, FIGURE, worker_seconds), IN(time, FIGURE, nodes), IN(time, FIGURE, input_wait),
-    IN(time, FIGURE, idle), IN(time, FIGURE, between_runs), IN(time, FIGURE, unaccounted), {0}};
+    IN(time, FIGURE, idle), IN(time, FIGURE, between_runs), IN(time, FIGURE, gpu_wait),
+    IN(time, FIGURE, unaccounted), {0}};
 static const member input_members[] = {
     IN(input, FIGURE, wait_seconds),
     ITEMS("sources", input.sources, wf_report_source, source_members), {0}};
@@ -76,6 +83,7 @@ static const member report_members[] = {
     ITEMS("nodes", nodes, wf_report_node, node_members),
     ITEMS("ops", ops, wf_report_node, node_members),
     ITEMS("workers", workers, wf_report_worker, worker_members),
+    ITEMS("gpus", gpus, wf_report_gpu, gpu_members),
     ITEMS("tables", tables, wf_report_table, table_members),
     {0}};
 // clang-format on
@@ -163,6 +171,25 @@ static void sort_nodes(wf_report_nodes *nodes) {
         qsort(nodes->items, nodes->count, sizeof *nodes->items, slower_first);
 }
 
+static int slower_on_gpus_first(const void *left, const void *right) {
+    double a = wf_report_gpu_time(left), b = wf_report_gpu_time(right);
+    return a == b ? slower_first(left, right) : a > b ? -1 : 1;
+}
+
+static wf_error *list_nodes_on_gpus(wf_report *report) {
+    wf_report_nodes *list = &report->on_gpus;
+    WF_TRY(WF_ARENA_NEW(&report->memory, &list->items, report->nodes.count));
+    for (size_t i = 0; i < report->nodes.count; i++) {
+        const wf_report_node *node = &report->nodes.items[i];
+        if (wf_report_gpu_time(node) > 0 || node->copied_bytes > 0)
+            list->items[list->count++] = *node;
+        report->gpu_seconds += wf_report_gpu_time(node);
+    }
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, slower_on_gpus_first);
+    return NULL;
+}
+
 wf_error *wf_report_read(const wf_json *json, wf_report *report) {
     *report = (wf_report){0};
     WF_TRY(check_format(json));
@@ -176,7 +203,7 @@ wf_error *wf_report_read(const wf_json *json, wf_report *report) {
         WF_TRY(wf_map_put(&report->by_name, node->name, strlen(node->name), node));
         report->node_seconds += node->seconds;
     }
-    return NULL;
+    return list_nodes_on_gpus(report);
 }
 
 const wf_report_node *wf_report_find(const wf_report *report, const char *name) {

@@ -12,11 +12,17 @@
 
 // A node, or all the nodes of an op.
 typedef struct {
-    const char *name, *op, *fused_into;
+    const char *name, *op, *device, *fused_into;
     double nodes, calls, seconds, median_seconds, p99_seconds, queue_seconds, critical_seconds;
     double ahead_seconds, forward_seconds, backward_seconds, update_seconds;
     double flops, bytes, gflops, gb_per_s, buffer_bytes, state_bytes;
+    double gpu_seconds, gpu_gflops, gpu_gb_per_s, copy_seconds, copied_bytes;
 } wf_report_node;
+
+typedef struct {
+    const char *device, *name;
+    double peak_gflops, peak_gb_per_s, gpu_seconds, copy_seconds, copied_bytes;
+} wf_report_gpu;
 
 typedef struct {
     const char *text;
@@ -24,7 +30,7 @@ typedef struct {
 
 typedef struct {
     const char *node;
-    double wait_seconds, read_seconds, prepare_seconds;
+    double wait_seconds, read_seconds, prepare_seconds, gpu_seconds;
 } wf_report_source;
 
 typedef struct {
@@ -56,7 +62,7 @@ typedef struct {
         double peak_gflops, peak_gb_per_s;
     } machine;
     struct {
-        double worker_seconds, nodes, input_wait, idle, between_runs, unaccounted;
+        double worker_seconds, nodes, input_wait, idle, between_runs, gpu_wait, unaccounted;
     } time;
     struct {
         double wait_seconds;
@@ -72,10 +78,13 @@ typedef struct {
     WF_REPORT_LIST(wf_report_finding) findings;
     wf_report_nodes nodes, ops; // the slowest first
     WF_REPORT_LIST(wf_report_worker) workers;
+    WF_REPORT_LIST(wf_report_gpu) gpus;
     WF_REPORT_LIST(wf_report_table) tables;
 
-    double node_seconds; // the sum over `nodes`
-    wf_map by_name;      // of `nodes`
+    double node_seconds;     // the sum over `nodes`
+    double gpu_seconds;      // likewise, of wf_report_gpu_time
+    wf_report_nodes on_gpus; // copies of the nodes that used one, the slowest there first
+    wf_map by_name;          // of `nodes`
     wf_arena memory;
 } wf_report;
 
@@ -85,6 +94,10 @@ void wf_report_free(wf_report *report);
 
 // NULL if there is no such node.
 const wf_report_node *wf_report_find(const wf_report *report, const char *name);
+
+static inline double wf_report_gpu_time(const wf_report_node *node) {
+    return node->gpu_seconds + node->copy_seconds;
+}
 
 // 0 if `whole` is.
 static inline double wf_ratio(double part, double whole) {

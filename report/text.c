@@ -99,6 +99,51 @@ static void write_nodes(const wf_report *report, const wf_report_nodes *nodes, w
     wf_grid_finish(&grid, out);
 }
 
+// ---- GPUs
+
+static void write_gpu(const wf_report *report, const wf_report_gpu *gpu, wf_text *out) {
+    wf_text_format(out, "\n%s (%s), with peaks of %s GFLOP/s and %s GB/s\n",
+                   wf_say_name(gpu->device, 12).text, wf_say_name(gpu->name, 40).text,
+                   wf_say_whole(gpu->peak_gflops).text, wf_say_whole(gpu->peak_gb_per_s).text);
+    wf_text_format(out, "  a step has %s of kernels (%s of the time) and %s of copies (%s)\n",
+                   per_step(report, gpu->gpu_seconds).text,
+                   share_of(gpu->gpu_seconds, report->seconds).text,
+                   per_step(report, gpu->copy_seconds).text,
+                   share_of(gpu->copy_seconds, report->seconds).text);
+}
+
+static void add_gpu_node(const wf_report *report, const wf_report_node *node, wf_grid *grid) {
+    WF_GRID_ADD(grid, node->name, wf_say_name(node->device, 12).text,
+                share_of(wf_report_gpu_time(node), report->gpu_seconds).text,
+                wf_say_seconds(node->gpu_seconds).text, rate_or_dash(node->gpu_gflops).text,
+                rate_or_dash(node->gpu_gb_per_s).text, wf_say_seconds(node->copy_seconds).text,
+                wf_say_bytes(node->copied_bytes).text);
+}
+
+static void write_gpus(const wf_report *report, wf_text *out) {
+    for (size_t i = 0; i < report->gpus.count; i++)
+        write_gpu(report, &report->gpus.items[i], out);
+    size_t count = report->on_gpus.count, shown = count <= MOST_NODES + 1 ? count : MOST_NODES;
+    if (!count)
+        return;
+    wf_grid grid = {.columns = 8, .names = 2};
+    WF_GRID_ADD(&grid, "node", "device", "share", "kernels", "GFLOP/s", "GB/s", "copies", "copied");
+    wf_phrase more = wf_say("(%zu more)", count - shown);
+    wf_report_node rest = {.name = more.text, .device = ""};
+    for (size_t i = 0; i < shown; i++)
+        add_gpu_node(report, &report->on_gpus.items[i], &grid);
+    for (size_t i = shown; i < count; i++) {
+        rest.gpu_seconds += report->on_gpus.items[i].gpu_seconds;
+        rest.copy_seconds += report->on_gpus.items[i].copy_seconds;
+        rest.copied_bytes += report->on_gpus.items[i].copied_bytes;
+    }
+    if (shown < count)
+        add_gpu_node(report, &rest, &grid);
+    wf_text_append(out, "\nBy node on GPUs. The other tables have only the threads' time, such as "
+                        "for queueing this.\n");
+    wf_grid_finish(&grid, out);
+}
+
 // ---- The critical path
 
 // Whether fewer than MOST_LINKS links are longer.
@@ -149,6 +194,9 @@ static void write_workers(const wf_report *report, wf_text *out) {
         share_of(report->time.nodes, whole).text, share_of(report->time.input_wait, whole).text,
         share_of(report->time.idle, whole).text, share_of(report->time.between_runs, whole).text,
         share_of(report->time.unaccounted, whole).text);
+    if (report->time.gpu_wait > 0)
+        wf_text_format(out, "  and %s waiting for a GPU to finish\n",
+                       share_of(report->time.gpu_wait, whole).text);
     wf_grid grid = {.columns = 5, .names = 1};
     WF_GRID_ADD(&grid, "thread", "NUMA node", "busy", "idle", "busy share");
     size_t count = report->workers.count, shown = count <= MOST_WORKERS + 1 ? count : MOST_WORKERS;
@@ -240,6 +288,7 @@ void wf_report_write_text(const wf_report *report, wf_text *out) {
     write_findings(report, out);
     if (report->steps <= 0)
         return;
+    write_gpus(report, out);
     write_nodes(report, &report->nodes, out);
     write_nodes(report, &report->ops, out);
     write_critical_path(report, out);

@@ -3,6 +3,7 @@
 #include "runtime/constants.h"
 #include "runtime/fit.h"
 #include "runtime/frame_gpus.h"
+#include "runtime/gpu_spans.h"
 #include "runtime/mirrors.h"
 #include "runtime/not_finite.h"
 #include "runtime/thread.h"
@@ -272,6 +273,8 @@ static void report_record(wf_call *call) {
     wf_run_record *record = &call->record;
     if (!call->frame.log)
         return;
+    wf_frame_close_gpu_log(&call->frame);
+    wf_frame_close_gpu_log(wf_ahead_taken(&call->ahead));
     record->whole.end = stamp(call);
     record->frame = &call->frame;
     record->ahead = wf_ahead_taken(&call->ahead);

@@ -17,7 +17,9 @@ static const struct {
     double evictions;    // of a table's admissions
     double misses;       // of a table's distinct ids
     double numa;         // of the bytes that nodes move
-} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.05, 0.25, 0.25, 0.2};
+    double gpu_busy;     // a GPU's kernels, of the wall time
+    double gpu_copies;   // likewise
+} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.05, 0.25, 0.25, 0.2, 0.6, 0.3};
 
 // A node that takes less than this costs about as much to schedule as to run.
 #define TINY_SECONDS 2e-6
@@ -58,7 +60,13 @@ static void find_input_bound(const wf_report *report, finding *found) {
     *found = (finding){"input-bound", worst->node, share, share, {0}};
     wf_text_format(&found->text, "%s of the time goes to waiting for %s. ",
                    wf_say_share(share).text, name(worst->node).text);
-    if (worst->read_seconds >= wf_ratio(worst->prepare_seconds, report->threads))
+    double preparing = wf_ratio(worst->prepare_seconds, report->threads);
+    if (worst->gpu_seconds > WF_MAX(worst->read_seconds, preparing))
+        wf_text_format(&found->text,
+                       "Copying a batch to a GPU and preparing it there takes %s: read fewer "
+                       "fields, or shorter bags.",
+                       wf_say_seconds(wf_ratio(worst->gpu_seconds, report->steps)).text);
+    else if (worst->read_seconds >= preparing)
         wf_text_format(
             &found->text,
             "Reading a batch takes %s on its one thread: speed up what feeds it, such as "
@@ -84,12 +92,76 @@ static void find_time_between_runs(const wf_report *report, finding *found) {
         wf_say_seconds(wf_ratio(share * report->seconds, report->steps)).text);
 }
 
+// ---- GPUs
+
+// NULL unless one is busy enough to set the pace.
+static const wf_report_gpu *bounding_gpu(const wf_report *report) {
+    const wf_report_gpu *busiest = NULL;
+    for (size_t i = 0; i < report->gpus.count; i++)
+        if (!busiest || report->gpus.items[i].gpu_seconds > busiest->gpu_seconds)
+            busiest = &report->gpus.items[i];
+    return busiest && wf_ratio(busiest->gpu_seconds, report->seconds) >= threshold.gpu_busy
+               ? busiest
+               : NULL;
+}
+
+static void find_gpu_bound(const wf_report *report, finding *found) {
+    const wf_report_gpu *gpu = bounding_gpu(report);
+    const wf_report_node *slowest = NULL;
+    for (size_t i = 0; gpu && i < report->on_gpus.count; i++) {
+        const wf_report_node *node = &report->on_gpus.items[i];
+        if (strcmp(node->device, gpu->device) == 0 &&
+            (!slowest || node->gpu_seconds > slowest->gpu_seconds))
+            slowest = node;
+    }
+    if (!slowest)
+        return;
+    double share = WF_MIN(wf_ratio(gpu->gpu_seconds, report->seconds), 1);
+    *found = (finding){"gpu-bound", slowest->name, share, share, {0}};
+    wf_text_format(&found->text,
+                   "%s runs kernels for %s of the time. %s takes %s of that, at %s of its compute "
+                   "peak and %s of its memory peak. Make that node smaller or, if it is far from "
+                   "both, try larger batches.",
+                   wf_say_name(gpu->device, NAME_WIDTH).text, wf_say_share(share).text,
+                   name(slowest->name).text,
+                   wf_say_share(wf_ratio(slowest->gpu_seconds, gpu->gpu_seconds)).text,
+                   wf_say_share(wf_ratio(slowest->gpu_gflops, gpu->peak_gflops)).text,
+                   wf_say_share(wf_ratio(slowest->gpu_gb_per_s, gpu->peak_gb_per_s)).text);
+}
+
+// Those of batches that are read ahead overlap with the steps, and hold them up only as input does.
+static void find_gpu_copies(const wf_report *report, finding *found) {
+    const wf_report_node *worst = NULL;
+    double seconds = 0, bytes = 0;
+    for (size_t i = 0; i < report->on_gpus.count; i++) {
+        const wf_report_node *node = &report->on_gpus.items[i];
+        if (node->ahead_seconds > node->seconds / 2)
+            continue;
+        seconds += node->copy_seconds;
+        bytes += node->copied_bytes;
+        worst = !worst || node->copy_seconds > worst->copy_seconds ? node : worst;
+    }
+    double share = WF_MIN(wf_ratio(seconds, report->seconds), 1);
+    if (!worst || share < threshold.gpu_copies)
+        return;
+    *found = (finding){"gpu-copies", worst->name, share, share, {0}};
+    wf_text_format(&found->text,
+                   "%s of the time goes to copying %s a step to and from GPUs, the most for %s. "
+                   "Put it on one device with its neighbours.",
+                   wf_say_share(share).text, wf_say_bytes(wf_ratio(bytes, report->steps)).text,
+                   name(worst->name).text);
+}
+
 // ---- The nodes
 
 static void advise_by_rate(const wf_report *report, const wf_report_node *node, wf_text *text) {
     double compute = wf_ratio(node->gflops * report->threads, report->machine.peak_gflops);
     double memory = wf_ratio(node->gb_per_s * report->threads, report->machine.peak_gb_per_s);
-    if (compute <= 0 && memory <= 0)
+    if (wf_report_gpu_time(node) > 0)
+        wf_text_append(text,
+                       "That is the host's part, with queueing and staging for a GPU: try "
+                       "larger batches, or put it on one device with its table and neighbours.");
+    else if (compute <= 0 && memory <= 0)
         wf_text_append(text, "Make it cheaper, or give it less to do.");
     else if (compute >= threshold.near_peak)
         wf_text_format(text,
@@ -122,7 +194,7 @@ static void find_dominant_node(const wf_report *report, finding *found) {
         return;
     const wf_report_node *node = &report->nodes.items[0];
     double share = wf_ratio(node->seconds, report->node_seconds);
-    if (share < threshold.one_node || is_source(report, node))
+    if (share < threshold.one_node || is_source(report, node) || bounding_gpu(report))
         return;
     *found = (finding){"dominant-node", node->name, share, share * running_share(report), {0}};
     wf_text_format(&found->text, "%s (%s) takes %s of all nodes' time, %s a step. ",
@@ -157,13 +229,14 @@ static chain outward_chain(const wf_report *report) {
     return found;
 }
 
+// Threads do not set the pace of a chain that runs on a GPU.
 static void find_serial_chain(const wf_report *report, finding *found) {
     double run = report->critical_path.run_seconds;
     double share = wf_ratio(report->critical_path.seconds, run);
     double idle = 1 - wf_ratio(report->critical_path.work_seconds, run * report->threads);
     chain path = outward_chain(report);
-    if (report->threads < 2 || path.length < SHORTEST_CHAIN || share < threshold.chain ||
-        idle < threshold.chain_idle)
+    if (report->threads < 2 || report->on_gpus.count || path.length < SHORTEST_CHAIN ||
+        share < threshold.chain || idle < threshold.chain_idle)
         return;
     *found = (finding){"serial-chain", path.first, share, idle * running_share(report), {0}};
     wf_text_format(
@@ -188,7 +261,7 @@ static void find_tiny_nodes(const wf_report *report, finding *found) {
         seconds += node->seconds;
     }
     double share = wf_ratio(seconds, report->node_seconds);
-    if (count < MANY_NODES || share < threshold.one_node)
+    if (count < MANY_NODES || share < threshold.one_node || bounding_gpu(report))
         return;
     *found = (finding){"tiny-nodes", first->name, share, share * running_share(report), {0}};
     wf_text_format(
@@ -307,7 +380,7 @@ static void find_nothing(const wf_report *report, finding *found) {
 static finder *const finders[] = {
     find_input_bound,  find_time_between_runs, find_dominant_node, find_serial_chain,
     find_tiny_nodes,   find_small_batches,     find_evictions,     find_misses,
-    find_numa_traffic,
+    find_numa_traffic, find_gpu_bound,         find_gpu_copies,
 };
 
 static size_t find_all(const wf_report *report, finding *list) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/frame_gpus.h"
+#include "runtime/gpu_spans.h"
 #include "runtime/state.h"
 
 static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {
@@ -73,9 +74,10 @@ void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage) {
 
 static wf_error *start_log(wf_frame *frame) {
     size_t steps = frame->plan->program.node_count;
-    return frame->log ? wf_span_log_restart(frame->log, steps)
-                      : wf_span_log_create(steps, frame->plan->value_count,
-                                           wf_pool_threads(frame->pool), &frame->log);
+    return frame->log
+               ? wf_span_log_restart(frame->log, steps)
+               : wf_span_log_create(steps, frame->plan->on_gpus.count, frame->plan->value_count,
+                                    wf_pool_threads(frame->pool), &frame->log);
 }
 
 void wf_frame_set_log(wf_frame *frame, const wf_pool *pool) {
@@ -93,41 +95,52 @@ static wf_error *commit(wf_run *run) {
     return NULL;
 }
 
+// A GPU's lookups are counted once its work is done.
 static void log_results(wf_span_log *log, const wf_step *step, const wf_run *run) {
     for (size_t i = 0; i < run->node->output_count; i++)
         if (run->wanted[i])
             log->sizes[step->first_value + i] = wf_value_size_of(&run->outputs[i]);
-    if (run->node->op->lookups)
+    if (run->node->op->lookups && !run->queue)
         log->traffic[run->node->index] = run->node->op->lookups(run);
 }
 
+// A step's hook, which on a GPU is called within a turn at its queue.
+static wf_error *call_hook(wf_frame *frame, size_t step, wf_step_part part) {
+    wf_run *run = &frame->runs[step];
+    if (run->queue)
+        return wf_gpu_step_do(frame, step, part);
+    if (part == WF_STEP_COMMIT)
+        return commit(run);
+    return part == WF_STEP_RUN ? run->node->op->run(run) : run->node->op->reserve(run);
+}
+
 // A user's op may run another session, so the thread may already have a duty.
-__attribute__((noinline)) static wf_error *
-do_on_duty(wf_frame *frame, size_t step, wf_span_kind kind, wf_error *(*hook)(wf_run *run)) {
+__attribute__((noinline)) static wf_error *do_on_duty(wf_frame *frame, size_t step,
+                                                      wf_step_part part) {
     const wf_step *planned = &frame->plan->steps[step];
     const wf_duty *outer = wf_current_duty;
     wf_duty duty = {frame->pool, frame->log, step, planned->home};
     wf_run *run = &frame->runs[step];
     uint64_t began = wf_duty_begin(&duty);
-    wf_error *error = hook(run);
+    wf_error *error = call_hook(frame, step, part);
     wf_current_duty = &duty; // Helping that session's loops has cleared it.
-    wf_duty_end(kind, began);
+    wf_duty_end(wf_span_kind_of(part), began);
     wf_current_duty = outer;
-    if (frame->log && !error && kind == WF_SPAN_RUN)
+    bool has_results =
+        part == WF_STEP_RESUME || (part == WF_STEP_RUN && !wf_run_waits_for_gpu(run));
+    if (frame->log && !error && has_results)
         log_results(frame->log, planned, run);
     return error;
 }
 
-static wf_error *do_step(wf_frame *frame, size_t step, wf_span_kind kind,
-                         wf_error *(*hook)(wf_run *run)) {
+static wf_error *do_step(wf_frame *frame, size_t step, wf_step_part part) {
     bool is_plain = !frame->log && frame->plan->steps[step].home == WF_NO_HOME;
-    return is_plain ? hook(&frame->runs[step]) : do_on_duty(frame, step, kind, hook);
+    return is_plain ? call_hook(frame, step, part) : do_on_duty(frame, step, part);
 }
 
 wf_error *wf_frame_start_step(wf_frame *frame, size_t step) {
     const wf_run *run = &frame->runs[step];
-    wf_error *error =
-        do_step(frame, step, WF_SPAN_RUN, run->queue ? wf_gpu_step_run : run->node->op->run);
+    wf_error *error = do_step(frame, step, WF_STEP_RUN);
     return error ? wf_node_blame_run(run->node, error) : NULL;
 }
 
@@ -138,8 +151,7 @@ wf_error *wf_frame_notify(wf_frame *frame, size_t step, wf_queue_callback *callb
 }
 
 wf_error *wf_frame_resume_step(wf_frame *frame, size_t step, wf_error *queue_error) {
-    wf_error *error =
-        queue_error ? queue_error : do_step(frame, step, WF_SPAN_RUN, wf_gpu_step_resume);
+    wf_error *error = queue_error ? queue_error : do_step(frame, step, WF_STEP_RESUME);
     return error ? wf_node_blame_run(frame->runs[step].node, error) : NULL;
 }
 
@@ -147,16 +159,15 @@ wf_error *wf_frame_run_step(wf_frame *frame, size_t step) {
     const wf_run *run = &frame->runs[step];
     WF_TRY(wf_frame_start_step(frame, step));
     return wf_run_waits_for_gpu(run)
-               ? wf_frame_resume_step(frame, step, frame->accelerator->finish(run->queue))
+               ? wf_frame_resume_step(frame, step,
+                                      wf_frame_finish_queue(frame, wf_node_gpu(run->node)))
                : NULL;
 }
 
 wf_error *wf_frame_reserve_step(wf_frame *frame, size_t step) {
     const wf_run *run = &frame->runs[step];
-    wf_error *(*hook)(wf_run *) = run->queue ? wf_gpu_step_reserve : run->node->op->reserve;
-    return run->node->op->reserve
-               ? wf_node_blame(run->node, do_step(frame, step, WF_SPAN_COMMIT, hook))
-               : NULL;
+    return run->node->op->reserve ? wf_node_blame(run->node, do_step(frame, step, WF_STEP_RESERVE))
+                                  : NULL;
 }
 
 // All zeros unless the step is being recorded, and updates a table.
@@ -164,16 +175,17 @@ static wf_table_health health_of_target(const wf_frame *frame, size_t step) {
     const wf_node *node = frame->runs[step].node;
     const wf_node *target =
         frame->log && (node->op->flags & WF_OP_UPDATES) ? node->inputs[0].node->origin : NULL;
-    return target && target->op->state && target->op->state->health
-               ? target->op->state->health(frame->states[target->index])
-               : (wf_table_health){0};
+    const wf_state_def *def = target ? target->op->state : NULL;
+    if (!def || !def->health)
+        return (wf_table_health){0};
+    const void *mirror = frame->runs[node->inputs[0].node->index].mirror;
+    return mirror ? def->mirror->health(mirror) : def->health(frame->states[target->index]);
 }
 
 wf_error *wf_frame_commit_step(wf_frame *frame, size_t step) {
     wf_table_health before = health_of_target(frame, step);
     const wf_run *run = &frame->runs[step];
-    WF_TRY(wf_node_blame(
-        run->node, do_step(frame, step, WF_SPAN_COMMIT, run->queue ? wf_gpu_step_commit : commit)));
+    WF_TRY(wf_node_blame(run->node, do_step(frame, step, WF_STEP_COMMIT)));
     if (!frame->log)
         return NULL;
     wf_table_health after = health_of_target(frame, step);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/fault.h"
+#include "runtime/gpu_spans.h"
 #include "runtime/mirrors.h"
 #include "runtime/state.h"
 #include "runtime/transfer.h"
@@ -59,35 +60,29 @@ void wf_frame_gpus_free(wf_frame *frame) {
 
 // ---- Steps
 
-static wf_error *take_turn(wf_run *run, wf_error *(*hook)(wf_run *run)) {
-    const wf_accelerator *accelerator = wf_run_accelerator(run);
-    accelerator->begin_turn(run->queue);
-    wf_error *error = hook(run);
-    return wf_error_first(error, accelerator->end_turn(run->queue));
-}
-
-wf_error *wf_gpu_step_run(wf_run *run) {
+static wf_error *call_hook(wf_run *run, wf_step_part part) {
     const wf_op *op = run->node->op;
-    return take_turn(run, op->gpu->run ? op->gpu->run : op->run);
+    switch (part) {
+    case WF_STEP_RUN:
+        return (op->gpu->run ? op->gpu->run : op->run)(run);
+    case WF_STEP_RESUME:
+        return op->gpu->resume(run);
+    case WF_STEP_RESERVE:
+        return (op->gpu->reserve ? op->gpu->reserve : op->reserve)(run);
+    default:
+        (op->gpu->commit ? op->gpu->commit : op->commit)(run);
+        return NULL;
+    }
 }
 
-wf_error *wf_gpu_step_resume(wf_run *run) {
-    return take_turn(run, run->node->op->gpu->resume);
-}
-
-wf_error *wf_gpu_step_reserve(wf_run *run) {
-    const wf_op *op = run->node->op;
-    return take_turn(run, op->gpu->reserve ? op->gpu->reserve : op->reserve);
-}
-
-static wf_error *commit(wf_run *run) {
-    const wf_op *op = run->node->op;
-    (op->gpu->commit ? op->gpu->commit : op->commit)(run);
-    return NULL;
-}
-
-wf_error *wf_gpu_step_commit(wf_run *run) {
-    return take_turn(run, commit);
+wf_error *wf_gpu_step_do(wf_frame *frame, size_t step, wf_step_part part) {
+    wf_run *run = &frame->runs[step];
+    frame->accelerator->begin_turn(run->queue);
+    wf_gpu_span *span =
+        part == WF_STEP_RESUME ? NULL : wf_gpu_span_begin(frame, step, wf_span_kind_of(part));
+    wf_error *error = call_hook(run, part);
+    wf_gpu_span_end(frame, span);
+    return wf_error_first(error, frame->accelerator->end_turn(run->queue));
 }
 
 // ---- Waiting
@@ -107,7 +102,7 @@ wf_error *wf_frame_gpus_finish(wf_frame *frame) {
     wf_error *error = NULL;
     for (int gpu = 0; frame->accelerator && gpu < WF_MOST_GPUS; gpu++)
         if (frame->queues[gpu])
-            error = wf_error_first(error, frame->accelerator->finish(frame->queues[gpu]));
+            error = wf_error_first(error, wf_frame_finish_queue(frame, gpu));
     return error;
 }
 
@@ -127,5 +122,5 @@ wf_error *wf_frame_read_value(wf_frame *frame, wf_port port, wf_storage *storage
     frame->accelerator->begin_turn(queue);
     wf_error *error = wf_queue_download(frame->accelerator, queue, value, storage, copy);
     error = wf_error_first(error, frame->accelerator->end_turn(queue));
-    return wf_error_first(error, frame->accelerator->finish(queue));
+    return wf_error_first(error, wf_frame_finish_queue(frame, wf_port_gpu(port)));
 }

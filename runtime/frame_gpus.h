@@ -13,11 +13,14 @@ wf_error *wf_frame_gpus_init(wf_frame *frame, const wf_environment *env);
 void wf_frame_gpus_drain(wf_frame *frame);
 void wf_frame_gpus_free(wf_frame *frame);
 
-// A GPU step's hooks, each within a turn at its queue.
-wf_error *wf_gpu_step_run(wf_run *run);
-wf_error *wf_gpu_step_resume(wf_run *run);
-wf_error *wf_gpu_step_reserve(wf_run *run);
-wf_error *wf_gpu_step_commit(wf_run *run);
+typedef enum { WF_STEP_RUN, WF_STEP_RESUME, WF_STEP_RESERVE, WF_STEP_COMMIT } wf_step_part;
+
+static inline wf_span_kind wf_span_kind_of(wf_step_part part) {
+    return part <= WF_STEP_RESUME ? WF_SPAN_RUN : WF_SPAN_COMMIT;
+}
+
+// Calls one of a GPU step's hooks, within a turn at its queue.
+wf_error *wf_gpu_step_do(wf_frame *frame, size_t step, wf_step_part part);
 
 // Has the frame's later work wait for the work that `other` has queued.
 wf_error *wf_frame_gpus_follow(wf_frame *frame, const wf_frame *other);

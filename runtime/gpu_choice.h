@@ -26,7 +26,7 @@ typedef struct wf_choice {
 // estimated sizes. It fails if a user's node names a GPU that has no kernel for it.
 wf_error *wf_choose_gpus(wf_plan *draft, const wf_graph *graph, const wf_request *request);
 
-// Whether the op has a kernel that takes this node. It may be a user's, if that runs as it is.
+// Whether the op has a kernel that takes this node.
 bool wf_has_kernel(const wf_node *node);
 
 // The device that a user's node asks for, which unlike wf_node_device heeds an override by `auto`.

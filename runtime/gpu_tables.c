@@ -51,7 +51,9 @@ static unsigned wanted_gpus(const ledger *l, const wf_node *node, bool *is_named
 typedef enum { VARIABLES, NAMED_TABLES, OTHER_TABLES } turn;
 
 static void make_room(ledger *l, const wf_node *node, turn now) {
-    if (!node->op->state || !node->op->state->footprint || !wf_has_kernel(node))
+    wf_node planned = *node;
+    planned.is_frozen = l->common->read_only;
+    if (!node->op->state || !node->op->state->footprint || !wf_has_kernel(&planned))
         return;
     bool is_named = false;
     unsigned wanted = wanted_gpus(l, node, &is_named);

@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "runtime/state.h"
-
 typedef struct {
     atomic_uint current; // a bit for each place whose copy is up to date
     void *on[WF_MOST_GPUS];
@@ -145,6 +143,14 @@ wf_error *wf_mirrors_update_host(wf_mirrors *mirrors) {
 void wf_mirrors_note_change(wf_mirrors *mirrors) {
     for (size_t i = 0; mirrors && i < mirrors->graph->node_count; i++)
         mirrors->nodes[i].current = place_bit(WF_HOST);
+}
+
+wf_table_health wf_mirrors_health(const wf_mirrors *mirrors, const wf_node *node,
+                                  const void *state) {
+    unsigned current = mirrors ? mirrors->nodes[node->index].current : place_bit(WF_HOST);
+    if (current & place_bit(WF_HOST))
+        return node->op->state->health(state);
+    return def_of(node)->health(mirrors->nodes[node->index].on[__builtin_ctz(current) - 1]);
 }
 
 void wf_mirrors_break(wf_mirrors *mirrors, const wf_error *cause) {

@@ -8,6 +8,7 @@
 
 #include "graph/graph.h"
 #include "runtime/plan.h"
+#include "runtime/state.h"
 
 // NULL, for a session without GPUs, is accepted everywhere. Any thread may call these while it
 // holds the session's locks for what it goes on to do.
@@ -28,6 +29,10 @@ void wf_mirrors_note_commit(wf_mirrors *mirrors, const wf_plan *plan);
 // Before the host's state is read or changed outside a run, and after it was changed.
 wf_error *wf_mirrors_update_host(wf_mirrors *mirrors);
 void wf_mirrors_note_change(wf_mirrors *mirrors);
+
+// How a user's table stands where it last changed, without moving it. `state` is the host's.
+wf_table_health wf_mirrors_health(const wf_mirrors *mirrors, const wf_node *node,
+                                  const void *state);
 
 // Says that a device failed in the midst of a commit, so that every later update fails.
 void wf_mirrors_break(wf_mirrors *mirrors, const wf_error *cause);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/findings.h"
+#include "runtime/mirrors.h"
 
 static void begin_totals(wf_profile *profile) {
     const wf_pool *pool = profile->session->pool;
@@ -86,7 +87,7 @@ static wf_error *measure_states(void *argument) {
         if (!wf_node_learns(node))
             continue;
         if (node->op->state->health)
-            profile->states[i] = node->op->state->health(session->states[i]);
+            profile->states[i] = wf_mirrors_health(session->env.mirrors, node, session->states[i]);
         else
             WF_TRY(add_state_bytes(session, node,
                                    &profile->states[wf_node_credited(node)->index].bytes));
@@ -98,7 +99,7 @@ static wf_error *stop(wf_profile *profile) {
     wf_watch_stop(&profile->session->watch, WF_WATCH_PROFILE);
     profile->stopped = true;
     end_totals(profile);
-    return wf_session_look(profile->session, measure_states, profile);
+    return wf_session_hold(profile->session, measure_states, profile);
 }
 
 wf_error *wf_profile_stop(wf_profile *profile) {
@@ -113,7 +114,7 @@ static wf_error *write_figures(wf_profile *profile, wf_text *out) {
     if (profile->peak.flops == 0)
         WF_TRY(wf_peak_measure(session->env.cpu, wf_pool_threads(session->pool), &profile->peak));
     if (!profile->stopped)
-        WF_TRY(wf_session_look(session, measure_states, profile));
+        WF_TRY(wf_session_hold(session, measure_states, profile));
     pthread_mutex_lock(&session->watch.mutex);
     if (!profile->stopped)
         end_totals(profile);

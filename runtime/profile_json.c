@@ -50,6 +50,14 @@ static uint64_t time_of(const wf_figures *figures) {
     return time;
 }
 
+static void put_gpu_figures(wf_text *out, const wf_gpu_figures *figures) {
+    put_seconds(out, "gpu_seconds", figures->kernels);
+    put_ratio(out, "gpu_gflops", figures->flops, figures->kernels);
+    put_ratio(out, "gpu_gb_per_s", figures->bytes, figures->kernels);
+    put_seconds(out, "copy_seconds", figures->copies);
+    put_count(out, "copied_bytes", (uint64_t)figures->copied_bytes);
+}
+
 static void put_figures(wf_text *out, const wf_figures *figures, const wf_run_times *times,
                         size_t state_bytes) {
     put_count(out, "calls", times->all.count);
@@ -68,6 +76,7 @@ static void put_figures(wf_text *out, const wf_figures *figures, const wf_run_ti
     put_ratio(out, "gb_per_s", figures->bytes, time_of(figures));
     put_count(out, "buffer_bytes", figures->buffer_bytes);
     put_count(out, "state_bytes", state_bytes);
+    put_gpu_figures(out, &figures->gpu);
 }
 
 static bool is_read_earlier(const wf_node *node, size_t input) {
@@ -97,7 +106,8 @@ static void put_node(wf_text *out, const wf_profile *profile, const wf_node_tota
     open_with(out, NULL, "{");
     put_text(out, "name", own->node->name);
     put_text(out, "op", own->node->op->name);
-    put_text(out, "device", "cpu");
+    put_text(out, "device",
+             own->gpu.kind == WF_DEVICE_CUDA ? wf_device_text(own->gpu).text : "cpu");
     put_links(out, &profile->totals, own);
     put_figures(out, &own->figures, &own->times, profile->states[own->node->index].bytes);
     wf_text_append(out, "}");
@@ -111,6 +121,7 @@ static void add_figures(wf_figures *sum, const wf_figures *figures) {
     sum->flops += figures->flops;
     sum->bytes += figures->bytes;
     sum->buffer_bytes += figures->buffer_bytes;
+    wf_gpu_figures_add(&sum->gpu, &figures->gpu);
 }
 
 // Writes nothing unless the node is its op's first.
@@ -143,6 +154,7 @@ static void put_source(wf_text *out, const wf_profile *profile, const wf_node_to
     put_seconds(out, "wait_seconds", own->source.waited);
     put_seconds(out, "read_seconds", own->source.reading);
     put_seconds(out, "prepare_seconds", own->source.preparing);
+    put_seconds(out, "gpu_seconds", own->source.on_gpus);
     wf_text_append(out, "}");
 }
 
@@ -194,7 +206,9 @@ static void put_time(wf_text *out, const wf_profile *profile) {
     put_seconds(out, "input_wait", input);
     put_seconds(out, "idle", idle);
     put_seconds(out, "between_runs", between);
-    put_number(out, "unaccounted", (double)(int64_t)(all - nodes - input - idle - between) * 1e-9);
+    put_seconds(out, "gpu_wait", totals->gpu_wait);
+    put_number(out, "unaccounted",
+               (double)(int64_t)(all - nodes - input - idle - between - totals->gpu_wait) * 1e-9);
     wf_text_append(out, "}");
 }
 
@@ -227,6 +241,33 @@ static void put_workers(wf_text *out, const wf_profile *profile) {
     wf_text_append(out, "]");
 }
 
+static void put_gpus(wf_text *out, const wf_profile *profile) {
+    const wf_gpus *gpus = &profile->session->gpus;
+    open_with(out, "gpus", "[");
+    for (int gpu = 0; gpu < WF_MOST_GPUS; gpu++) {
+        if (!wf_has_bit(gpus->present, (size_t)gpu))
+            continue;
+        open_with(out, NULL, "{");
+        put_text(out, "device", wf_device_text((wf_device){WF_DEVICE_CUDA, gpu}).text);
+        put_text(out, "name", gpus->facts[gpu].name);
+        put_number(out, "peak_gflops", gpus->facts[gpu].flops * 1e-9);
+        put_number(out, "peak_gb_per_s", gpus->facts[gpu].memory_bytes * 1e-9);
+        put_gpu_figures(out, &profile->totals.gpus[gpu]);
+        wf_text_append(out, "}");
+    }
+    wf_text_append(out, "]");
+}
+
+static void put_transfers(wf_text *out, const wf_totals *totals) {
+    double copied = 0;
+    for (size_t gpu = 0; gpu < WF_MOST_GPUS; gpu++)
+        copied += totals->gpus[gpu].copied_bytes;
+    open_with(out, "transfers", "{");
+    put_count(out, "numa_bytes", (uint64_t)totals->far_bytes);
+    put_count(out, "device_bytes", (uint64_t)copied);
+    wf_text_append(out, "}");
+}
+
 static void put_critical_path(wf_text *out, const wf_totals *totals) {
     const wf_activities *path = &totals->timeline.path;
     open_with(out, "critical_path", "{");
@@ -249,7 +290,10 @@ static void put_span(wf_text *out, const wf_activity *span, uint64_t origin) {
     put_text(out, "name", span->node->name);
     put_text(out, "phase", span->phase);
     start(out, "track");
-    if (span->thread == WF_SOURCE_THREAD) // A node's name needs no escaping.
+    if (span->gpu.kind == WF_DEVICE_CUDA) // Later batches have queues of their own.
+        wf_text_format(out, "\"%s%s\"", wf_device_text(span->gpu).text,
+                       strcmp(span->phase, "ahead") == 0 ? " ahead" : "");
+    else if (span->thread == WF_SOURCE_THREAD) // A node's name needs no escaping.
         wf_text_format(out, "\"source %s\"", span->node->name);
     else
         wf_text_format(out, "\"worker %d\"", span->thread);
@@ -301,10 +345,8 @@ void wf_profile_write(const wf_profile *profile, wf_text *out) {
     put_each(out, "ops", profile, put_op);
     put_critical_path(out, totals);
     put_workers(out, profile);
-    open_with(out, "transfers", "{");
-    put_count(out, "numa_bytes", (uint64_t)totals->far_bytes);
-    put_count(out, "device_bytes", 0); // The CPU is the only device that runs nodes.
-    wf_text_append(out, "}");
+    put_gpus(out, profile);
+    put_transfers(out, totals);
     put_each(out, "tables", profile, put_table);
     put_timeline(out, &totals->timeline);
     wf_text_append(out, "}");

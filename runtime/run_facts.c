@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/gpu_spans.h"
+
 wf_error *wf_run_facts_init(wf_run_facts *facts, const wf_plan *plan, wf_arena *arena) {
     size_t most_inputs = 0;
     for (size_t i = 0; i < plan->program.node_count; i++)
@@ -19,14 +21,18 @@ static void read_spans(wf_run_facts *facts, const wf_frame *frame, uint64_t sinc
         uint64_t length = span->end - span->begin;
         if (span->begin < since)
             continue;
-        if (span->kind == WF_SPAN_RUN) {
+        if (span->kind == WF_SPAN_RUN) { // A step that waits for its GPU has two.
+            step->run = (wf_interval){step->ran ? step->run.begin : span->begin, span->end};
             step->ran = true;
             step->home = (int)span->home;
-            step->run = (wf_interval){span->begin, span->end};
-            step->running = length;
+            step->running += length;
         } else {
             *(span->kind == WF_SPAN_COMMIT ? &step->committing : &step->helped) += length;
         }
+    }
+    for (size_t i = 0, count = wf_frame_gpu_span_count(frame); i < count; i++) {
+        const wf_gpu_span *span = &frame->log->gpu_spans[i];
+        facts->steps[span->step].on_gpu += wf_interval_length(span->when);
     }
 }
 
@@ -61,7 +67,9 @@ static void measure_work(wf_run_facts *facts, const wf_run_record *record, size_
     for (size_t i = 0; i < node->input_count; i++) {
         const wf_step_facts *producer = &facts->steps[node->inputs[i].node->index];
         facts->inputs[i] = size_of(facts, record, node->inputs[i], &facts->input_sizes[i]);
-        if (producer->ran && producer->home != step->home && node->inputs[i].node->input_count)
+        bool on_host = wf_node_gpu(node) == WF_HOST && wf_node_gpu(node->inputs[i].node) == WF_HOST;
+        if (on_host && producer->ran && producer->home != step->home &&
+            node->inputs[i].node->input_count)
             step->far_bytes += (double)facts->inputs[i]->bytes;
     }
     const wf_value_size *outputs = &frame->log->sizes[planned->first_value];

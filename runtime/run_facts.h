@@ -15,6 +15,7 @@ typedef struct {
     uint64_t running, committing; // on the thread that it was given to
     uint64_t helped;              // on others
     uint64_t queued;              // ready, but not running
+    uint64_t on_gpu;
     wf_work work;
     double far_bytes; // read from another NUMA node
     size_t buffer_bytes;

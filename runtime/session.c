@@ -249,14 +249,23 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
     return error;
 }
 
-wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument) {
+static wf_error *hold(wf_session *session, wf_mirrors *updated, wf_error *(*look)(void *argument),
+                      void *argument) {
     pthread_mutex_lock(&session->fitting);
     pthread_mutex_lock(&session->updating);
-    wf_error *error = wf_mirrors_update_host(session->env.mirrors);
+    wf_error *error = wf_mirrors_update_host(updated);
     error = error ? error : look(argument);
     pthread_mutex_unlock(&session->updating);
     pthread_mutex_unlock(&session->fitting);
     return error;
+}
+
+wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument) {
+    return hold(session, session->env.mirrors, look, argument);
+}
+
+wf_error *wf_session_hold(wf_session *session, wf_error *(*look)(void *argument), void *argument) {
+    return hold(session, NULL, look, argument);
 }
 
 wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,

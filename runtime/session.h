@@ -73,6 +73,9 @@ wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argum
 // Calls `look` while the state stands at one step. Runs that update nothing go on meanwhile.
 wf_error *wf_session_look(wf_session *session, wf_error *(*look)(void *argument), void *argument);
 
+// The same, but the host's copy of state that last changed on a GPU is left out of date.
+wf_error *wf_session_hold(wf_session *session, wf_error *(*look)(void *argument), void *argument);
+
 // Whether the node has state that does more than count, as a source's and an optimizer's own do.
 static inline bool wf_node_learns(const wf_node *node) {
     return node->op->state && !(node->op->flags & WF_OP_BATCHES) &&

@@ -28,6 +28,15 @@ typedef struct {
     uint32_t caller; // for thread 0, which stands for all callers: its wf_thread_number
 } wf_timed_span;
 
+// A step's work on its GPU; see runtime/gpu_spans.h. Those in one queue are listed in order.
+typedef struct {
+    wf_interval when; // zeroed until it is known
+    size_t step, timer;
+    wf_span_kind kind;
+    uint64_t earliest;
+    bool is_pending; // its timer has yet to be read
+} wf_gpu_span;
+
 // Of the items in a step's loops that have a home: how many there were, and how many ran elsewhere.
 typedef struct {
     atomic_size_t homed, strayed;
@@ -40,10 +49,16 @@ typedef struct {
     wf_value_size *sizes;      // for each value, as its step left it
     wf_homed_items *items;     // for each step
     wf_table_traffic *traffic; // for each step: that of the table at its input 0
+
+    wf_gpu_span *gpu_spans;
+    size_t gpu_capacity;
+    atomic_size_t gpu_count;
+    uint64_t gpu_wait; // the nanoseconds for which a thread was blocked until a GPU was done
 } wf_span_log;
 
 // After a failure it is still for wf_span_log_free.
-wf_error *wf_span_log_create(size_t steps, size_t values, size_t threads, wf_span_log **log);
+wf_error *wf_span_log_create(size_t steps, size_t gpu_steps, size_t values, size_t threads,
+                             wf_span_log **log);
 void wf_span_log_free(wf_span_log *log);
 // Empties it for another run.
 wf_error *wf_span_log_restart(wf_span_log *log, size_t steps);

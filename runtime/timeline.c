@@ -1,5 +1,7 @@
 #include "runtime/timeline.h"
 
+#include "runtime/gpu_spans.h"
+
 static const char *phase_of(const wf_step *step) {
     if (wf_step_reads(step))
         return "read";
@@ -23,10 +25,15 @@ static wf_error *add_spans(wf_timeline *timeline, const wf_frame *frame) {
         const wf_timed_span *span = &frame->log->spans[i];
         const wf_step *step = &frame->plan->steps[span->step];
         if (span->begin < timeline->when.end)
-            WF_TRY(add_overlap(timeline, (wf_activity){wf_node_credited(step->node),
-                                                       phase_of(step),
-                                                       span->thread,
-                                                       {span->begin, span->end}}));
+            WF_TRY(add_overlap(timeline,
+                               (wf_activity){wf_node_credited(step->node), phase_of(step),
+                                             span->thread, .when = {span->begin, span->end}}));
+    }
+    for (size_t i = 0, count = wf_frame_gpu_span_count(frame); i < count; i++) {
+        const wf_gpu_span *span = &frame->log->gpu_spans[i];
+        const wf_step *step = &frame->plan->steps[span->step];
+        WF_TRY(add_overlap(timeline, (wf_activity){wf_node_credited(step->node), phase_of(step), 0,
+                                                   span->when, step->node->placed}));
     }
     return NULL;
 }
@@ -35,9 +42,10 @@ static wf_error *add_batches(wf_timeline *timeline, const wf_run_record *record)
     const wf_plan *plan = record->frame->plan;
     const wf_step_list *sources = &plan->stages[WF_STAGE_SOURCE];
     for (size_t i = 0; i < sources->count; i++)
-        WF_TRY(add_overlap(timeline, (wf_activity){plan->steps[sources->items[i]].node->origin,
-                                                   "read", WF_SOURCE_THREAD,
-                                                   wf_stream_peek(record->streams[i], 0)->making}));
+        WF_TRY(add_overlap(timeline,
+                           (wf_activity){plan->steps[sources->items[i]].node->origin, "read",
+                                         WF_SOURCE_THREAD,
+                                         .when = wf_stream_peek(record->streams[i], 0)->making}));
     return add_spans(timeline, record->ahead);
 }
 
@@ -88,7 +96,8 @@ wf_error *wf_timeline_add(wf_timeline *timeline, const wf_run_record *record,
         timeline->step = timeline->lengths.count;
         timeline->when = when;
         timeline->spans.count = 0;
-        WF_TRY(add_overlap(timeline, (wf_activity){awaited, "wait", 0, record->source_wait}));
+        WF_TRY(
+            add_overlap(timeline, (wf_activity){awaited, "wait", 0, .when = record->source_wait}));
         WF_TRY(add_spans(timeline, record->frame));
         WF_TRY(keep_path(&timeline->path, facts));
     }

@@ -12,6 +12,7 @@ typedef struct {
     const char *phase;
     int thread; // the pool's number, or WF_SOURCE_THREAD for the node's own
     wf_interval when;
+    wf_device gpu; // zeroed, unless that did it and no thread
 } wf_activity;
 
 typedef struct {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/transfer.h"
+
 // Where a step's figures go.
 typedef struct {
     wf_node_totals *node;
@@ -120,14 +122,31 @@ static void add_traffic(wf_totals *totals, const wf_node *node, const wf_table_t
     sum->evictions += traffic->evictions;
 }
 
+// Only work on the host counts toward the rates that are set beside its peaks.
+static void add_work(wf_totals *totals, const account *to, const wf_node *node,
+                     const wf_step_facts *step) {
+    if (wf_node_gpu(node) == WF_HOST) {
+        to->node->figures.flops += step->work.flops;
+        to->node->figures.bytes += step->work.bytes;
+        return;
+    }
+    wf_gpu_figures own = {step->on_gpu, .flops = step->work.flops, .bytes = step->work.bytes};
+    if (wf_is_transfer(node))
+        own = (wf_gpu_figures){.copies = step->on_gpu, .copied_bytes = step->work.bytes};
+    else
+        to->node->gpu = node->placed;
+    wf_gpu_figures_add(&to->node->figures.gpu, &own);
+    wf_gpu_figures_add(&totals->gpus[wf_node_gpu(node)], &own);
+    if (to->source)
+        to->source->source.on_gpus += step->on_gpu;
+}
+
 static void add_step(wf_totals *totals, const account *to, const wf_step_facts *step) {
     wf_node_totals *node = to->node;
     uint64_t time = step->running + step->committing + step->helped;
     node->times.ran = node->op_times->ran = true;
     node->figures.queued += step->queued;
     node->figures.critical += step->committing;
-    node->figures.flops += step->work.flops;
-    node->figures.bytes += step->work.bytes;
     node->buffer_bytes_now += step->buffer_bytes;
     totals->critical += step->committing;
     totals->far_bytes += step->far_bytes;
@@ -157,8 +176,10 @@ static void add_steps(wf_totals *totals, const plan_totals *plan, const wf_span_
     const wf_program *program = &facts->plan->program;
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_op *op = program->nodes[i]->op;
-        if (facts->steps[i].ran || op->source)
+        if (facts->steps[i].ran || op->source) {
             add_step(totals, &plan->accounts[i], &facts->steps[i]);
+            add_work(totals, &plan->accounts[i], program->nodes[i], &facts->steps[i]);
+        }
         if (op->lookups || (op->flags & WF_OP_UPDATES))
             add_traffic(totals, program->nodes[i], &log->traffic[i]);
     }
@@ -225,6 +246,7 @@ wf_error *wf_totals_add(wf_totals *totals, const wf_run_record *record) {
     add_threads(totals, record->ahead);
     add_caller(totals, since(totals->began, record->source_wait));
     add_caller(totals, record->whole);
+    totals->gpu_wait += record->frame->log->gpu_wait;
     totals->steps++;
     totals->rows += record->rows;
     totals->callers_idle += record->nodes_idle;

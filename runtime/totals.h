@@ -15,22 +15,38 @@ typedef struct {
     wf_histogram all;
 } wf_run_times;
 
+// Work on GPUs, by their own timers.
+typedef struct {
+    uint64_t kernels, copies;
+    double flops, bytes; // of the kernels
+    double copied_bytes;
+} wf_gpu_figures;
+
+static inline void wf_gpu_figures_add(wf_gpu_figures *sum, const wf_gpu_figures *more) {
+    *sum = (wf_gpu_figures){sum->kernels + more->kernels, sum->copies + more->copies,
+                            sum->flops + more->flops, sum->bytes + more->bytes,
+                            sum->copied_bytes + more->copied_bytes};
+}
+
 // What adds up over the nodes of one op.
 typedef struct {
     uint64_t phases[WF_PHASES];
     uint64_t queued, critical;
-    double flops, bytes;
+    double flops, bytes; // on the host
     size_t buffer_bytes; // at most, in one run
+    wf_gpu_figures gpu;
 } wf_figures;
 
 typedef struct {
     uint64_t waited, reading, preparing;
+    uint64_t on_gpus; // preparing too
 } wf_source_totals;
 
 // Of one of the user's nodes.
 typedef struct {
     const wf_node *node;
     const wf_node *fused_into; // or NULL
+    wf_device gpu;             // the last that computed for it, or zeroed
     wf_run_times times;
     wf_run_times *op_times; // shared with the other nodes of its op
     wf_figures figures;
@@ -58,6 +74,8 @@ typedef struct {
     uint64_t callers_idle; // while other threads ran their nodes
     uint64_t critical, running, work;
     double far_bytes;
+    wf_gpu_figures gpus[WF_MOST_GPUS];
+    uint64_t gpu_wait; // threads blocked until a GPU was done
 } wf_totals;
 
 // After a failure it is still for wf_totals_free.

@@ -28,7 +28,7 @@ static void chart_resident_memory(wf_events *events, uint64_t time) {
 
 static double callers_busy_nanoseconds(const wf_run_record *record) {
     return (double)(record->whole.end - record->whole.begin) - (double)record->ahead_idle -
-           (double)record->nodes_idle;
+           (double)record->nodes_idle - (double)record->frame->log->gpu_wait;
 }
 
 // The caller counts in the seat that is kept for it, at the first home.

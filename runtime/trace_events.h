@@ -3,6 +3,7 @@
 #define WF_RUNTIME_TRACE_EVENTS_H
 
 #include "base/clock.h"
+#include "base/homes.h"
 #include "base/text.h"
 
 // Tracks and counters come in groups, which the format calls processes: this one for callers and
@@ -13,8 +14,18 @@ static inline size_t wf_group_of_home(size_t home) {
     return WF_MAIN_GROUP + 1 + home;
 }
 
+static inline size_t wf_group_of_gpu(int gpu) {
+    return wf_group_of_home(WF_MOST_HOMES) + (size_t)gpu;
+}
+
 // The order in which tracks are shown.
-typedef enum { WF_TRACK_CALLER, WF_TRACK_WORKER, WF_TRACK_SOURCE } wf_track_kind;
+typedef enum {
+    WF_TRACK_CALLER,
+    WF_TRACK_WORKER,
+    WF_TRACK_SOURCE,
+    WF_TRACK_QUEUE,
+    WF_TRACK_AHEAD_QUEUE
+} wf_track_kind;
 
 typedef struct {
     size_t group;

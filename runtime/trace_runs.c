@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "runtime/gpu_spans.h"
+#include "runtime/sizes.h"
 #include "runtime/thread.h"
+#include "runtime/transfer.h"
 
 // What a run's arrows need to know of one of its plan's steps.
 typedef struct wf_trace_maker {
@@ -58,6 +61,28 @@ static size_t source_track(wf_events *events, const wf_node *origin, const wf_st
     return wf_events_add_track(events, key, name.text);
 }
 
+// A GPU works on several queues at once: each call has one, as has each batch that it reads ahead.
+static size_t queue_track(wf_events *events, const wf_frame *frame, const wf_step *step) {
+    int gpu = wf_node_gpu(step->node);
+    bool is_ahead = step->stage == WF_STAGE_AHEAD;
+    wf_track_key key = {wf_group_of_gpu(gpu),
+                        is_ahead ? WF_TRACK_AHEAD_QUEUE : WF_TRACK_QUEUE,
+                        {(uintptr_t)frame->queues[gpu], (uintptr_t)gpu}};
+    size_t track = wf_events_find_track(events, key);
+    if (track)
+        return track;
+    size_t in_group = 0, alike = 0;
+    for (size_t i = 0; i < events->track_count; i++) {
+        in_group += events->tracks[i].group == key.group;
+        alike += events->tracks[i].group == key.group && events->tracks[i].kind == key.kind;
+    }
+    if (!in_group)
+        wf_events_add_group(events, key.group, wf_device_text(step->node->placed).text);
+    wf_phrase name;
+    (void)snprintf(name.text, sizeof name.text, "%s %zu", is_ahead ? "ahead" : "queue", alike + 1);
+    return wf_events_add_track(events, key, name.text);
+}
+
 // ---- Slices
 
 // Returns false for work from before the trace began, and then there is nothing to close.
@@ -106,21 +131,43 @@ static const char *phase_of(const wf_step *step, wf_span_kind kind) {
     return wf_phase_name(kind == WF_SPAN_COMMIT ? WF_PHASE_UPDATE : wf_node_phase(step->node));
 }
 
-static void add_span(wf_trace_runs *trace, const wf_frame *frame, const wf_timed_span *span) {
+static bool open_step_slice(wf_trace_runs *trace, wf_slice slice, const wf_step *step,
+                            wf_span_kind kind) {
     static const char *const parts[] = {
         [WF_SPAN_RUN] = "run", [WF_SPAN_COMMIT] = "commit", [WF_SPAN_HELP] = "help"};
-    const wf_step *step = &frame->plan->steps[span->step];
     const wf_node *origin = wf_node_credited(step->node);
     wf_text *text = &trace->events.text;
-    wf_slice slice = {span_track(&trace->events, span), {span->begin, span->end}};
-    if (!open_slice(trace, slice, origin->name, phase_of(step, span->kind)))
-        return;
+    if (!open_slice(trace, slice, origin->name, phase_of(step, kind)))
+        return false;
     write_text_arg(text, "op", origin->op->name);
     write_text_arg(text, "kernel", step->node->op->name);
-    write_text_arg(text, "part", parts[span->kind]);
+    write_text_arg(text, "part", parts[kind]);
+    return true;
+}
+
+static void add_span(wf_trace_runs *trace, const wf_frame *frame, const wf_timed_span *span) {
+    wf_slice slice = {span_track(&trace->events, span), {span->begin, span->end}};
+    if (!open_step_slice(trace, slice, &frame->plan->steps[span->step], span->kind))
+        return;
     if (span->kind == WF_SPAN_RUN) {
-        write_sizes(text, frame, span->step);
+        write_sizes(&trace->events.text, frame, span->step);
         trace->makers[span->step].slice = slice;
+    }
+    wf_events_close_slice(&trace->events);
+}
+
+static void add_gpu_span(wf_trace_runs *trace, const wf_frame *frame, const wf_gpu_span *span) {
+    const wf_step *step = &frame->plan->steps[span->step];
+    wf_slice slice = {queue_track(&trace->events, frame, step), span->when};
+    if (!open_step_slice(trace, slice, step, span->kind))
+        return;
+    if (span->kind == WF_SPAN_RUN)
+        write_sizes(&trace->events.text, frame, span->step);
+    if (wf_is_transfer(step->node)) {
+        wf_port port = step->node->inputs[0];
+        double bytes =
+            wf_crossing_bytes(port.node, port.index, &frame->log->sizes[step->first_value]);
+        wf_text_format(&trace->events.text, ",\"copied_bytes\":%zu", (size_t)bytes);
     }
     wf_events_close_slice(&trace->events);
 }
@@ -129,6 +176,8 @@ static void add_spans(wf_trace_runs *trace, const wf_frame *frame) {
     const wf_span_log *log = frame ? frame->log : NULL;
     for (size_t i = 0; log && i < WF_MIN(log->count, log->capacity); i++)
         add_span(trace, frame, &log->spans[i]);
+    for (size_t i = 0; log && i < wf_frame_gpu_span_count(frame); i++)
+        add_gpu_span(trace, frame, &log->gpu_spans[i]);
 }
 
 static void add_source(wf_trace_runs *trace, const wf_run_record *record, size_t source) {

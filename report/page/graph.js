@@ -16,6 +16,8 @@ function describeNode(node, profile) {
     `${node.name} (${node.op})`,
     `${perStep(node.seconds)} a step`,
     ...PHASES.filter((phase) => node[`${phase}_seconds`]).map((phase) => `  ${phase}: ${perStep(node[`${phase}_seconds`])}`),
+    ...(node.gpu_seconds ? [`${perStep(node.gpu_seconds)} more on ${node.device}`] : []),
+    ...(node.copy_seconds ? [`${perStep(node.copy_seconds)} more copying ${sayBytes(ratio(node.copied_bytes, profile.steps))}`] : []),
     ...(node.fused.length ? [`includes ${node.fused.join(", ")}`] : []),
     ...(node.fused_into ? [`runs as part of ${node.fused_into}`] : []),
   ].join("\n");
@@ -26,8 +28,8 @@ function makeBoxes(profile) {
   const widthOf = (text, font) => Object.assign(ruler, { font }).measureText(text).width;
   for (const node of profile.nodes) {
     const label = sayName(node.name, LONGEST_LABEL);
-    const time = node.seconds
-      ? `${saySeconds(ratio(node.seconds, profile.steps))} \u00b7 ${sayShare(ratio(node.seconds, profile.nodeSeconds))}`
+    const time = wholeTime(node)
+      ? `${saySeconds(ratio(wholeTime(node), profile.steps))} \u00b7 ${sayShare(ratio(wholeTime(node), profile.nodeSeconds + profile.gpuSeconds))}`
       : node.fused_into ? "fused" : sayName(node.op, LONGEST_LABEL);
     const width = 14 + Math.max(widthOf(label, "600 12px system-ui"), widthOf(time, "11px system-ui"));
     const inputs = node.inputs.map((name) => boxes.get(name)).filter(Boolean);
@@ -65,12 +67,12 @@ function criticalEdgeTest(profile) {
 
 function graphSection(profile) {
   const boxes = makeBoxes(profile), { edges, width, height } = layOut(boxes);
-  const slowest = most(profile.nodes, (node) => node.seconds), isCritical = criticalEdgeTest(profile);
+  const slowest = most(profile.nodes, wholeTime), isCritical = criticalEdgeTest(profile);
   const style = `width: 100%; min-width: ${SMALLEST_SCALE * width}px; max-width: ${width}px`;
   return section("graph", "Graph",
     "Each node's time in a step, with its backward and fused work. Darker is slower, and the thick line is the critical path.",
     html("div", { class: "scroll" }, svg("svg", { viewBox: `0 0 ${width} ${height}`, style },
       edges.filter((stops) => !isCritical(stops)).map((stops) => drawEdge(stops, false)),
       edges.filter(isCritical).map((stops) => drawEdge(stops, true)),
-      boxes.map((box) => drawBox(box, ratio(Math.max(box.node.seconds, 0), slowest), profile)))));
+      boxes.map((box) => drawBox(box, ratio(Math.max(wholeTime(box.node), 0), slowest), profile)))));
 }

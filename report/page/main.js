@@ -25,6 +25,7 @@ function showProfile(profile) {
     [findingsSection, profile.findings],
     [graphSection, profile.nodes],
     [timelineSection, profile.timeline.spans],
+    [gpusSection, profile.gpus],
     [nodesSection, profile.nodes],
     [opsSection, profile.ops],
     [tablesSection, profile.tables],

@@ -58,6 +58,23 @@ function nodesSection(profile) {
     legend(PHASES.map((phase) => ({ colour: phase, label: phase }))));
 }
 
+function gpusSection({ gpus, nodes, steps, seconds, gpuSeconds }) {
+  const part = (time) => `${saySeconds(ratio(time, steps))} a step (${sayShare(ratio(time, seconds))} of the time)`;
+  const notes = gpus.map((gpu) => `${gpu.device} (${gpu.name}) runs kernels for ${part(gpu.gpu_seconds)} and copies for ${part(gpu.copy_seconds)}; ` +
+    `its peaks are ${sayWhole(gpu.peak_gflops)} GFLOP/s and ${sayWhole(gpu.peak_gb_per_s)} GB/s.`);
+  return section("gpus", "By node on GPUs", `${notes.join(" ")} The tables below have only the threads' time.`,
+    sortableTable(nodes.filter((node) => gpuTime(node) > 0 || node.copied_bytes > 0), [
+      textColumn("node", "name"),
+      textColumn("device", "device"),
+      column("share", (node) => ratio(gpuTime(node), gpuSeconds), sayShare),
+      column("kernels", "gpu_seconds", saySeconds),
+      column("GFLOP/s", "gpu_gflops", sayRate),
+      column("GB/s", "gpu_gb_per_s", sayRate),
+      column("copies", "copy_seconds", saySeconds),
+      column("copied", "copied_bytes", sayBytes),
+    ], { nodeKey: "name", sortedBy: "share" }));
+}
+
 const opsSection = (profile) =>
   section("ops", "By op", "", sortableTable(profile.ops,
     [textColumn("op", "op"), column("nodes", "nodes", sayWhole), ...workColumns(profile, profile.ops)], { sortedBy: "total" }));
@@ -77,6 +94,7 @@ function pathSection({ critical_path: path, steps }) {
 
 function workersSection({ time, workers, transfers, steps }) {
   const parts = [["forward", "in nodes", time.nodes], ["wait", "waiting for input", time.input_wait], ["idle", "idle", time.idle],
+    ...(time.gpu_wait ? [["backward", "waiting for a GPU", time.gpu_wait]] : []),
     ["update", "between runs", time.between_runs], ["other", "other", time.unaccounted]].map(([colour, what, seconds]) => {
     const share = ratio(seconds, time.worker_seconds);
     return { colour, share, label: `${sayShare(share)} ${what}` };

@@ -161,5 +161,13 @@ static void destroy(void *mirror) {
     wf_gpu_table_free(&((wf_table_mirror *)mirror)->table);
 }
 
-const wf_mirror_def wf_table_mirror_def = {
-    .size = sizeof(wf_table_mirror), .upload = upload, .download = download, .destroy = destroy};
+static wf_table_health health(const void *mirror) {
+    const wf_gpu_table *table = &((const wf_table_mirror *)mirror)->table;
+    return (wf_table_health){.rows = table->size, .bytes = wf_gpu_table_bytes(table)};
+}
+
+const wf_mirror_def wf_table_mirror_def = {.size = sizeof(wf_table_mirror),
+                                           .upload = upload,
+                                           .download = download,
+                                           .destroy = destroy,
+                                           .health = health};

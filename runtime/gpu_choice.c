@@ -113,16 +113,22 @@ static wf_choice on_host(wf_reason reason, const wf_node *because) {
     return (wf_choice){0, WF_HOST, WF_BOUND, reason, because};
 }
 
-// A fused node goes by the first of its user's nodes that names a device. An optimizer has no say
-// in the gradients that it asks for, nor has a table in the sum of its lookups' gradients.
+// An optimizer has no say in the gradients that it asks for, nor a table in the sum of its lookups'.
+static void ask(const chooser *c, const wf_node *user_node, wf_choice *choice) {
+    if (!user_node || choice->firmness != WF_OPEN)
+        return;
+    wf_choice named = as_named(c, user_node);
+    if (named.firmness != WF_NAMED || (!is_update(user_node) && user_node->outputs[0].type.kind != WF_TABLE))
+        *choice = named;
+}
+
+// A fused node goes by the first of its user's nodes that names a device, the main one first.
 static wf_choice as_asked(const chooser *c, const wf_node *node) {
-    const wf_node *first = node->is_backward && node->credited ? node->credited : node->origin;
-    wf_choice choice = as_named(c, first);
-    if (choice.firmness == WF_NAMED &&
-        (is_update(first) || first->outputs[0].type.kind == WF_TABLE))
-        choice = (wf_choice){.gpu = WF_HOST, .reason = WF_QUICKER};
-    for (size_t i = 0; i < node->fused_count && choice.firmness == WF_OPEN; i++)
-        choice = as_named(c, node->fused[i]);
+    wf_choice choice = {.gpu = WF_HOST, .reason = WF_QUICKER};
+    ask(c, node->credited, &choice);
+    ask(c, node->origin, &choice);
+    for (size_t i = 0; i < node->fused_count; i++)
+        ask(c, node->fused[i], &choice);
     return choice;
 }
 

@@ -97,7 +97,8 @@ class Runner:
         outcome = run_within(limit, command, environment) if limit >= 0.1 else Outcome(TIMED_OUT, "not started")
         seconds = time.monotonic() - start
         self.note(f"$ {shlex.join(command)}\n[status {outcome.status} after {seconds:.1f} s]\n{outcome.output}")
-        return outcome
+        # The table has little room for messages.
+        return outcome._replace(output=outcome.output.replace(f"{self.setup.scratch}/", ""))
 
 
 def run_within(seconds: float, command: list[str], environment: dict[str, str]) -> Outcome:

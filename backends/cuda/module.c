@@ -4,6 +4,7 @@
 #include "backends/cuda/queue_parts.h"
 #include "backends/cuda/row_pointers.h"
 #include "backends/cuda/sparse.h"
+#include "backends/cuda/tensor.h"
 
 static const wf_accelerator accelerator = {
     .describe = wf_cuda_describe,
@@ -21,6 +22,7 @@ static const wf_accelerator accelerator = {
     .start_timer = wf_queue_start_timer,
     .stop_timer = wf_queue_stop_timer,
     .sparse = &wf_cuda_sparse_kernels,
+    .tensor = &wf_cuda_tensor_kernels,
     .finish = wf_queue_finish,
     .notify = wf_queue_notify,
     .read_timer = wf_queue_read_timer,

@@ -342,4 +342,47 @@ const op_case op_cases[] = {
                            "'epsilon': 0.25", .step = adagrad_step},
     {.nodes = NULL},
 };
+
+#define TEN(text) text text text text text text text text text text
+
+const op_case gpu_cases[] = {
+    {ON_A_B("B,5,24", "B,1,24", SIGNED, "mul", "")},
+    {ON_A_B("B,1", "B,100", POSITIVE, "div", "")},
+    {ON_X("B,3,2,8", SIGNED, "transpose", ", 'perm': [0, 2, 1, 3]")},
+    {ON_X("B,3,2,6", SIGNED, "transpose", ", 'perm': [0, 2, 1, 3]")},
+    {ON_A_B("B,416", "B,13", SIGNED, "concat", "")},
+    {ON_A_B("B,1,16", "B,26,16", SIGNED, "concat", ", 'axis': 1")},
+    {ON_A_B("B,200", "1,200", SIGNED, "concat", ", 'axis': 0")},
+    {.inputs = {{"a", "B,1", SIGNED}, {"b", "B,2", SIGNED}, {"c", "B,5", SIGNED}},
+     .nodes = Y("concat", TEN("'a', 'b', 'c', ") "'b', 'c', 'c', 'a'", "")},
+    {ON_A_B("7,37", "B,9", INDICES, "take", "")},
+    {ON_X("B,301", SIGNED, "normalize", ", 'mean': [" TEN(TEN("1, 2, 3, ")) "4], 'variance': 4")},
+
+    {ON_X("300,37", POSITIVE, "reduce_sum", ", 'axis': 0")},
+    {ON_X("B,500", POSITIVE, "reduce_mean", "")},
+    {ON_X("2,1100,3", POSITIVE, "reduce_sum", ", 'axis': [0, 1]")},
+    {ON_X("3,1100,3", SIGNED, "reduce_max", ", 'axis': 1")},
+    {ON_X("B,200", SIGNED, "softmax", "")},
+    {ON_A_B("2,21,37", "21,1", BINARY, "masked_softmax", ", 'axis': 1")},
+    {ON_X("B,200", SIGNED, "layer_norm", "")},
+    {ON_X("2,21,37", SIGNED, "l2_normalize", ", 'axis': 1")},
+    {ON_A_B("4200,1", "4200,1", FRACTION, "sigmoid_cross_entropy", "")},
+    {ON_A_B("B,200", "B,200", FRACTION, "softmax_cross_entropy", "")},
+    {ON_A_B("2,1100", "2", INDICES, "sparse_softmax_cross_entropy", "")},
+
+    {.inputs = {{"x", "300,37", SIGNED}, {"h/kernel", "37,12", PART}, {"y/bias", "1", PART}},
+     .nodes = NODE("h", "dense", "'x'", ", 'units': 12, 'activation': 'tanh', 'bias_init': 0.1")
+              Y("dense", "'h'", ", 'units': 1, 'activation': 'sigmoid'")},
+    {ON_A_B("B,1,21", "B,21,37", SIGNED, "matmul", "")},
+    {ON_A_B("B,4,5", "B,5,6", SIGNED, "matmul", "")},
+    {ON_A_B("2,1,128,128", "1,2,128,128", HELD, "matmul", "")},
+    {ON_X("37,26,16", SIGNED, "fm", "")},
+    {ON_X("2,3,300", POSITIVE, "fm", "")},
+    {ON_X("B,27,16", SIGNED, "dot_interaction", "")},
+    {ON_X("2,27,164", SIGNED, "dot_interaction", "")},
+    {ON_X("300,2,4", SIGNED, "dot_interaction", "")},
+    {ON_X("2,88,4", SIGNED, "dot_interaction", "")},
+    {ON_X("2,89,4", SIGNED, "dot_interaction", "")},
+    {.nodes = NULL},
+};
 // clang-format on

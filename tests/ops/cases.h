@@ -48,5 +48,7 @@ typedef struct {
 
 // Ends with a case that has no nodes.
 extern const op_case op_cases[];
+// Likewise. These have sizes that cross the edges of a GPU's blocks, tiles and vectors.
+extern const op_case gpu_cases[];
 
 #endif

@@ -11,9 +11,9 @@
 // The large batch is cut into several tiles by every op.
 enum { SMALL_BATCH = 5, LARGE_BATCH = 4111 };
 
-#define FAIL_TRIAL(t, format, ...)                                                                 \
-    FAIL("case %td, batch %" PRId64 ": " format " in %s", (t)->test_case - op_cases,               \
-         (t)->options.batch, __VA_ARGS__, (t)->test_case->nodes)
+#define FAIL_TRIAL(t, format, ...) \
+    FAIL("batch %" PRId64 ", first input [%s]: " format " in %s", (t)->options.batch, \
+         (t)->input_count ? (t)->test_case->inputs[0].shape : "", __VA_ARGS__, (t)->test_case->nodes)
 
 static const float *floats(const weft_value *value) {
     return value->data;
@@ -134,18 +134,6 @@ SERIAL_TEST(fusions_change_no_bit) {
     }
 }
 
-// Sums cancel, so an element's error is measured against the largest element.
-static bool is_close(const weft_value *got, const weft_value *want) {
-    size_t count = test_element_count(&want->type);
-    float largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = fmaxf(largest, fabsf(floats(want)[i]));
-    bool close = test_element_count(&got->type) == count;
-    for (size_t i = 0; close && i < count; i++)
-        close = fabsf(floats(got)[i] - floats(want)[i]) <= 2e-5F * largest;
-    return close;
-}
-
 SERIAL_TEST(tuned_kernels_match_the_reference) {
     for (const op_case *c = op_cases; c->nodes; c++) {
         trial want;
@@ -154,7 +142,7 @@ SERIAL_TEST(tuned_kernels_match_the_reference) {
             trial got;
             trial_run(&got, c,
                       (trial_options){.batch = 67, .machine.kernels = wf_cpu_kernels_at(i)->name});
-            compare(&got, &want, is_close);
+            compare(&got, &want, test_is_close);
             trial_free(&got);
         }
         trial_free(&want);
@@ -187,6 +175,31 @@ SERIAL_TEST(a_row_does_not_depend_on_its_batch) {
         }
         trial_free(&large);
     }
+}
+
+// ---- On a GPU
+
+static void check_on_gpu(const op_case *c, int64_t batch) {
+    trial got;
+    trial want;
+    trial_run(&want, c, (trial_options){.batch = batch});
+    trial_run(&got, c, (trial_options){.batch = batch, .machine.on_gpu = true});
+    compare(&got, &want, test_is_close);
+    trial_free(&got);
+    trial_free(&want);
+}
+
+SERIAL_TEST(a_gpu_matches_the_cpu) {
+    for (const op_case *c = op_cases; c->nodes; c++) {
+        check_on_gpu(c, 0);
+        check_on_gpu(c, 1);
+        check_on_gpu(c, 37);
+    }
+}
+
+SERIAL_TEST(a_gpu_matches_the_cpu_across_its_blocks_and_tiles) {
+    for (const op_case *c = gpu_cases; c->nodes; c++)
+        check_on_gpu(c, 11);
 }
 
 // ---- Coverage

@@ -169,6 +169,8 @@ static const example refused_in_a_run[] = {
      "the item ids are [3, 1]"},
     {A_B NODE("i", "sparse_constant", "", ", 'values': [[1], [2, 3]]")
      Y("in_batch_softmax", "'a', 'a', 'i'", ""), "item 1 of the batch has 2 ids"},
+    {A_B NODE("i", "sparse_constant", "", ", 'values': [[], []]")
+     Y("in_batch_softmax", "'a', 'a', 'i'", ""), "item 0 of the batch has 0 ids"},
     {A_B Y("mean_squared_error", "'a', 'a', 'b'", ""), "the weight is [3, 1]"},
     {A_B Y("auc", "'a', 'b'", ""), "the score is [2, 1] but the label is [3, 1]"},
     {A_B Y("sigmoid_cross_entropy", "'b', 'b'", ""), "label -1.0 (element 1"},
@@ -184,13 +186,21 @@ static const example refused_in_a_run[] = {
 };
 // clang-format on
 
-TEST(edges_and_other_dtypes_give_known_results) {
+static void check_results(test_machine machine) {
     for (size_t i = 0; i < WF_COUNT(results); i++) {
         char *json = NULL;
-        CHECK_OK(test_model_run_json(results[i].nodes, NULL, "y", &json));
+        CHECK_OK(test_machine_run_json(machine, results[i].nodes, NULL, "y", &json));
         CHECK_TEXT(json, results[i].text);
         weft_text_free(json);
     }
+}
+
+TEST(edges_and_other_dtypes_give_known_results) {
+    check_results((test_machine){0});
+}
+
+SERIAL_TEST(a_gpu_gives_the_same_known_results) {
+    check_results((test_machine){.on_gpu = true});
 }
 
 TEST(what_can_never_fit_is_refused_at_load) {
@@ -203,15 +213,49 @@ TEST(what_can_never_fit_is_refused_at_load) {
     }
 }
 
-TEST(what_turns_out_not_to_fit_fails_the_run) {
+static weft_error *refusal(test_machine machine, const char *nodes) {
     const char *const *feeds = NAMES("a", "[[0], [2]]", "b", "[[0], [-1], [2147483648]]");
+    char *json = NULL;
+    return test_machine_run_json(machine, nodes, feeds, "y", &json);
+}
+
+TEST(what_turns_out_not_to_fit_fails_the_run) {
     for (size_t i = 0; i < WF_COUNT(refused_in_a_run); i++) {
-        char *json = NULL;
-        weft_error *error = test_model_run_json(refused_in_a_run[i].nodes, feeds, "y", &json);
+        weft_error *error = refusal((test_machine){0}, refused_in_a_run[i].nodes);
         weft_code code = weft_error_code(error);
         CHECK_FAILS(error, refused_in_a_run[i].text);
         CHECK(code == WEFT_BAD_DATA);
     }
+}
+
+SERIAL_TEST(a_gpu_fails_the_run_with_the_same_error) {
+    for (size_t i = 0; i < WF_COUNT(refused_in_a_run); i++) {
+        weft_error *want = refusal((test_machine){0}, refused_in_a_run[i].nodes);
+        weft_error *got = refusal((test_machine){.on_gpu = true}, refused_in_a_run[i].nodes);
+        CHECK(got && weft_error_code(got) == WEFT_BAD_DATA);
+        CHECK_TEXT(weft_error_message(got), weft_error_message(want));
+        weft_error_free(got);
+        weft_error_free(want);
+    }
+}
+
+SERIAL_TEST(a_gpu_repeats_shared_rows_and_copies_fetched_weights) {
+    const char *nodes = INPUT("user", "[-1, 2]") INPUT("item", "[-1, 1]")
+        NODE("w", "variable", "", ", 'init': [4, 5]") Y("concat", "'user', 'item'", "");
+    test_model model = test_model_open(nodes, (test_machine){.on_gpu = true});
+    weft_call *call = test_model_prepare(&model, NAMES("shared user", "item"), NAMES("y", "w"));
+    const weft_value feeds[] = {
+        {.type = {.dtype = WEFT_FLOAT32, .rank = 2, .shape = {1, 2}}, .data = (float[]){1, 2}},
+        {.type = {.dtype = WEFT_FLOAT32, .rank = 2, .shape = {2, 1}}, .data = (float[]){7, 8}}};
+    const char *const want[] = {"[[1.0, 2.0, 7.0], [1.0, 2.0, 8.0]]", "[4.0, 5.0]"};
+    CHECK_OK(weft_call_run(call, feeds, NULL));
+    for (size_t i = 0; i < WF_COUNT(want); i++) {
+        char *json = NULL;
+        CHECK_OK(weft_value_to_json(weft_call_result(call, i), &json));
+        CHECK_TEXT(json, want[i]);
+        weft_text_free(json);
+    }
+    test_model_close(&model);
 }
 
 // Fusing this sum into fm's gradient would be wrong, though the static shapes are equal.

@@ -1,9 +1,12 @@
 #include "tests/ops/model.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "api/call.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "tests/cuda/use.h"
 
 // For wf_free.
 static char *as_json(const char *before, const char *text, const char *after) {
@@ -43,8 +46,10 @@ test_model test_model_open(const char *nodes, test_machine machine) {
     CHECK_OK(machine.registry ? test_model_parse_with(machine.registry, nodes, &graph)
                               : test_model_parse(nodes, &graph));
     weft_session_options options = {
-        .size = sizeof options, .threads = WF_MAX(machine.threads, 1), .kernels = machine.kernels};
-    test_model model = {0};
+        .size = sizeof options, .threads = WF_MAX(machine.threads, 1), .kernels = machine.kernels, .device = machine.on_gpu ? "cuda" : NULL};
+    if (machine.on_gpu)
+        test_use_cuda();
+    test_model model = {.on_gpu = machine.on_gpu};
     CHECK_OK(weft_session_create(graph, &options, &model.session));
     weft_graph_free(graph);
     CHECK_OK(weft_context_create(model.session, NULL, &model.context));
@@ -64,11 +69,44 @@ static size_t name_count(const char *const *names) {
     return count;
 }
 
+static bool is_dense_numbers(const wf_type *type) {
+    return type->kind == WF_DENSE && type->dtype != WF_STRING && type->dtype != WF_POINTER;
+}
+
+// Views go where their data is, and what takes no input only hands a value over.
+static bool is_dense_work(const wf_node *node) {
+    bool is_dense = node->input_count > 0 && !(node->op->flags & WF_OP_ALWAYS_VIEWS);
+    for (size_t i = 0; i < node->input_count; i++)
+        is_dense &= is_dense_numbers(wf_input_type(node, i));
+    for (size_t i = 0; i < node->output_count; i++)
+        is_dense &= is_dense_numbers(&node->outputs[i].type);
+    return is_dense;
+}
+
+static bool belongs_on_the_host(const wf_op *op) {
+    static const char *const names[] = {"bucketize", "quantile_bucketize"};
+    bool belongs = op->metric != NULL;
+    for (size_t i = 0; i < WF_COUNT(names); i++)
+        belongs |= strcmp(op->name, names[i]) == 0;
+    return belongs;
+}
+
+static void check_placement(const test_model *model, const weft_call *call) {
+    const wf_plan *plan = call->bound->call.plan;
+    for (size_t i = 0; model->on_gpu && i < plan->program.node_count; i++) {
+        const wf_node *node = plan->steps[i].node;
+        if (wf_node_gpu(node) == WF_HOST && plan->steps[i].stage != WF_STAGE_FOLDED &&
+            is_dense_work(node) && !belongs_on_the_host(node->op))
+            printf("HOST %s of %s\n", node->op->name, node->origin->op->name);
+    }
+}
+
 weft_call *test_model_prepare(const test_model *model, const char *const *feeds,
                               const char *const *fetches) {
     weft_call *call = NULL;
     CHECK_OK(weft_call_prepare(model->context, feeds, name_count(feeds), fetches,
                                name_count(fetches), &call));
+    check_placement(model, call);
     return call;
 }
 
@@ -84,7 +122,11 @@ static weft_value *read_feed(const test_model *model, const char *name, const ch
 
 weft_error *test_model_run_json(const char *nodes, const char *const *feeds, const char *fetch,
                                 char **result) {
-    test_model model = test_model_open(nodes, (test_machine){0});
+    return test_machine_run_json((test_machine){0}, nodes, feeds, fetch, result);
+}
+
+weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds, const char *fetch, char **result) {
+    test_model model = test_model_open(nodes, machine);
     size_t count = name_count(feeds) / 2;
     const char *names[TEST_MOST_NAMES] = {0};
     weft_value *owned[TEST_MOST_NAMES];
@@ -97,8 +139,10 @@ weft_error *test_model_run_json(const char *nodes, const char *const *feeds, con
     weft_call *call = NULL;
     *result = NULL;
     weft_error *error = weft_call_prepare(model.context, names, count, &fetch, 1, &call);
-    if (!error)
+    if (!error) {
+        check_placement(&model, call);
         error = weft_call_run(call, values, NULL);
+    }
     if (!error)
         error = weft_value_to_json(weft_call_result(call, 0), result);
     for (size_t i = 0; i < count; i++)
@@ -119,6 +163,19 @@ bool test_same_bits(const weft_value *a, const weft_value *b) {
     return a->type.rank == b->type.rank &&
            memcmp(a->type.shape, b->type.shape, (size_t)a->type.rank * sizeof(int64_t)) == 0 &&
            (count == 0 || memcmp(a->data, b->data, count * sizeof(float)) == 0);
+}
+
+bool test_is_close(const weft_value *got, const weft_value *want) {
+    const float *found = got->data;
+    const float *wanted = want->data;
+    size_t count = test_element_count(&want->type);
+    float largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = fmaxf(largest, fabsf(wanted[i]));
+    bool close = test_element_count(&got->type) == count;
+    for (size_t i = 0; close && i < count; i++)
+        close = fabsf(found[i] - wanted[i]) <= 2e-5F * largest;
+    return close;
 }
 
 double test_uniform(uint64_t *state) {

@@ -22,11 +22,13 @@ typedef struct {
     const char *kernels;     // NULL for the fastest
     size_t threads;          // 0 for one
     weft_registry *registry; // NULL for that of test_model_parse
+    bool on_gpu; // Every call must then have its dense ops there, but for those that model.c lists.
 } test_machine;
 
 typedef struct {
     weft_session *session;
     weft_context *context;
+    bool on_gpu;
 } test_model;
 
 // Callbacks may name the function "echo", which returns its input.
@@ -42,10 +44,13 @@ weft_call *test_model_prepare(const test_model *model, const char *const *feeds,
 // is for weft_text_free.
 weft_error *test_model_run_json(const char *nodes, const char *const *feeds, const char *fetch,
                                 char **result);
+weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds, const char *fetch, char **result);
 
 size_t test_element_count(const weft_type *type);
 // Whether two dense values of 4-byte elements have one shape and the same bits.
 bool test_same_bits(const weft_value *a, const weft_value *b);
+// Whether their floats differ by at most 2e-5 of the largest that is wanted, since sums cancel.
+bool test_is_close(const weft_value *got, const weft_value *want);
 
 // Uniform in [0, 1). `state` starts as any seed.
 double test_uniform(uint64_t *state);

@@ -89,6 +89,16 @@ TEST(training_has_the_same_bits_across_a_save_evaluations_and_threads) {
     test_model_close(&broken);
 }
 
+SERIAL_TEST(a_gpu_trains_with_the_same_masks_and_averages) {
+    test_model cpu = test_model_open(network, (test_machine){0});
+    test_model gpu = test_model_open(network, (test_machine){.on_gpu = true});
+    const char *const *fetches[] = {NAMES("y", "train"), NAMES("y", "train"), NAMES("y"), NAMES("bn/mean"), NAMES("dice/variance")};
+    for (size_t i = 0; i < WF_COUNT(fetches); i++)
+        CHECK(test_is_close(run(&gpu, batch(70), fetches[i]), run(&cpu, batch(70), fetches[i])));
+    test_model_close(&cpu);
+    test_model_close(&gpu);
+}
+
 TEST(batches_of_no_row_or_one_train_without_moving_the_averages) {
     test_model model = test_model_open(network, (test_machine){0});
     run(&model, batch(0), NAMES("y", "train"));
@@ -112,8 +122,8 @@ TEST(moments_of_many_rows_are_accurate_far_from_zero) {
     test_model_close(&model);
 }
 
-TEST(a_run_that_fails_leaves_the_averages) {
-    test_model model = test_model_open(norm_beside_loss, (test_machine){0});
+static void check_failed_runs(test_machine machine) {
+    test_model model = test_model_open(norm_beside_loss, machine);
     weft_call *call = test_model_prepare(&model, NAMES("x"), NAMES("y", "train"));
     weft_value bad_loss = matrix((const float[]){0, 8}, 2, 1);
     weft_value bad_variance = matrix((const float[]){1, 1e30F}, 2, 1);
@@ -124,6 +134,11 @@ TEST(a_run_that_fails_leaves_the_averages) {
     CHECK(floats(run(&model, good, NAMES("y/mean")))[0] == 2);
     CHECK(floats(run(&model, good, NAMES("y/variance")))[0] == 4.5F);
     test_model_close(&model);
+}
+
+TEST(a_run_that_fails_leaves_the_averages) {
+    check_failed_runs((test_machine){0});
+    check_failed_runs((test_machine){.on_gpu = true});
 }
 
 TEST(a_fed_average_is_not_written_to) {
@@ -168,11 +183,13 @@ TEST(a_mask_depends_on_neither_the_kernels_nor_the_rows_that_follow) {
 }
 
 static void check_y(const char *nodes, const char *values) {
-    char *result = NULL;
-    CHECK_OK(test_model_run_json(nodes, NULL, "y", &result));
-    if (!strstr(result, values))
-        FAIL("%s does not hold %s", result, values);
-    weft_text_free(result);
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+        char *result = NULL;
+        CHECK_OK(test_machine_run_json((test_machine){.on_gpu = on_gpu}, nodes, NULL, "y", &result));
+        if (!strstr(result, values))
+            FAIL("%s does not hold %s", result, values);
+        weft_text_free(result);
+    }
 }
 
 // clang-format off

@@ -174,7 +174,7 @@ bool test_is_close(const weft_value *got, const weft_value *want) {
         largest = fmaxf(largest, fabsf(wanted[i]));
     bool close = test_element_count(&got->type) == count;
     for (size_t i = 0; close && i < count; i++)
-        close = fabsf(found[i] - wanted[i]) <= 2e-5F * largest;
+        close = fabsf(found[i] - wanted[i]) <= 2e-5F * largest || (isnan(found[i]) && isnan(wanted[i]));
     return close;
 }
 

@@ -1,6 +1,7 @@
 // What dropout and the moving averages do in runs that train, and the layers' edge cases.
 #include <string.h>
 
+#include "base/memory.h"
 #include "tests/ops/model.h"
 
 enum { ROWS = 1100, WIDTH = 37, COUNT = ROWS * WIDTH };

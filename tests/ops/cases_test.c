@@ -11,9 +11,10 @@
 // The large batch is cut into several tiles by every op.
 enum { SMALL_BATCH = 5, LARGE_BATCH = 4111 };
 
-#define FAIL_TRIAL(t, format, ...) \
-    FAIL("batch %" PRId64 ", first input [%s]: " format " in %s", (t)->options.batch, \
-         (t)->input_count ? (t)->test_case->inputs[0].shape : "", __VA_ARGS__, (t)->test_case->nodes)
+#define FAIL_TRIAL(t, format, ...)                                                                 \
+    FAIL("batch %" PRId64 ", first input [%s]: " format " in %s", (t)->options.batch,              \
+         (t)->input_count ? (t)->test_case->inputs[0].shape : "", __VA_ARGS__,                     \
+         (t)->test_case->nodes)
 
 static const float *floats(const weft_value *value) {
     return value->data;

@@ -45,8 +45,10 @@ test_model test_model_open(const char *nodes, test_machine machine) {
     weft_graph *graph = NULL;
     CHECK_OK(machine.registry ? test_model_parse_with(machine.registry, nodes, &graph)
                               : test_model_parse(nodes, &graph));
-    weft_session_options options = {
-        .size = sizeof options, .threads = WF_MAX(machine.threads, 1), .kernels = machine.kernels, .device = machine.on_gpu ? "cuda" : NULL};
+    weft_session_options options = {.size = sizeof options,
+                                    .threads = WF_MAX(machine.threads, 1),
+                                    .kernels = machine.kernels,
+                                    .device = machine.on_gpu ? "cuda" : NULL};
     if (machine.on_gpu)
         test_use_cuda();
     test_model model = {.on_gpu = machine.on_gpu};
@@ -83,12 +85,20 @@ static bool is_dense_work(const wf_node *node) {
     return is_dense;
 }
 
-static bool belongs_on_the_host(const wf_op *op) {
-    static const char *const names[] = {"bucketize", "quantile_bucketize"};
-    bool belongs = op->metric != NULL;
+// What only a metric reads may be kept beside it, to save copies.
+static bool serves_a_metric(const wf_plan *plan, size_t step) {
+    const wf_step_list *readers = &plan->steps[step].readers;
+    return plan->steps[step].node->op->metric ||
+           (readers->count == 1 && plan->steps[readers->items[0]].node->op->metric);
+}
+
+static bool has_no_kernel(const wf_op *op) {
+    static const char *const names[] = {"by_field", "callback", "chosen_entries_gradient",
+                                        "unique"};
+    bool is_listed = false;
     for (size_t i = 0; i < WF_COUNT(names); i++)
-        belongs |= strcmp(op->name, names[i]) == 0;
-    return belongs;
+        is_listed |= strcmp(op->name, names[i]) == 0;
+    return is_listed;
 }
 
 static void check_placement(const test_model *model, const weft_call *call) {
@@ -96,8 +106,8 @@ static void check_placement(const test_model *model, const weft_call *call) {
     for (size_t i = 0; model->on_gpu && i < plan->program.node_count; i++) {
         const wf_node *node = plan->steps[i].node;
         if (wf_node_gpu(node) == WF_HOST && plan->steps[i].stage != WF_STAGE_FOLDED &&
-            is_dense_work(node) && !belongs_on_the_host(node->op))
-            printf("HOST %s of %s\n", node->op->name, node->origin->op->name);
+            is_dense_work(node) && !serves_a_metric(plan, i) && !has_no_kernel(node->op))
+            FAIL("the %s of \"%s\" stayed on the host", node->op->name, node->origin->name);
     }
 }
 
@@ -125,7 +135,8 @@ weft_error *test_model_run_json(const char *nodes, const char *const *feeds, con
     return test_machine_run_json((test_machine){0}, nodes, feeds, fetch, result);
 }
 
-weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds, const char *fetch, char **result) {
+weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds,
+                                  const char *fetch, char **result) {
     test_model model = test_model_open(nodes, machine);
     size_t count = name_count(feeds) / 2;
     const char *names[TEST_MOST_NAMES] = {0};
@@ -174,7 +185,8 @@ bool test_is_close(const weft_value *got, const weft_value *want) {
         largest = fmaxf(largest, fabsf(wanted[i]));
     bool close = test_element_count(&got->type) == count;
     for (size_t i = 0; close && i < count; i++)
-        close = fabsf(found[i] - wanted[i]) <= 2e-5F * largest || (isnan(found[i]) && isnan(wanted[i]));
+        close =
+            fabsf(found[i] - wanted[i]) <= 2e-5F * largest || (isnan(found[i]) && isnan(wanted[i]));
     return close;
 }
 

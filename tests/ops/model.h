@@ -44,7 +44,8 @@ weft_call *test_model_prepare(const test_model *model, const char *const *feeds,
 // is for weft_text_free.
 weft_error *test_model_run_json(const char *nodes, const char *const *feeds, const char *fetch,
                                 char **result);
-weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds, const char *fetch, char **result);
+weft_error *test_machine_run_json(test_machine machine, const char *nodes, const char *const *feeds,
+                                  const char *fetch, char **result);
 
 size_t test_element_count(const weft_type *type);
 // Whether two dense values of 4-byte elements have one shape and the same bits.

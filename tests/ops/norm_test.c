@@ -93,7 +93,8 @@ TEST(training_has_the_same_bits_across_a_save_evaluations_and_threads) {
 SERIAL_TEST(a_gpu_trains_with_the_same_masks_and_averages) {
     test_model cpu = test_model_open(network, (test_machine){0});
     test_model gpu = test_model_open(network, (test_machine){.on_gpu = true});
-    const char *const *fetches[] = {NAMES("y", "train"), NAMES("y", "train"), NAMES("y"), NAMES("bn/mean"), NAMES("dice/variance")};
+    const char *const *fetches[] = {NAMES("y", "train"), NAMES("y", "train"), NAMES("y"),
+                                    NAMES("bn/mean"), NAMES("dice/variance")};
     for (size_t i = 0; i < WF_COUNT(fetches); i++)
         CHECK(test_is_close(run(&gpu, batch(70), fetches[i]), run(&cpu, batch(70), fetches[i])));
     test_model_close(&cpu);
@@ -186,7 +187,8 @@ TEST(a_mask_depends_on_neither_the_kernels_nor_the_rows_that_follow) {
 static void check_y(const char *nodes, const char *values) {
     for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
         char *result = NULL;
-        CHECK_OK(test_machine_run_json((test_machine){.on_gpu = on_gpu}, nodes, NULL, "y", &result));
+        CHECK_OK(
+            test_machine_run_json((test_machine){.on_gpu = on_gpu}, nodes, NULL, "y", &result));
         if (!strstr(result, values))
             FAIL("%s does not hold %s", result, values);
         weft_text_free(result);

@@ -31,8 +31,8 @@ def time_weft(runner: Runner, size: Lookups, kind: str, dim: int) -> float:
     runner.run(program, setup.device, kind, dim, *size, BAG_SIZE, path).require_success()
     profile = json.loads(path.read_bytes())
     node = next(node for node in profile["nodes"] if node["name"] == "sums")
-    runner.note(json.dumps(node))
-    seconds = node["seconds"] / profile["threads"] if setup.device == "cpu" else node.get("device_seconds")
+    runner.note(f"{json.dumps(node)}\n{json.dumps(profile['timeline'])}")
+    seconds = node["seconds"] / profile["threads"] if setup.device == "cpu" else node.get("gpu_seconds")
     if not seconds:
         raise Failure(f"the profile shows no time on {setup.device}")
     return float(seconds / node["calls"])

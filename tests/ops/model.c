@@ -93,8 +93,8 @@ static bool serves_a_metric(const wf_plan *plan, size_t step) {
 }
 
 static bool has_no_kernel(const wf_op *op) {
-    static const char *const names[] = {"by_field", "callback", "chosen_entries_gradient",
-                                        "unique"};
+    static const char *const names[] = {"bucketize", "by_field", "callback",
+                                        "chosen_entries_gradient", "unique"};
     bool is_listed = false;
     for (size_t i = 0; i < WF_COUNT(names); i++)
         is_listed |= strcmp(op->name, names[i]) == 0;

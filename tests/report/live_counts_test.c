@@ -174,7 +174,7 @@ static void *predict(void *call) {
 }
 
 TEST(several_callers_share_a_profile_that_is_read_meanwhile) {
-    test_model model = live_open(layers, 2), own[CALLERS];
+    test_model model = live_open(layers, 2), own[CALLERS] = {0};
     pthread_t threads[CALLERS];
     weft_profile *profile = NULL;
     CHECK_OK(weft_profile_start(model.session, NULL, &profile));

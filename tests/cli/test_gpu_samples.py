@@ -43,7 +43,7 @@ class GpuSamplesTest(CommandTest):
     def losses(self, graph: str, data: str, *flags: str) -> list[float]:
         command = ["train", graph, "--data", data, "--valid", data, "--steps", "3", "--no-save", *flags]
         report = self.weft_json(*command)
-        return [report["train"]["loss"], report["valid"]["loss"]]
+        return [report["loss"], report["valid"]["loss"]]
 
     def test_samples(self) -> None:
         for name in CLICK_MODELS + OTHER_MODELS:

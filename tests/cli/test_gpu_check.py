@@ -22,7 +22,7 @@ esac
 
 class GpuCheckTest(CommandTest):
     def table(self, *args: str, status: int) -> str:
-        command = [sys.executable, str(ROOT / "tests" / "hardware" / "check"), f"--programs={BUILD}", *args]
+        command = [sys.executable, str(ROOT / "tests" / "hardware" / "gpu_check.py"), f"--programs={BUILD}", *args]
         done = subprocess.run(
             [*command, "--device=cpu", "--logs=logs"],
             cwd=self.folder,

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Checks and times the CUDA back end on a real GPU, and prints one table. The status is 1 if a row failed.
 
   conformance   the conformance cases

@@ -56,14 +56,16 @@ def check_conformance(runner: Runner, pool: Executor, roots: list[Path]) -> list
 
 
 def list_gpu_tests() -> list[str]:
-    """The files of tests that have the word in their path or in that of a header."""
-    names = []
+    """The files whose tests can ask for CUDA themselves, and other tests that are named for it."""
+    words = []
     for path in sorted((ROOT / "tests").rglob("*.c")):
         text = path.read_text(encoding="utf-8")
-        paths = [str(path.relative_to(ROOT)), *re.findall(r'#include "(tests/.*)"', text)]
-        if re.search(r"^\w*TEST\(", text, re.MULTILINE) and re.search("cuda|gpu", " ".join(paths)):
-            names.append(path.name)
-    return names
+        tests = re.findall(r"^\w*TEST\((\w+)\)", text, re.MULTILINE)
+        if tests and '#include "tests/cuda/' in text:
+            words.append(path.name)
+        else:
+            words += [test for test in tests if "gpu" in test or "cuda" in test]
+    return words
 
 
 def check_unit_tests(runner: Runner, pool: Executor, words: list[str] | None) -> list[Row]:

@@ -54,12 +54,16 @@ test_model clicks_open(size_t threads, int64_t epochs) {
 }
 
 // The manifest has the checksum of every file.
-uint64_t clicks_fingerprint(const test_model *model) {
+uint64_t clicks_saved_fingerprint(void) {
     char *manifest = NULL;
     size_t size = 0;
-    CHECK_OK(weft_session_save(model->session, "fingerprinted", NULL));
     CHECK_OK(wf_file_read("fingerprinted/manifest.json", 1 << 20, &manifest, &size));
     uint64_t hash = wf_hash_bytes(manifest, size, 0);
     wf_free(manifest);
     return hash;
+}
+
+uint64_t clicks_fingerprint(const test_model *model) {
+    CHECK_OK(weft_session_save(model->session, "fingerprinted", NULL));
+    return clicks_saved_fingerprint();
 }

@@ -11,5 +11,7 @@ test_model clicks_open(size_t threads, int64_t epochs);
 
 // A hash of all of a model's state, which it saves as the folder "fingerprinted".
 uint64_t clicks_fingerprint(const test_model *model);
+// The same for the model that is in that folder now.
+uint64_t clicks_saved_fingerprint(void);
 
 #endif

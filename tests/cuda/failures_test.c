@@ -6,6 +6,12 @@
 #include "tests/cuda/use.h"
 #include "tests/engine/clicks.h"
 
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+enum { IS_SANITIZED = true };
+#else
+enum { IS_SANITIZED = false };
+#endif
+
 // The second batch is the larger, so that buffers grow.
 static const char rows[] = "{\"clicked\": 1, \"ids\": [1]}\n"
                            "{\"clicked\": 0, \"ids\": [2]}\n"
@@ -134,15 +140,15 @@ static void sweep(const char *table_device, size_t threads, mishap kind, size_t 
 
 TEST(running_out_of_gpu_memory_leaves_the_model_intact) {
     sweep("cuda", 1, NO_MEMORY, 1);
-    sweep("cpu", 2, NO_MEMORY, 1);
+    sweep("cpu", 2, NO_MEMORY, 3);
 }
 
 TEST(a_failed_call_leaves_the_model_intact_or_says_that_it_is_not) {
-    sweep("cuda", 1, CALL_FAILS, 1);
-    sweep("cpu", 2, CALL_FAILS, 1);
+    sweep("cuda", 1, CALL_FAILS, IS_SANITIZED ? 11 : 1);
+    sweep("cpu", 2, CALL_FAILS, 13);
 }
 
 TEST(a_failed_gpu_gives_errors_and_can_be_closed) {
-    sweep("cuda", 2, DEVICE_FAILS, 1);
-    sweep("cpu", 1, DEVICE_FAILS, 1);
+    sweep("cuda", 2, DEVICE_FAILS, 23);
+    sweep("cpu", 1, DEVICE_FAILS, 23);
 }

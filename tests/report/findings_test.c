@@ -92,3 +92,34 @@ TEST(findings_come_in_the_order_of_the_time_at_stake) {
         wf_json_free(profile);
     }
 }
+
+#define ON_A_GPU(kernels)                                                                          \
+    "gpus=[{'device': 'cuda:0', 'peak_gflops': 1000, 'peak_gb_per_s': 100, "                       \
+    "'gpu_seconds': " kernels "}]",                                                                \
+        "nodes.2.device='cuda:0'"
+
+TEST(a_node_on_a_gpu_is_set_beside_that_gpus_peaks) {
+    check_only_finding(PROFILE(ON_A_GPU("0.8"), "nodes.2.gpu_seconds=0.4", "nodes.2.gpu_gflops=300",
+                               "nodes.2.gpu_gb_per_s=20", "nodes.2.seconds=3.6"),
+                       "gpu-bound", "h1",
+                       "cuda:0 runs kernels for 80% of the time. `h1` takes 50% of that, at 30% of "
+                       "its compute peak and 20% of its memory peak");
+    check_only_finding(PROFILE(ON_A_GPU("0.1"), "nodes.2.gpu_seconds=0.1", "nodes.2.seconds=3.6"),
+                       "dominant-node", "h1", "That is the host's part");
+}
+
+TEST(a_wait_for_a_gpu_is_not_blamed_on_threads_or_on_parsing) {
+    check_only_finding(
+        PROFILE(ON_A_GPU("0.1"), "nodes.2.gpu_seconds=0.1", "critical_path.work_seconds=0.97"),
+        "none", "h1", "Nothing stands out");
+    check_only_finding(
+        PROFILE("input.sources.0.wait_seconds=0.61", "input.sources.0.gpu_seconds=0.7"),
+        "input-bound", "batch", "preparing it there takes 700 us");
+}
+
+TEST(copies_count_unless_they_are_made_ahead) {
+    check_only_finding(PROFILE("nodes.1.copy_seconds=0.5", "nodes.1.copied_bytes=1024000"),
+                       "gpu-copies", "e", "50% of the time goes to copying 1.00 KiB a step");
+    check_only_finding(PROFILE("nodes.0.copy_seconds=0.5", "nodes.0.ahead_seconds=0.3"), "none",
+                       "h1", "Nothing stands out");
+}

@@ -55,6 +55,10 @@ static bool is_update(const wf_node *user_node) {
     return user_node->outputs[0].type.kind == WF_UPDATE;
 }
 
+static bool is_view(const wf_node *node) {
+    return node->op->flags & WF_OP_ALWAYS_VIEWS;
+}
+
 static bool is_constant(const chooser *c, size_t index) {
     return c->draft->steps[index].stage == WF_STAGE_FOLDED;
 }
@@ -155,6 +159,8 @@ static wf_choice first_choice(const chooser *c, size_t index) {
     if (node->op->state && node->outputs[0].type.kind == WF_TABLE)
         return for_table(c, node->origin);
     wf_choice choice = as_asked(c, node);
+    if (is_view(node) && choice.firmness == WF_NAMED && !is_constant(c, index))
+        return (wf_choice){.gpu = WF_HOST, .reason = WF_FEWER_COPIES};
     bool folds = c->around[index].feeds_run || node->input_count == 0 || choice.gpu == WF_HOST;
     return is_constant(c, index) && folds ? on_host(WF_FEWER_COPIES, NULL) : choice;
 }
@@ -253,10 +259,6 @@ static void follow_state(const chooser *c) {
 static bool is_loose(const chooser *c, size_t index) {
     const wf_choice *choice = &c->choices[index];
     return choice->group == index && choice->firmness != WF_BOUND && !c->nodes[index]->op->state;
-}
-
-static bool is_view(const wf_node *node) {
-    return node->op->flags & WF_OP_ALWAYS_VIEWS;
 }
 
 // The host does such work in about the time that it would take to copy its inputs.

@@ -106,7 +106,7 @@ class Planning(CommandTest):
                 self.assertEqual(where[op], {"cpu"}, op)
             self.assertEqual((where["sum_bags"], where["row_gradients"]), ({"cuda"}, {"cuda"}))
             self.assertIn(("upload", "locate", "run"), copies(plan))
-            self.assertIn(("download", "clip_gradient", "run"), copies(plan))
+            self.assertIn(("download", "row_gradients" if table is ruled else "clip_gradient", "run"), copies(plan))
 
     def test_a_table_takes_its_readers_along(self) -> None:
         table = node("a", "embedding_table", dim=8, device="cuda")

@@ -1,5 +1,5 @@
 #include "runtime/min_cut.h"
-#include "tests/test.h"
+#include "tests/ops/model.h"
 
 enum { VERTICES = 9, EDGES = 24 };
 

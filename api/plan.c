@@ -92,7 +92,8 @@ static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     p->request.read_only = p->report.read_only = options->read_only;
     p->request.gpus = &p->report.gpus;
     WF_TRY(wf_place_tables(graph, NULL, &p->request, &p->report.gpus));
-    return add_plans(p, fetches);
+    WF_TRY(add_plans(p, fetches));
+    return wf_plan_report_find_state(&p->report, &p->arena);
 }
 
 weft_error *weft_graph_describe_plan(const weft_graph *graph, const weft_plan_options *options,

@@ -70,6 +70,16 @@ static void make_room(ledger *l, const wf_node *node, turn now) {
     }
 }
 
+static bool has_table_to_settle(const ledger *l) {
+    for (size_t i = 0; i < l->graph->node_count && !l->common->read_only; i++) {
+        const wf_node *node = l->graph->nodes[i];
+        if (is_table(node) && (wf_wished_device(node, l->common, true).kind == WF_DEVICE_AUTO ||
+                               wf_wished_device(node, l->common, false).kind == WF_DEVICE_AUTO))
+            return true;
+    }
+    return false;
+}
+
 static void settle_as_in(const ledger *l, const wf_program *program) {
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_node *node = program->nodes[i];
@@ -114,6 +124,5 @@ wf_error *wf_place_tables(const wf_graph *graph, void *const *states, const wf_r
     for (int now = VARIABLES; now <= OTHER_TABLES; now++)
         for (size_t i = 0; i < graph->node_count; i++)
             make_room(&l, graph->nodes[i], (turn)now);
-    return common->read_only || common->device.kind == WF_DEVICE_CUDA ? NULL
-                                                                      : settle_for_training(&l);
+    return has_table_to_settle(&l) ? settle_for_training(&l) : NULL;
 }

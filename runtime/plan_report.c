@@ -64,28 +64,27 @@ static void deal_partitions(size_t homes, wf_reported_state *state) {
             wf_home_start(home + 1, count, homes) - wf_home_start(home, count, homes);
 }
 
-// Where the first plan that keeps the user's node's state on a GPU does so.
-static int find_gpu(const wf_plan_report *report, const wf_node *node) {
-    for (size_t p = 0; p < report->plan_count; p++) {
+wf_error *wf_plan_report_find_state(wf_plan_report *report, wf_arena *arena) {
+    WF_TRY(WF_ARENA_NEW(arena, &report->state_gpus, report->graph->node_count));
+    for (size_t p = report->plan_count; p-- > 0;) {
         const wf_plan *plan = report->plans[p].plan;
         for (size_t i = 0; i < plan->on_gpus.count; i++) {
-            const wf_node *placed = plan->steps[plan->on_gpus.items[i]].node;
-            if (placed->origin == node && placed->op->state)
-                return wf_node_gpu(placed);
+            const wf_node *node = plan->steps[plan->on_gpus.items[i]].node;
+            if (node->op->state)
+                report->state_gpus[node->origin->index] = node->placed;
         }
     }
-    return WF_HOST;
+    return NULL;
 }
 
 bool wf_report_state(const wf_plan_report *report, const wf_node *node, wf_reported_state *state) {
     if (report->read_only || !node->op->state || !node->op->state->footprint)
         return false;
     // Memory goes to its device even if no thread does.
-    wf_device device = wf_node_device(node, report->override, true);
-    int gpu = find_gpu(report, node);
-    if (gpu != WF_HOST)
-        device = (wf_device){WF_DEVICE_CUDA, gpu};
-    bool is_pinned = gpu != WF_HOST || (device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT);
+    wf_device device = report->state_gpus[node->index];
+    bool is_on_gpu = device.kind == WF_DEVICE_CUDA;
+    device = is_on_gpu ? device : wf_node_device(node, report->override, true);
+    bool is_pinned = is_on_gpu || (device.kind == WF_DEVICE_CPU && device.unit != WF_ANY_UNIT);
     unsigned full = report->gpus.tables ? report->gpus.tables[node->index].too_large : 0;
     *state = (wf_reported_state){.footprint = node->op->state->footprint(node),
                                  .is_table = node->outputs[0].type.kind == WF_TABLE,

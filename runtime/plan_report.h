@@ -34,7 +34,11 @@ typedef struct {
     bool read_only;
     wf_reported_plan *plans;
     size_t plan_count;
+    wf_device *state_gpus; // for each of the graph's nodes: the first plan's to hold it, or zeroed
 } wf_plan_report;
+
+// Sets `state_gpus`, once the plans are there.
+wf_error *wf_plan_report_find_state(wf_plan_report *report, wf_arena *arena);
 
 typedef struct {
     wf_footprint footprint;

@@ -193,10 +193,10 @@ class Running(CommandTest):
 
     def test_tf32_rounds_products_only_if_asked_to(self) -> None:
         self.use_cuda(gpus=1)
-        graph = self.write_graph(node("x", "placeholder", shape=[1, 1]), node("y", "matmul", "x", "x"))
-        run = ("run", graph, "y", "--feed", "x=[[1.0001]]", "--device", "cuda")
-        self.assertIn("[[1.0002", self.weft(*run).stdout)
-        self.assertIn("[[1.0]]", self.weft(*run, "--tf32").stdout)
+        graph = self.write_graph(node("x", "constant", value=1.0001, shape=[32, 32]), node("y", "matmul", "x", "x"))
+        run = ("run", graph, "y", "--device", "cuda")
+        self.assertAlmostEqual(self.weft_json(*run)["y"][0][0], 32.0064, places=3)
+        self.assertEqual(self.weft_json(*run, "--tf32")["y"][0][0], 32)
 
     def test_a_profile_and_a_trace_show_the_gpus_work(self) -> None:
         data = self.write("data.csv", clicks(24, 1))

@@ -64,6 +64,16 @@ class Page(CommandTest):
         self.assertEqual(memory, sorted(memory, reverse=True))
         self.assertEqual(seen["chosen"], seen["byMemory"][:1])
 
+    def test_a_gpus_nodes_and_spans_are_shown(self) -> None:
+        self.use_cuda()
+        profile = self.weft_json(
+            "profile", DEEPFM, "--data", self.write("clicks.csv", clicks(64, 1)), "--device", "cuda"
+        )
+        seen = self.look_at(profile)
+        self.assertEqual(seen["spans"], [span["name"] for span in profile["timeline"]["spans"]])
+        times = {each["name"]: each["gpu_seconds"] + each["copy_seconds"] for each in profile["nodes"]}
+        self.assertEqual(seen["onGpus"], sorted(filter(times.__getitem__, times), key=lambda name: -times[name]))
+
     def test_names_stay_text(self) -> None:
         profile = json.loads(json.dumps(self.deepfm()).replace("deep/layer1", json.dumps(MARKUP)[1:-1]))
         profile.update(graph=MARKUP, findings=[{"kind": "none", "text": MARKUP}])

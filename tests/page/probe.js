@@ -22,6 +22,7 @@ const seen = {
   edges: all("#graph .edge").length,
   spans: all("#timeline .span").map((span) => span.dataset.node),
   rows: rowNames(),
+  onGpus: all("#gpus tbody tr").map((row) => row.cells[0].textContent),
   byName: afterSortingBy("node"),
   byNameAgain: afterSortingBy("node"),
   byMemory: afterSortingBy("memory"),

@@ -117,12 +117,13 @@ static wf_choice on_host(wf_reason reason, const wf_node *because) {
     return (wf_choice){0, WF_HOST, WF_BOUND, reason, because};
 }
 
-// An optimizer has no say in the gradients that it asks for, nor a table in the sum of its lookups'.
+// Neither an optimizer nor a table has a say in where gradients are computed.
 static void ask(const chooser *c, const wf_node *user_node, wf_choice *choice) {
     if (!user_node || choice->firmness != WF_OPEN)
         return;
     wf_choice named = as_named(c, user_node);
-    if (named.firmness != WF_NAMED || (!is_update(user_node) && user_node->outputs[0].type.kind != WF_TABLE))
+    if (named.firmness != WF_NAMED ||
+        (!is_update(user_node) && user_node->outputs[0].type.kind != WF_TABLE))
         *choice = named;
 }
 

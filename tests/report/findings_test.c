@@ -94,24 +94,25 @@ TEST(findings_come_in_the_order_of_the_time_at_stake) {
 }
 
 #define ON_A_GPU(kernels)                                                                          \
-    "gpus=[{'device': 'cuda:0', 'peak_gflops': 1000, 'peak_gb_per_s': 100, "                       \
-    "'gpu_seconds': " kernels "}]",                                                                \
-        "nodes.2.device='cuda:0'"
+    "gpus=[{'device': 'cuda:0', 'peak_gflops': 1000, 'peak_gb_per_s': 100}]",                      \
+        "nodes.2.device='cuda:0'", kernels
 
 TEST(a_node_on_a_gpu_is_set_beside_that_gpus_peaks) {
-    check_only_finding(PROFILE(ON_A_GPU("0.8"), "nodes.2.gpu_seconds=0.4", "nodes.2.gpu_gflops=300",
-                               "nodes.2.gpu_gb_per_s=20", "nodes.2.seconds=3.6"),
+    check_only_finding(PROFILE(ON_A_GPU("gpus.0.gpu_seconds=0.8"), "nodes.2.gpu_seconds=0.4",
+                               "nodes.2.gpu_gflops=300", "nodes.2.gpu_gb_per_s=20",
+                               "nodes.2.seconds=3.6"),
                        "gpu-bound", "h1",
                        "cuda:0 runs kernels for 80% of the time. `h1` takes 50% of that, at 30% of "
                        "its compute peak and 20% of its memory peak");
-    check_only_finding(PROFILE(ON_A_GPU("0.1"), "nodes.2.gpu_seconds=0.1", "nodes.2.seconds=3.6"),
+    check_only_finding(PROFILE(ON_A_GPU("gpus.0.gpu_seconds=0.1"), "nodes.2.gpu_seconds=0.1",
+                               "nodes.2.seconds=3.6"),
                        "dominant-node", "h1", "That is the host's part");
 }
 
 TEST(a_wait_for_a_gpu_is_not_blamed_on_threads_or_on_parsing) {
-    check_only_finding(
-        PROFILE(ON_A_GPU("0.1"), "nodes.2.gpu_seconds=0.1", "critical_path.work_seconds=0.97"),
-        "none", "h1", "Nothing stands out");
+    check_only_finding(PROFILE(ON_A_GPU("gpus.0.gpu_seconds=0.1"), "nodes.2.gpu_seconds=0.1",
+                               "critical_path.work_seconds=0.97"),
+                       "none", "h1", "Nothing stands out");
     check_only_finding(
         PROFILE("input.sources.0.wait_seconds=0.61", "input.sources.0.gpu_seconds=0.7"),
         "input-bound", "batch", "preparing it there takes 700 us");

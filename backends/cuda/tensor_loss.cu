@@ -29,7 +29,7 @@ struct Factors {
 
 __device__ float sigmoid_cross_entropy(wf_loss_result result, float x, float label) {
     if (result == WF_LOSS_VALUE)
-        return x * ((x > 0 ? 1 : 0) - label) + log1pf(expf(-fabsf(x)));
+        return x * ((x > 0 ? 1.0F : 0.0F) - label) + log1pf(expf(-fabsf(x)));
     if (result == WF_LOSS_BY_LABEL)
         return -x;
     // sigmoid(x) - label, from the nearer of 0 and 1, so that a confident answer keeps its digits.
@@ -138,7 +138,7 @@ __global__ void sparse_softmax_losses(Lines lines, wf_loss loss, wf_loss_result 
     }
     for (size_t i = line.member; i < line.length; i += lines.members)
         out[line.first + i] =
-            factors.times(expf(x[i] - softmax.largest) / softmax.sum - (i == label ? 1 : 0));
+            factors.times(expf(x[i] - softmax.largest) / softmax.sum - (i == label ? 1.0F : 0.0F));
 }
 
 // ---- Reducing

@@ -114,9 +114,9 @@ void call_blas(wf_queue *queue, const wf_gemm &g, size_t count, Places steps) {
             "cublasSgemm");
         return;
     }
-    auto a_stride = static_cast<long long>(steps.a * g.m * g.k);
-    auto b_stride = static_cast<long long>(steps.b * g.k * g.n);
-    auto c_stride = static_cast<long long>(g.m * g.n);
+    long long a_stride = static_cast<long long>(steps.a) * m * k;
+    long long b_stride = static_cast<long long>(steps.b) * k * n;
+    long long c_stride = static_cast<long long>(m) * n;
     wf_queue_check_blas(queue,
                         cublasSgemmStridedBatched(blas, of_b, of_a, n, m, k, &one, g.b, b_row,
                                                   b_stride, g.a, a_row, a_stride, &zero, g.c, n,

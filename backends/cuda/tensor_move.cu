@@ -128,7 +128,7 @@ __global__ void find_spans(const int64_t *indices, size_t count, size_t rows, Sp
     if (at >= count || !is_row(indices[at], rows))
         return;
     atomicMax(&spans[indices[at]].first_from_end, static_cast<unsigned long long>(count - at));
-    atomicMax(&spans[indices[at]].end, static_cast<unsigned long long>(at + 1));
+    atomicMax(&spans[indices[at]].end, at + 1ULL);
 }
 
 // A warp searches a row's span together, and sums some of its columns in the indices' order.

@@ -93,9 +93,8 @@ void find_distinct(wf_queue *queue, const wf_entry_list *list, const wf_distinct
     if (count == 0)
         return launch(queue, clear_both, 1, out->offsets, out->count);
     size_t sort_room = wf_cuda_sort_room(queue, count);
-    size_t scan_room = wf_cuda_scan_room(queue, count);
     scratch_layout scratch;
-    size_t room_at = scratch.claim(WF_MAX(sort_room, scan_room));
+    size_t room_at = scratch.claim(WF_MAX(sort_room, wf_cuda_scan_room(count)));
     size_t ids_at = scratch.claim(count * sizeof(uint64_t));
     size_t numbers_at = scratch.claim(count * sizeof(int32_t));
     size_t ranks_at = scratch.claim(count * sizeof(int32_t));
@@ -106,7 +105,7 @@ void find_distinct(wf_queue *queue, const wf_entry_list *list, const wf_distinct
     auto *ranks = scratch.at<int32_t>(ranks_at);
     wf_cuda_sort(queue, list, ids, numbers, scratch.at<char>(room_at), sort_room);
     launch(queue, mark_changes, count, ids, count, ranks);
-    wf_cuda_scan(queue, ranks, count, scratch.at<char>(room_at), scan_room);
+    wf_cuda_scan(queue, ranks, count, scratch.at<char>(room_at));
     launch(queue, list_distinct, count, *list, ids, numbers, ranks, *out);
 }
 
@@ -145,9 +144,8 @@ __global__ void copy_unmasked(wf_unpadding job) {
 
 void unpad(wf_queue *queue, const wf_unpadding *job) {
     size_t offsets = job->padded.count + 1;
-    size_t room = wf_cuda_scan_room(queue, offsets);
     launch(queue, count_unmasked, offsets, *job);
-    wf_cuda_scan(queue, job->offsets, offsets, wf_queue_scratch(queue, room), room);
+    wf_cuda_scan(queue, job->offsets, offsets, wf_queue_scratch(queue, wf_cuda_scan_room(offsets)));
     launch(queue, copy_unmasked, offsets, *job);
 }
 

@@ -86,11 +86,9 @@ __global__ void probe(wf_gpu_index index, wf_gpu_search search, wf_stand_ins sta
 
 void find_in_index(wf_queue *queue, wf_gpu_index index, const wf_gpu_search *search,
                    const wf_stand_ins *stand_ins, int32_t *missing) {
-    if (search->count == 0)
-        return;
-    size_t room = wf_cuda_scan_room(queue, search->count);
     launch(queue, probe, search->count, index, *search, *stand_ins, missing);
-    wf_cuda_scan(queue, missing, search->count, wf_queue_scratch(queue, room), room);
+    wf_cuda_scan(queue, missing, search->count,
+                 wf_queue_scratch(queue, wf_cuda_scan_room(search->count)));
 }
 
 __global__ void fill_new_rows(wf_gpu_search search, const int32_t *missing, wf_gpu_rows fresh,

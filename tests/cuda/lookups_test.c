@@ -240,6 +240,28 @@ SERIAL_TEST(a_model_moves_between_devices) {
     test_model_close(&model);
 }
 
+// So many ids take several blocks of every kernel, and several tiles of a running sum.
+SERIAL_TEST(a_large_batch_makes_each_new_row_once) {
+    enum { ENTRIES = 5000, DISTINCT = 4500 };
+    static uint64_t ids[ENTRIES];
+    for (size_t e = 0; e < ENTRIES; e++)
+        ids[e] = (e % DISTINCT) * 0x9E3779B97F4A7C15U;
+    weft_value bags = {
+        .type = {WEFT_SPARSE, WEFT_ID, 1, {2}}, .data = ids, .offsets = (int32_t[]){0, 7, ENTRIES}};
+    test_use_cuda();
+    write_graph(&(recipe){.table = ", 'dim': 1, 'init': 0", .optimizer = "sgd"});
+    test_model model = open_on("graph.json", "cuda");
+    weft_call *call = test_model_prepare(&model, NAMES("bags"), NAMES("y", "sums"));
+    for (int step = 0; step < 2; step++)
+        CHECK_OK(weft_call_run(call, &bags, NULL));
+    CHECK_FETCH(&model, "size", "4500");
+    // The first step took 0.01 * 1.5 / 4 from an id for each of its entries, and these have two.
+    CHECK_NEAR(*(const float *)weft_call_result(call, 1)->data, 7 * 2 * -0.00375, 1e-6);
+    CHECK_NEAR(((const float *)weft_call_result(call, 1)->data)[1], (993 * 2 + 4000) * -0.00375,
+               2e-3);
+    test_model_close(&model);
+}
+
 TEST(an_export_is_served_from_a_gpu) {
     test_model model = train_both(&(recipe){.table = ", 'dim': 8, 'expire_steps': 9"}, "cpu");
     weft_save_options export = {.size = sizeof export, .for_serving = true, .rows = WEFT_FP16};

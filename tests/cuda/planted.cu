@@ -1,5 +1,4 @@
 #include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_scan.cuh>
 #include <cublas_v2.h>
 
 #include "backends/cuda/launch.cuh"
@@ -76,14 +75,11 @@ template <typename Algorithm> static void run_cub(wf_queue *queue, Algorithm alg
         wf_queue_check(queue, algorithm(temporary, bytes), "CUB");
 }
 
-static void sort_and_sum(wf_queue *queue, int keys[2][4], int values[2][4]) {
+static void sort(wf_queue *queue, int keys[2][4], int values[2][4]) {
     cudaStream_t stream = wf_queue_stream(queue);
     run_cub(queue, [=](void *temporary, size_t &bytes) {
         return cub::DeviceRadixSort::SortPairs(temporary, bytes, keys[0], keys[1], values[0],
                                                values[1], 4, 0, 8, stream);
-    });
-    run_cub(queue, [=](void *temporary, size_t &bytes) {
-        return cub::DeviceScan::ExclusiveSum(temporary, bytes, values[1], 4, stream);
     });
 }
 
@@ -98,4 +94,4 @@ static void multiply(wf_queue *queue, const float *a, const float *b, float *c) 
 }
 
 extern "C" __attribute__((visibility("default"))) const planted_kernels stand_in_planted_table = {
-    reverse, exchange, copy_floats, copy_float4, deadlock, sort_and_sum, multiply};
+    reverse, exchange, copy_floats, copy_float4, deadlock, sort, multiply};

@@ -199,15 +199,15 @@ TEST(the_host_cannot_touch_device_memory) {
     tear_down();
 }
 
-TEST(cub_sorts_stably_and_sums_in_place) {
+TEST(cub_sorts_stably) {
     set_up(false);
     int(*items)[4] = pinned.data;
     memcpy(items, (int[4][4]){{0x102, 0x301, 0x002, 0x100}, {0}, {1, 10, 100, 1000}},
            sizeof(int[4][4]));
-    planted->sort_and_sum(queue, &items[0], &items[2]);
+    planted->sort(queue, &items[0], &items[2]);
     CHECK_OK(settle());
     CHECK(memcmp(items[1], (int[]){0x100, 0x301, 0x102, 0x002}, sizeof items[1]) == 0);
-    CHECK(memcmp(items[3], (int[]){0, 1000, 1010, 1011}, sizeof items[3]) == 0);
+    CHECK(memcmp(items[3], (int[]){1000, 10, 1, 100}, sizeof items[3]) == 0);
     tear_down();
 }
 

@@ -159,11 +159,16 @@ typedef struct {
                  size_t n);
 } wf_training_kernels;
 
+typedef struct wf_click_kernels wf_click_kernels; // backends/clicks.h
+
 struct wf_sparse_kernels {
     const wf_entry_kernels *entries;
     const wf_sum_kernels *sums;
     const wf_row_kernels *rows;
     const wf_training_kernels *training;
+    const wf_click_kernels *clicks;
+    // y[places[i]] = x[i], unless that place is negative. No two others are the same.
+    void (*scatter)(wf_queue *queue, const float *x, const int32_t *places, size_t count, float *y);
 };
 
 #endif

@@ -71,8 +71,14 @@ static wf_error *run_scatter(wf_run *run) {
     float *out = run->outputs[0].data;
     const float *upstream = run->inputs[UPSTREAM]->data;
     const int32_t *origins = run->inputs[UPSTREAM_ORIGINS]->data;
+    size_t count = wf_value_count(run->inputs[UPSTREAM]);
+    if (run->queue) {
+        wf_run_accelerator(run)->zero(run->queue, out, entries * sizeof *out);
+        wf_run_sparse(run)->scatter(run->queue, upstream, origins, count, out);
+        return NULL;
+    }
     wf_fill_floats(out, entries, 0);
-    for (size_t e = 0, count = wf_value_count(run->inputs[UPSTREAM]); e < count; e++)
+    for (size_t e = 0; e < count; e++)
         if (origins[e] != NO_ORIGIN)
             out[origins[e]] = upstream[e];
     return NULL;
@@ -84,6 +90,7 @@ static const wf_op scatter_op = {
                         {"source", WF_TAKES_ANYTHING, WF_ONE}),
     .infer = infer_scatter,
     .run = run_scatter,
+    .gpu = &(const wf_gpu_def){0},
 };
 
 static wf_port choice_gradient(wf_builder *builder, const wf_node *node, size_t input,

@@ -1,5 +1,7 @@
 #include "ops/click_table.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "ops/lookup.h"
 #include "ops/rows_export.h"
@@ -98,6 +100,11 @@ static wf_error *run_click_table(wf_run *run) {
     return NULL;
 }
 
+// Periods end on the host, so they cannot end within a GPU's steps.
+static bool fits_a_gpu(const wf_node *node) {
+    return node->is_frozen || !((const wf_click_attrs *)node->attrs)->rules.period_steps;
+}
+
 static const wf_field click_fields[] = {
     WF_FIELD(wf_click_attrs, dim, COUNT, "The length of the vector.", .required = true),
     WF_FIELD_AS(
@@ -134,12 +141,14 @@ const wf_op wf_click_table_op = {
     .attrs_size = sizeof(wf_click_attrs),
     .infer = infer_click_table,
     .run = run_click_table,
+    .gpu = &(const wf_gpu_def){.accepts = fits_a_gpu, .run = wf_table_output_mirror},
     .state = &(const wf_state_def){.size = sizeof(click_table),
                                    .create = create_click_table,
                                    .destroy = destroy_click_table,
                                    .save = save_click_table,
                                    .health = wf_table_health_of,
-                                   .footprint = measure_click_table},
+                                   .footprint = measure_click_table,
+                                   .mirror = &wf_table_mirror_def},
 };
 
 // ---- Reading
@@ -170,24 +179,46 @@ static void assemble_rows(void *context, size_t first_partition, size_t end_part
     float *values = run->storage[0]->extra.data;
     wf_click_read(run->inputs[TABLE]->data, (const uint64_t *)run->inputs[IDS]->data + begin,
                   end - begin, rows + begin, values + begin * dim);
-    size_t misses = 0;
+    int32_t misses = 0;
     for (size_t u = begin; u < end; u++) {
         misses += rows[u] == NULL;
         rows[u] = values + u * dim;
     }
     for (size_t partition = first_partition; partition < end_partition; partition++)
-        ((size_t *)run->scratch->data.data)[partition] = partition == first_partition ? misses : 0;
+        ((int32_t *)run->scratch->data.data)[partition] = partition == first_partition ? misses : 0;
+}
+
+static wf_error *reserve_located(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, IDS)));
+    WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, wf_value_count(run->inputs[IDS]),
+                             (size_t)wf_run_shape(run, TABLE)->dims[1] * sizeof(float)));
+    return wf_buffer_reserve(&run->scratch->data, WF_PARTITIONS, sizeof(int32_t)); // the misses
 }
 
 static wf_error *run_locate(wf_run *run) {
     const wf_embedding_table *table = run->inputs[TABLE]->data;
-    size_t count = wf_value_count(run->inputs[IDS]);
-    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, IDS)));
-    WF_TRY(wf_buffer_reserve(&run->storage[0]->extra, count,
-                             (size_t)wf_run_shape(run, TABLE)->dims[1] * sizeof(float)));
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, WF_PARTITIONS, sizeof(size_t))); // the misses
-    wf_table_for_partitions(&table->rows.table, run->env->workers, wf_partition_grain(count),
-                            assemble_rows, run);
+    WF_TRY(reserve_located(run));
+    wf_table_for_partitions(&table->rows.table, run->env->workers,
+                            wf_partition_grain(wf_value_count(run->inputs[IDS])), assemble_rows,
+                            run);
+    return NULL;
+}
+
+// The scratch is on the host, so the misses are counted beside the rows.
+static wf_error *locate_on_gpu(wf_run *run) {
+    const wf_accelerator *accelerator = wf_run_accelerator(run);
+    wf_buffer *misses = &run->storage[0]->offsets;
+    WF_TRY(reserve_located(run));
+    WF_TRY(wf_buffer_reserve(misses, 1, sizeof(int32_t)));
+    memset(run->scratch->data.data, 0, WF_PARTITIONS * sizeof(int32_t));
+    wf_gpu_clicks table = wf_gpu_clicks_of(run->inputs[TABLE]->data);
+    wf_gpu_search wanted = {run->inputs[IDS]->data, wf_value_count(run->inputs[IDS]),
+                            run->outputs[0].data};
+    accelerator->zero(run->queue, misses->data, sizeof(int32_t));
+    wf_run_sparse(run)->clicks->read(run->queue, &table, &wanted, run->storage[0]->extra.data,
+                                     misses->data);
+    accelerator->copy(run->queue, WF_FROM_GPU, run->scratch->data.data, misses->data,
+                      sizeof(int32_t));
     return NULL;
 }
 
@@ -199,11 +230,11 @@ static wf_work locate_work(const wf_node_sizes *sizes) {
 }
 
 static wf_table_traffic locate_lookups(const wf_run *run) {
-    const size_t *misses = run->scratch->data.data;
+    const int32_t *misses = run->scratch->data.data;
     wf_table_traffic traffic = {.ids = wf_value_count(run->inputs[INDEX]),
                                 .distinct = wf_value_count(run->inputs[IDS])};
     for (size_t partition = 0; partition < WF_PARTITIONS; partition++)
-        traffic.misses += misses[partition];
+        traffic.misses += (uint64_t)misses[partition];
     return traffic;
 }
 
@@ -215,6 +246,7 @@ static const wf_op locate_op = {
     .work = locate_work,
     .lookups = locate_lookups,
     .run = run_locate,
+    .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(STARTS), .stages = true, .run = locate_on_gpu},
     .row_floats = wf_located_floats,
 };
 

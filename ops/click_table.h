@@ -5,13 +5,11 @@
 #ifndef WF_OPS_CLICK_TABLE_H
 #define WF_OPS_CLICK_TABLE_H
 
+#include "backends/clicks.h"
 #include "graph/builder.h"
-#include "ops/table.h"
+#include "ops/table_mirror.h"
 
 extern const wf_op wf_click_table_op;
-
-// The columns of a row as it is read. Its vector follows.
-enum { WF_SHOWS, WF_CLICKS, WF_CLICK_WEIGHT, WF_CLICK_HEAD };
 
 typedef struct {
     int64_t dim;
@@ -31,6 +29,10 @@ typedef struct wf_click_rows {
 
 static inline float wf_click_score(const wf_click_attrs *attrs, float shows, float clicks) {
     return attrs->nonclick_worth * (shows - clicks) + attrs->click_worth * clicks;
+}
+
+static inline wf_gpu_clicks wf_gpu_clicks_of(const wf_table_mirror *mirror) {
+    return (wf_gpu_clicks){mirror->table.index, mirror->vectors.index, mirror->vectors.dim};
 }
 
 // Fails if `saved` holds a click table under the node's name, whose counts are no weights.

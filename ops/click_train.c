@@ -9,10 +9,6 @@
 #include "ops/registry.h"
 #include "ops/update.h"
 
-typedef struct {
-    float learning_rate, initial_accumulator, bound;
-} click_rule;
-
 // ---- One table's update
 
 enum { TABLE, GRADIENT, IDS, STARTS, HOLDERS, LABEL, FIRST_BAGS };
@@ -22,32 +18,52 @@ typedef struct {
     float shows, clicks;
 } counts;
 
-// Lists the label of every bag, in the order in which `distinct` numbers them.
-static wf_error *label_bags(wf_run *run, const float *labels) {
+static wf_error *count_bags(const wf_run *run, size_t *bags) {
     size_t rows = wf_value_count(run->inputs[LABEL]);
-    size_t filled = 0;
     for (size_t i = FIRST_BAGS; i < run->node->input_count; i++) {
         const wf_shape *shape = wf_run_shape(run, i);
-        size_t bags = wf_shape_count(shape);
         if (shape->rank == 0 || (size_t)shape->dims[0] != rows)
             return wf_fail(WF_BAD_DATA,
                            "there are %zu labels, so each lookup must have that many rows, but one "
                            "has shape %s",
                            rows, wf_shape_text(shape).text);
-        WF_TRY(wf_buffer_extend(&run->scratch->weights, filled + bags, sizeof(float)));
-        for (size_t bag = 0; bag < bags; bag++)
-            ((float *)run->scratch->weights.data)[filled++] = labels[bag / (bags / rows)];
+        *bags += wf_shape_count(shape);
     }
+    return NULL;
+}
+
+// Lists the label of every bag, in the order in which `distinct` numbers them.
+static void label_bags(const wf_run *run, const float *labels, float *out) {
+    size_t rows = wf_value_count(run->inputs[LABEL]);
+    for (size_t i = FIRST_BAGS; rows > 0 && i < run->node->input_count; i++) {
+        size_t bags = wf_shape_count(wf_run_shape(run, i));
+        if (run->queue)
+            wf_run_sparse(run)->clicks->label_bags(run->queue, labels, rows, bags / rows, out,
+                                                   run->fault);
+        else
+            for (size_t bag = 0; bag < bags; bag++)
+                out[bag] = labels[bag / (bags / rows)];
+        out += bags;
+    }
+}
+
+// On a GPU, labelling the bags checks the labels.
+static wf_error *check_and_label(wf_run *run) {
+    const void *labels = NULL;
+    WF_TRY(wf_update_check(run));
+    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
+    if (!run->queue)
+        WF_TRY(wf_check_binary_labels(labels, wf_run_shape(run, LABEL)));
+    size_t bags = 0;
+    WF_TRY(count_bags(run, &bags));
+    WF_TRY(wf_buffer_reserve(&run->scratch->weights, bags, sizeof(float)));
+    label_bags(run, labels, run->scratch->weights.data);
     return NULL;
 }
 
 static wf_error *run_update(wf_run *run) {
     const wf_value *holders = run->inputs[HOLDERS];
-    const void *labels = NULL;
-    WF_TRY(wf_update_check(run));
-    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
-    WF_TRY(wf_check_binary_labels(labels, wf_run_shape(run, LABEL)));
-    WF_TRY(label_bags(run, labels));
+    WF_TRY(check_and_label(run));
     WF_TRY(wf_buffer_reserve(&run->scratch->data, wf_value_count(holders), sizeof(counts)));
     const float *bag_labels = run->scratch->weights.data;
     counts *batch = run->scratch->data.data;
@@ -125,7 +141,8 @@ static wf_error *reserve_update(wf_run *run) {
 }
 
 // `w` has `dim` weights, and then their one sum of squares.
-static void step(const click_rule *rule, float *w, const float *gradient, size_t dim, float shows) {
+static void step(const wf_click_rule *rule, float *w, const float *gradient, size_t dim,
+                 float shows) {
     float rate = rule->learning_rate *
                  sqrtf(rule->initial_accumulator / (rule->initial_accumulator + w[dim]));
     float squares = 0;
@@ -146,7 +163,7 @@ static void create_vector(const click_job *job, size_t u, size_t number) {
 }
 
 static void update_id(const click_job *job, size_t u) {
-    const click_rule *rule = job->run->node->attrs;
+    const wf_click_rule *rule = job->run->node->attrs;
     size_t dim = job->table->clicks->vectors.dim;
     const float *gradient =
         (const float *)job->run->inputs[GRADIENT]->data + u * (WF_CLICK_HEAD + dim);
@@ -191,21 +208,133 @@ static void commit_update(wf_run *run) {
     wf_table_end_step(job->table, run->env->workers);
 }
 
+// ---- On a GPU. The run searches already, so that the host knows by its end what to reserve.
+
+enum { HEADS, VECTORS }; // in a mirror's `added`
+
+static wf_click_batch batch_on_gpu(const wf_run *run) {
+    size_t count = wf_value_count(run->inputs[IDS]);
+    float **rows = run->scratch->extra.data;
+    int32_t *added = run->scratch->offsets.data;
+    return (wf_click_batch){.count = count,
+                            .ids = run->inputs[IDS]->data,
+                            .offsets = run->inputs[HOLDERS]->offsets,
+                            .clicks = run->scratch->data.data,
+                            .heads = {rows, added},
+                            .vectors = {rows + count, added + count}};
+}
+
+static void count_clicks_on_gpu(const wf_run *run) {
+    const wf_value *holders = run->inputs[HOLDERS];
+    wf_bag_sum sum = {.dim = 1,
+                      .matrix = run->scratch->weights.data,
+                      .index = holders->data,
+                      .offsets = holders->offsets,
+                      .out = run->scratch->data.data};
+    wf_run_sparse(run)->sums->sum_segments(run->queue, &sum, wf_value_count(holders),
+                                           wf_value_entries(holders));
+}
+
+static void search_on_gpu(const wf_run *run, const wf_table_mirror *mirror) {
+    const wf_accelerator *accelerator = wf_run_accelerator(run);
+    const wf_click_attrs *attrs = mirror->host->clicks->attrs;
+    wf_vector_price price = {attrs->nonclick_worth, attrs->click_worth, attrs->vector_score};
+    wf_gpu_clicks table = wf_gpu_clicks_of(mirror);
+    wf_click_batch batch = batch_on_gpu(run);
+    int32_t *added = mirror->added.data;
+    size_t last = batch.count - 1;
+    wf_run_sparse(run)->clicks->search(run->queue, &table, &batch, &price);
+    accelerator->copy(run->queue, WF_FROM_GPU, added + HEADS, batch.heads.added + last,
+                      sizeof *added);
+    accelerator->copy(run->queue, WF_FROM_GPU, added + VECTORS, batch.vectors.added + last,
+                      sizeof *added);
+}
+
+static wf_error *run_on_gpu(wf_run *run) {
+    const wf_table_mirror *mirror = run->inputs[TABLE]->data;
+    size_t count = wf_value_count(run->inputs[IDS]);
+    WF_TRY(check_and_label(run));
+    if (count == 0)
+        return NULL;
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(float)));
+    WF_TRY(wf_buffer_reserve(&run->scratch->extra, 2 * count, sizeof(float *)));
+    WF_TRY(wf_buffer_reserve(&run->scratch->offsets, 2 * count, sizeof(int32_t)));
+    count_clicks_on_gpu(run);
+    search_on_gpu(run, mirror);
+    return NULL;
+}
+
+static size_t added_on_gpu(const wf_table_mirror *mirror, size_t kind) {
+    return (size_t)((const int32_t *)mirror->added.data)[kind];
+}
+
+static wf_error *reserve_on_gpu(wf_run *run) {
+    wf_table_mirror *mirror = run->inputs[TABLE]->data;
+    if (wf_value_count(run->inputs[IDS]) == 0)
+        return NULL;
+    WF_TRY(wf_gpu_table_reserve(&mirror->table, run->queue, added_on_gpu(mirror, HEADS)));
+    return wf_gpu_table_reserve(&mirror->vectors, run->queue, added_on_gpu(mirror, VECTORS));
+}
+
+// New rows are numbered in the order of the batch's ids.
+static wf_gpu_rows create_on_gpu(const wf_run *run, const wf_click_batch *batch, size_t kind) {
+    wf_table_mirror *mirror = run->inputs[TABLE]->data;
+    if (added_on_gpu(mirror, kind) == 0)
+        return (wf_gpu_rows){0};
+    wf_gpu_table *table = kind == HEADS ? &mirror->table : &mirror->vectors;
+    const wf_rows *host = kind == HEADS ? &mirror->host->rows : &mirror->host->clicks->vectors;
+    const int32_t *added = kind == HEADS ? batch->heads.added : batch->vectors.added;
+    wf_fresh_rows fresh = {.rows = wf_gpu_table_append(table, added_on_gpu(mirror, kind)),
+                           .blank = table->blank,
+                           .random_floats = host->init->kind == WF_INIT_RANDOM ? host->dim : 0,
+                           .distribution = host->init->distribution,
+                           .key = host->random_key};
+    wf_run_sparse(run)->clicks->create(run->queue, batch, added, &fresh);
+    wf_run_sparse(run)->rows->enter(run->queue, table->index, &fresh.rows);
+    return fresh.rows;
+}
+
+static void commit_on_gpu(wf_run *run) {
+    wf_table_mirror *mirror = run->inputs[TABLE]->data;
+    const wf_table_policy *policy = &mirror->host->policy; // Only the host ends periods.
+    mirror->steps++;
+    if (wf_value_count(run->inputs[IDS]) == 0)
+        return;
+    wf_click_batch batch = batch_on_gpu(run);
+    wf_click_step job = {.rule = *(const wf_click_rule *)run->node->attrs,
+                         .dim = mirror->vectors.dim,
+                         .gradient = run->inputs[GRADIENT]->data,
+                         .new_heads = create_on_gpu(run, &batch, HEADS),
+                         .period_at = policy->period_at,
+                         .period = (uint32_t)policy->clock.periods};
+    create_on_gpu(run, &batch, VECTORS);
+    wf_run_sparse(run)->clicks->step(run->queue, &batch, &job);
+}
+
+static const wf_gpu_def update_on_gpu = {.host_inputs = WF_BIT(STARTS),
+                                         .may_fault = true,
+                                         .run = run_on_gpu,
+                                         .reserve = reserve_on_gpu,
+                                         .commit = commit_on_gpu};
+
+// ---- The op
+
 static const wf_op update_op = {
     .name = "update_clicks",
     .inputs =
         WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"batch", WF_TAKES_ANYTHING, WF_ONE_OR_MORE}),
-    .attrs_size = sizeof(click_rule),
+    .attrs_size = sizeof(wf_click_rule),
     .flags = WF_OP_UPDATES,
     .infer = wf_infer_update,
     .work = wf_update_work,
     .run = run_update,
     .reserve = reserve_update,
     .commit = commit_update,
+    .gpu = &update_on_gpu,
 };
 
-static wf_port emit_update(wf_builder *builder, const click_rule *rule, wf_port table, wf_port note,
-                           wf_port label) {
+static wf_port emit_update(wf_builder *builder, const wf_click_rule *rule, wf_port table,
+                           wf_port note, wf_port label) {
     wf_table_gradient gradient =
         wf_emit_table_gradient(builder, note, wf_table_dim(table), WF_BY_PARTITION);
     const wf_node *distinct = gradient.distinct;
@@ -227,7 +356,7 @@ static wf_port emit_update(wf_builder *builder, const click_rule *rule, wf_port 
 enum { LOSS, USER_LABEL };
 
 typedef struct {
-    click_rule rule;
+    wf_click_rule rule;
     wf_targets targets;
 } optimizer_attrs;
 

@@ -172,13 +172,6 @@ static bool fits_a_gpu(const wf_node *node) {
     return attrs->key == KEY_ID && (node->is_frozen || wf_rules_are_plain(&attrs->rules));
 }
 
-static wf_error *run_on_gpu(wf_run *run) {
-    const wf_gpu_table *table = &((const wf_table_mirror *)run->mirror)->table;
-    run->outputs[0].type.shape = WF_SHAPE((int64_t)table->size, (int64_t)table->dim);
-    run->outputs[0].data = run->mirror;
-    return NULL;
-}
-
 size_t wf_located_floats(const wf_node *node) {
     return (size_t)wf_table_dim(node->inputs[0]);
 }
@@ -237,7 +230,7 @@ const wf_op wf_embedding_table_op = {
     .attrs_size = sizeof(table_attrs),
     .infer = infer_table,
     .run = run_table,
-    .gpu = &(const wf_gpu_def){.accepts = fits_a_gpu, .run = run_on_gpu},
+    .gpu = &(const wf_gpu_def){.accepts = fits_a_gpu, .run = wf_table_output_mirror},
     .state = &(const wf_state_def){.size = sizeof(wf_embedding_table),
                                    .create = create_table,
                                    .destroy = destroy_table,

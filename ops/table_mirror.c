@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ops/click_table.h"
+
 enum { CHUNK_BYTES = 8 << 20 };
 
 // Rows cross a chunk at a time, through pinned memory that is laid out as the GPU's is.
@@ -18,11 +20,12 @@ static size_t held_floats(const wf_rows *rows) {
     return rows->is_in_place ? rows->dim : rows->stride;
 }
 
-static wf_error *begin_crossing(crossing *c, const wf_mirroring *job, size_t rows) {
+static wf_error *begin_crossing(crossing *c, const wf_mirroring *job, wf_rows *host,
+                                wf_gpu_table *table, size_t rows) {
     wf_allocator *pinned = job->accelerator->pinned(job->gpu);
     *c = (crossing){.job = job,
-                    .host = &((wf_embedding_table *)job->state)->rows,
-                    .table = &((wf_table_mirror *)job->mirror)->table,
+                    .host = host,
+                    .table = table,
                     .floats.allocator = pinned,
                     .ids.allocator = pinned};
     size_t row_bytes = c->table->stride * sizeof(float);
@@ -94,16 +97,33 @@ static wf_error *upload_all(crossing *c) {
     return c->table->indexed || size == 0 ? NULL : upload_index(c, &rows);
 }
 
+static wf_error *upload_table(const wf_mirroring *job, wf_rows *host, wf_gpu_table *table) {
+    WF_TRY(wf_gpu_table_init(table, job->accelerator, job->gpu, host->table.indexed, host->dim,
+                             held_floats(host)));
+    crossing c;
+    wf_error *error = begin_crossing(&c, job, host, table, host->table.size);
+    return end_crossing(&c, error ? error : upload_all(&c));
+}
+
+static void destroy(void *context) {
+    wf_table_mirror *mirror = context;
+    wf_gpu_table_free(&mirror->table);
+    wf_gpu_table_free(&mirror->vectors);
+    wf_buffer_free(&mirror->added);
+}
+
 static wf_error *upload(const wf_mirroring *job) {
     wf_table_mirror *mirror = job->mirror;
-    mirror->host = job->state;
-    const wf_rows *rows = &mirror->host->rows;
-    wf_gpu_table_free(&mirror->table);
-    WF_TRY(wf_gpu_table_init(&mirror->table, job->accelerator, job->gpu, rows->table.indexed,
-                             rows->dim, held_floats(rows)));
-    crossing c;
-    wf_error *error = begin_crossing(&c, job, rows->table.size);
-    return end_crossing(&c, error ? error : upload_all(&c));
+    wf_embedding_table *host = job->state;
+    destroy(mirror);
+    mirror->host = host;
+    WF_TRY(upload_table(job, &host->rows, &mirror->table));
+    if (!host->clicks)
+        return NULL;
+    mirror->steps = host->policy.clock.steps;
+    mirror->added.allocator = job->accelerator->pinned(job->gpu);
+    WF_TRY(wf_buffer_reserve(&mirror->added, 2, sizeof(int32_t)));
+    return upload_table(job, &host->clicks->vectors, &mirror->vectors);
 }
 
 // ---- From it. The host has the first of its rows already, since it has not changed meanwhile.
@@ -151,19 +171,38 @@ static wf_error *download_all(crossing *c) {
     return NULL;
 }
 
-static wf_error *download(const wf_mirroring *job) {
+static wf_error *download_table(const wf_mirroring *job, wf_rows *host, wf_gpu_table *table) {
     crossing c;
-    wf_error *error = begin_crossing(&c, job, ((const wf_table_mirror *)job->mirror)->table.size);
+    wf_error *error = begin_crossing(&c, job, host, table, table->size);
     return end_crossing(&c, error ? error : download_all(&c));
 }
 
-static void destroy(void *mirror) {
-    wf_gpu_table_free(&((wf_table_mirror *)mirror)->table);
+static wf_error *download(const wf_mirroring *job) {
+    wf_table_mirror *mirror = job->mirror;
+    wf_embedding_table *host = job->state;
+    WF_TRY(download_table(job, &host->rows, &mirror->table));
+    if (!host->clicks)
+        return NULL;
+    host->policy.clock.steps = mirror->steps;
+    return download_table(job, &host->clicks->vectors, &mirror->vectors);
 }
 
-static wf_table_health health(const void *mirror) {
-    const wf_gpu_table *table = &((const wf_table_mirror *)mirror)->table;
-    return (wf_table_health){.rows = table->size, .bytes = wf_gpu_table_bytes(table)};
+// ---- As a whole
+
+wf_error *wf_table_output_mirror(wf_run *run) {
+    const wf_table_mirror *mirror = run->mirror;
+    run->outputs[0].type.shape =
+        WF_SHAPE((int64_t)mirror->table.size, wf_table_dim(wf_node_port(run->node, 0)));
+    run->outputs[0].data = run->mirror;
+    return NULL;
+}
+
+static wf_table_health health(const void *context) {
+    const wf_table_mirror *mirror = context;
+    return (wf_table_health){.rows = mirror->table.size,
+                             .bytes = wf_gpu_table_bytes(&mirror->table) +
+                                      wf_gpu_table_bytes(&mirror->vectors),
+                             .removed = mirror->host->rows.table.removed};
 }
 
 const wf_mirror_def wf_table_mirror_def = {.size = sizeof(wf_table_mirror),

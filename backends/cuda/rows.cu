@@ -1,10 +1,5 @@
-// Finding and creating a table's rows. A hash table's index is probed linearly.
-#include "backends/cuda/sparse.cuh"
-
-extern "C" {
-#include "backends/cpu/random.h"
-#include "base/hash.h"
-}
+// Finding and creating a table's rows.
+#include "backends/cuda/rows.cuh"
 
 namespace {
 
@@ -25,28 +20,7 @@ void find_in_array(wf_queue *queue, const wf_gpu_rows *rows, const wf_gpu_search
     launch(queue, point_into_array, search->count, *rows, *search, fault);
 }
 
-// ---- Starting weights, as random_rows of wf_cpu_kernels makes them
-
-__device__ float normal_quantile(float share) {
-    const float series[] = {WF_RANDOM_QUANTILE_SERIES};
-    float argument = sqrtf(4 - logf((1 - share) * (1 + share))) - 3.5F;
-    float y = 0;
-    for (float coefficient : series)
-        y = fmaf(y, argument, coefficient);
-    return share * y;
-}
-
-__device__ float random_weight(const wf_distribution &distribution, uint64_t key, uint32_t column) {
-    uint32_t bits = 0;
-    WF_RANDOM_DRAW(bits, static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32), column);
-    float z = static_cast<float>(bits) * WF_RANDOM_STEP;
-    float share = 2 * z - (1 - WF_RANDOM_STEP);
-    if (distribution.kind == WF_NORMAL)
-        z = normal_quantile(share);
-    else if (distribution.kind == WF_TRUNCATED_NORMAL)
-        z = fminf(fmaxf(normal_quantile(share * WF_RANDOM_TRUNCATED_SHARE), -2), 2);
-    return distribution.offset + distribution.scale * z;
-}
+// ---- Hash tables
 
 __device__ float *stand_in_for(uint64_t id, size_t u, const wf_stand_ins &stand_ins) {
     if (stand_ins.row)
@@ -58,30 +32,15 @@ __device__ float *stand_in_for(uint64_t id, size_t u, const wf_stand_ins &stand_
     return row;
 }
 
-// ---- Hash tables
-
-__device__ size_t first_slot(const wf_gpu_index &index, uint64_t id) {
-    return wf_mix64(id) & (index.slot_count - 1);
-}
-
-__device__ size_t next_slot(const wf_gpu_index &index, size_t slot) {
-    return (slot + 1) & (index.slot_count - 1);
-}
-
 __global__ void probe(wf_gpu_index index, wf_gpu_search search, wf_stand_ins stand_ins,
                       int32_t *missing) {
     size_t u = thread_number();
     if (u >= search.count)
         return;
     uint64_t id = search.ids[u];
-    size_t place = first_slot(index, id);
-    wf_gpu_slot slot = index.slots[place];
-    while (slot.row && slot.id != id) {
-        place = next_slot(index, place);
-        slot = index.slots[place];
-    }
-    missing[u] = slot.row == nullptr;
-    search.found[u] = slot.row ? slot.row : stand_in_for(id, u, stand_ins);
+    float *row = find_row(index, id);
+    missing[u] = row == nullptr;
+    search.found[u] = row ? row : stand_in_for(id, u, stand_ins);
 }
 
 void find_in_index(wf_queue *queue, wf_gpu_index index, const wf_gpu_search *search,

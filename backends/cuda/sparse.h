@@ -8,7 +8,11 @@ extern const wf_entry_kernels wf_cuda_entry_kernels;
 extern const wf_sum_kernels wf_cuda_sum_kernels;
 extern const wf_row_kernels wf_cuda_row_kernels;
 extern const wf_training_kernels wf_cuda_training_kernels;
+extern const wf_click_kernels wf_cuda_click_kernels;
 extern const wf_sparse_kernels wf_cuda_sparse_kernels;
+
+void wf_cuda_scatter(wf_queue *queue, const float *x, const int32_t *places, size_t count,
+                     float *y);
 
 // Each of these algorithms has a function that gives the bytes of room which it needs.
 size_t wf_cuda_sort_room(wf_queue *queue, size_t count);

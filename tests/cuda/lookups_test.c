@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/call.h"
+#include "tests/cuda/compare.h"
 #include "tests/cuda/use.h"
 #include "tests/engine/clicks.h"
 
@@ -46,12 +46,6 @@ static void write_graph(const recipe *r) {
     free(text);
 }
 
-static test_model open_on(const char *path, const char *device) {
-    return engine_open(path, &(weft_session_options){.size = sizeof(weft_session_options),
-                                                     .threads = 2,
-                                                     .device = device});
-}
-
 // Weighted bags, some empty, in which one id is in more entries than several tiles hold.
 static char *make_bags(uint64_t seed, unsigned ids) {
     wf_text values = {0};
@@ -89,20 +83,6 @@ static void train(const test_model *model, uint64_t first_step, uint64_t steps) 
         fetch(model, step, "y");
 }
 
-static void check_same_numbers(const char *got, const char *want) {
-    size_t count = 0;
-    for (; *(want += strspn(want, "[], ")); count++) {
-        char *got_end = NULL;
-        char *want_end = NULL;
-        got += strspn(got, "[], ");
-        CHECK_NEAR(strtod(got, &got_end), strtod(want, &want_end), 2e-5);
-        CHECK(want_end > want);
-        got = got_end;
-        want = want_end;
-    }
-    CHECK(count > 0 && got[strspn(got, "[], ")] == '\0');
-}
-
 static void check_agree(const test_model *model, const test_model *reference) {
     for (const char *const *name = NAMES("sums", "scale", "size"); *name; name++) {
         fetch(reference, 99, *name);
@@ -113,16 +93,8 @@ static void check_agree(const test_model *model, const test_model *reference) {
     }
 }
 
-// Whether the plan for a fetch has the op on a GPU.
 static bool runs_on_gpu(const test_model *model, const char *name, const char *op) {
-    weft_call *call = test_model_prepare(model, NAMES("bags"), NAMES(name));
-    const wf_program *program = &call->bound->call.plan->program;
-    bool found = false;
-    for (size_t i = 0; i < program->node_count; i++)
-        found |= strcmp(program->nodes[i]->op->name, op) == 0 &&
-                 wf_node_gpu(program->nodes[i]) != WF_HOST;
-    weft_call_free(call);
-    return found;
+    return plans_on_gpu(model, NAMES("bags"), name, op);
 }
 
 // Leaves the model that is not the CPU's open.
@@ -197,6 +169,27 @@ TEST(the_three_placements_give_the_same_numbers) {
         CHECK(runs_on_gpu(&model, "sums", padded ? "unpad" : "locate"));
         test_model_close(&model);
     }
+}
+
+// The mask's gradient is that of the entries which it keeps, and 0 elsewhere.
+TEST(a_mask_is_trained_on_a_gpu) {
+    test_use_cuda();
+    // clang-format off
+    char *json = engine_json("{'weft': 1, 'nodes': ["
+        NODE("ids", "placeholder", "", ", 'shape': [2, 3], 'dtype': 'id'")
+        NODE("mask", "variable", "", ", 'shape': [2, 3], 'init': [[1, 0, 2], [0, 0, 3]]")
+        NODE("table", "embedding_table", "", ", 'dim': 2, 'init': 0.25")
+        NODE("sums", "padded_embedding", "'table', 'ids', 'mask'", "")
+        NODE("squares", "mul", "'sums', 'sums'", "")
+        Y("sgd", "'squares'", ", 'learning_rate': 1") "]}");
+    // clang-format on
+    test_write_file("graph.json", json);
+    free(json);
+    test_model model = open_on("graph.json", "cuda");
+    CHECK(plans_on_gpu(&model, NAMES("ids"), "y", "chosen_entries_gradient"));
+    CHECK_OK(engine_run(&model, NAMES("ids", "[[1, 2, 3], [4, 5, 1]]"), NAMES("y")));
+    CHECK_FETCH(&model, "mask", "[[0.25, 0.0, 1.25], [0.0, 0.0, 2.25]]");
+    test_model_close(&model);
 }
 
 TEST(training_and_inference_may_be_placed_apart) {

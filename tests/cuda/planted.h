@@ -23,7 +23,7 @@ typedef struct {
     void (*copy_floats)(wf_queue *queue, float *to, const float *from, size_t count);
     void (*copy_float4)(wf_queue *queue, float *to, const float *from);
     void (*deadlock)(wf_queue *queue);
-    // Sorts by the keys' low byte, and then sums the values in place, leaving each out of its own.
+    // Sorts by the keys' low byte.
     void (*sort)(wf_queue *queue, int keys[2][4], int values[2][4]);
     // c = a b', where all are two by two and lie column by column.
     void (*multiply)(wf_queue *queue, const float *a, const float *b, float *c);

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import json
-import subprocess
-import sys
 
-from harness import ROOT, CommandTest
-from test_samples import CLICK_MODELS, MODELS, OTHER_MODELS, as_criteo, as_multislot, census, choices, click_rows
+from harness import CommandTest
+from sample_data import CLICK_MODELS, OTHER_MODELS, read_graph, write_rows
 
 BATCH = 12
 ROWS = 3 * BATCH - 5
@@ -18,25 +16,12 @@ class GpuSamplesTest(CommandTest):
         super().setUp()
         self.use_cuda()
 
-    def write_rows(self, name: str) -> str:
-        if name in CLICK_MODELS:
-            return self.write("rows", as_criteo(click_rows(ROWS, 1)))
-        if name == "multislot":
-            return self.write("rows", as_multislot(click_rows(ROWS, 1)))
-        if name == "mmoe":
-            return self.write("rows", census(ROWS, 1))
-        command = [sys.executable, str(ROOT / "samples" / "make_histories"), self.write("choices", choices(8, 1)), "."]
-        subprocess.run(command, cwd=self.folder, check=True)
-        return "positives.csv" if name == "two-tower" else "train.csv"
-
     def write_sample(self, name: str, *, split: bool) -> str:
         """When split, the tables stay on the host, and their lookups and the last layer go to the GPU."""
-        graph = json.loads((MODELS / f"{name}.json").read_bytes())
+        graph = read_graph(name, BATCH)
         layers = [each for each in graph["nodes"] if each["op"] in ("dense", "mlp")]
-        for each in graph["nodes"]:
-            if each["op"] == "read":
-                each["batch_size"] = BATCH
-            if split:
+        if split:
+            for each in graph["nodes"]:
                 each["device"] = "cuda" if each["op"].endswith("embedding") or each in layers[-1:] else "cpu"
         return self.write("graph.json", json.dumps(graph))
 
@@ -48,7 +33,7 @@ class GpuSamplesTest(CommandTest):
     def test_samples(self) -> None:
         for name in CLICK_MODELS + OTHER_MODELS:
             with self.subTest(name):
-                data = self.write_rows(name)
+                data = str(write_rows(self.folder, name, ROWS))
                 graph = self.write_sample(name, split=False)
                 expected = self.losses(graph, data)
                 on_gpu = self.losses(graph, data, "--device", "cuda")

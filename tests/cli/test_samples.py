@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import csv
-import functools
 import json
-import random
-import subprocess
-import sys
 from typing import Any
 
+import sample_data
 from harness import ROOT, CommandTest
+from sample_data import CLICK_MODELS, MODELS, OTHER_MODELS, as_criteo, as_multislot, census, choices, click_rows
 
-MODELS = ROOT / "samples" / "models"
-CLICK_MODELS = ["lr-ftrl", "fm", "wide-deep", "deepfm", "dlrm", "dcn-v2"]
-OTHER_MODELS = ["multislot", "mmoe", "din", "two-tower", "matrix-factorization"]
 LEARNT = 0.8
 LEAST_GAIN = 0.15
 CHANCE = 0.6
@@ -33,51 +28,6 @@ FORMATS = {
     "slot-value-first": "{y}:1 {k}:2 99:409",
     "xdl-grouped": "r{k}|g{k}|upv14@{k}:1;ufav3@{k}:1|a@1,2,3|0,{y}|1",
 }
-
-Click = tuple[int, list[int], list[int]]
-
-
-@functools.cache
-def click_rows(rows: int, seed: int, *, paired: bool = False) -> list[Click]:
-    """Labels, counts and tokens. Clicks follow three tokens and a count or, if paired, whether two tokens agree."""
-    rng = random.Random(seed)
-    made = []
-    for _ in range(rows):
-        counts, tokens = rng.choices(range(4), k=13), rng.choices(range(4), k=26)
-        a, b, c = (tokens[field] % 2 * 2 - 1 for field in (0, 7, 25))
-        signal = 2 * a * b if paired else a + b + c + (counts[2] - 1.5) / 2
-        made.append((int(rng.gauss(signal, 1) > 0), counts, tokens))
-    return made
-
-
-def as_criteo(rows: list[Click]) -> str:
-    return "".join("\t".join(map(str, [label, *counts, *tokens])) + "\n" for label, counts, tokens in rows)
-
-
-def as_multislot(rows: list[Click]) -> str:
-    lines = []
-    for label, counts, tokens in rows:
-        slots = (f"1 {100 * slot + token}" for slot, token in enumerate(tokens))
-        lines.append(" ".join(map(str, [1, label, len(counts), *counts, *slots])) + "\n")
-    return "".join(lines)
-
-
-def census(rows: int, seed: int) -> str:
-    """Adult's layout. Income follows the occupation and the hours, and marriage the workclass and the age."""
-    rng = random.Random(seed)
-    lines = []
-    for _ in range(rows):
-        age, hours, work, job = rng.randrange(20, 61), rng.randrange(20, 61), rng.randrange(4), rng.randrange(4)
-        income = ">50K" if rng.gauss(job - 1.5 + (hours - 40) / 20, 0.5) > 0 else "<=50K"
-        marital = "Never-married" if rng.gauss(work - 1.5 + (40 - age) / 20, 0.5) > 0 else "Divorced"
-        lines.append(f"{age}, w{work}, 1, e, 9, {marital}, o{job}, r, r, s, 0, 0, {hours}, c, {income}\n")
-    return "".join(lines)
-
-
-def choices(users: int, seed: int) -> str:
-    """Each user keeps to one of eight genres. All items are equally popular, so an item alone says nothing."""
-    rng = random.Random(seed)
-    return "".join(f"u{user} g{user % 8}i{item}\n" for user in range(users) for item in rng.sample(range(12), 8))
 
 
 class SamplesTest(CommandTest):
@@ -102,8 +52,7 @@ class SamplesTest(CommandTest):
         return train, self.write("test.tsv", as_criteo(click_rows(500, 2, paired=paired)))
 
     def write_histories(self) -> None:
-        command = [sys.executable, str(ROOT / "samples" / "make_histories"), self.write("choices", choices(320, 1))]
-        subprocess.run([*command, "."], cwd=self.folder, check=True)
+        sample_data.write_histories(self.folder, 320)
 
     def read_rows(self, name: str) -> list[dict[str, Any]]:
         return list(csv.DictReader((self.folder / name).read_text().splitlines()))

@@ -11,8 +11,8 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import test_samples as generators
 from jobs import ROOT, Failure, Outcome, Row, Runner, with_host_tables
+from sample_data import MODELS, read_graph, write_rows
 
 CONFORMANCE = ROOT / "tests" / "conformance"
 # No multiple of a warp, so that kernels meet their edges. The last batch is short.
@@ -92,22 +92,10 @@ class Sample(NamedTuple):
 def write_samples(runner: Runner, names: list[str] | None) -> list[Sample]:
     folder = runner.setup.scratch / runner.log.stem
     folder.mkdir()
-    clicks = generators.click_rows(ROWS, 1)
-    (folder / "clicks.tsv").write_text(generators.as_criteo(clicks))
-    (folder / "slots.txt").write_text(generators.as_multislot(clicks))
-    (folder / "census.csv").write_text(generators.census(ROWS, 1))
-    (folder / "choices").write_text(generators.choices(ROWS // 12, 1))
-    runner.python(ROOT / "samples" / "make_histories", folder / "choices", folder).require_success()
-    data = {"multislot": "slots.txt", "mmoe": "census.csv", "two-tower": "positives.csv"}
-    data |= dict.fromkeys(["din", "matrix-factorization"], "train.csv")
-
     samples = []
-    for name in names or sorted(path.stem for path in generators.MODELS.glob("*.json")):
-        graph = json.loads((generators.MODELS / f"{name}.json").read_bytes())
-        next(node for node in graph["nodes"] if node["op"] == "read")["batch_size"] = BATCH
-        sample = Sample(
-            name, folder / f"{name}.json", folder / f"{name}-split.json", folder / data.get(name, "clicks.tsv")
-        )
+    for name in names or sorted(path.stem for path in MODELS.glob("*.json")):
+        graph = read_graph(name, BATCH)
+        sample = Sample(name, folder / f"{name}.json", folder / f"{name}-split.json", write_rows(folder, name, ROWS))
         sample.graph.write_text(json.dumps(graph))
         sample.split_graph.write_text(json.dumps(with_host_tables(graph, runner.setup.device)))
         samples.append(sample)

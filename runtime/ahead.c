@@ -1,5 +1,6 @@
 #include "runtime/ahead.h"
 
+#include "base/float_mode.h"
 #include "runtime/frame_gpus.h"
 
 typedef struct wf_ahead_slot {
@@ -129,10 +130,17 @@ void wf_ahead_advance(wf_ahead *ahead) {
     ahead->depth = WF_MIN(ahead->depth * 2, ahead->slot_count);
 }
 
+// The thread may help other calls meanwhile, whose bits must not depend on who computes them.
+static void let_finish(slot *s) {
+    wf_float_mode mode = wf_float_mode_enter();
+    wf_pool_wait(s->pool, &s->pending, WF_HELP_ALL);
+    wf_float_mode_restore(mode);
+}
+
 // A slot that may wait for a GPU can be queued again at any time, so it is left to finish.
 static void abandon(slot *s) {
     if (s->frame.accelerator)
-        wf_pool_wait(s->pool, &s->pending, WF_HELP_ALL);
+        let_finish(s);
     else if (!wf_task_retract(&s->task))
         wf_pool_wait(s->pool, &s->pending, WF_HELP_NONE);
     wf_error_free(s->error);

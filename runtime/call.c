@@ -311,6 +311,7 @@ wf_error *wf_call_warm(wf_call *call) {
     WF_TRY(wf_call_peek(call, &position));
     wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = fold(call);
+    error = error ? error : wf_mirrors_update(call->env.mirrors, call->plan);
     wf_float_mode_restore(mode);
     return error;
 }

@@ -43,7 +43,7 @@ typedef struct {
 // Waits for the batches of the next run, and describes them.
 wf_error *wf_call_peek(wf_call *call, wf_position *position);
 
-// Does now what only the first run would have to do.
+// Does now what only the first run would have to do. It takes no lock, so the session is read-only.
 wf_error *wf_call_warm(wf_call *call);
 
 // Checks a value against the `index`th feed's type, and keeps the view for the next run.

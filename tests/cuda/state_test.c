@@ -95,8 +95,8 @@ TEST(a_server_on_a_gpu_follows_the_deltas_of_a_training_there) {
 // The GPU has room when the model is placed, and then none for it.
 TEST(a_reload_that_cannot_copy_the_model_up_changes_nothing) {
     const stand_in_control *control = test_use_stand_in();
-    test_model model = test_model_open(
-        MODEL(", 'device': 'cpu', 'inference_device': 'cuda'"), (test_machine){0});
+    test_model model =
+        test_model_open(MODEL(", 'device': 'cpu', 'inference_device': 'cuda'"), (test_machine){0});
     step_and_export(&model, false);
     weft_server *server = NULL;
     weft_call *call = NULL;

@@ -98,7 +98,8 @@ static wf_error *settle_for_training(const ledger *l) {
     request.feed_count = request.fetch_count = 0;
     request.fetches = updates;
     for (size_t i = 0; i < l->graph->node_count; i++)
-        if (l->graph->nodes[i]->outputs[0].type.kind == WF_UPDATE)
+        if (l->graph->nodes[i]->outputs[0].type.kind == WF_UPDATE &&
+            !(l->graph->nodes[i]->op->flags & WF_OP_UPKEEP))
             updates[request.fetch_count++] = wf_node_port(l->graph->nodes[i], 0);
     wf_plan plan = {0};
     wf_error *error = wf_plan_build_program(&plan, l->graph, &request);

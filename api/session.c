@@ -19,6 +19,7 @@ wf_error *wf_read_session_options(const weft_session_options *given, wf_session_
         .seed = options.seed,
         .kernels = options.kernels,
         .warm_start = {options.warm_start, options.on_notice, options.user},
+        .group = wf_group_size(options.group) > 1 ? options.group : NULL,
         .read_only = options.read_only,
         .verify = options.verify,
         .in_memory = options.in_memory};

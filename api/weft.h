@@ -515,6 +515,7 @@ WEFT_API weft_error *weft_builder_finish(const weft_builder *builder,
 /* ---- Sessions ------------------------------------------------------------------------------ */
 
 typedef struct weft_session weft_session;
+typedef struct weft_group weft_group;
 
 typedef struct weft_session_options {
     size_t size;
@@ -565,6 +566,8 @@ typedef struct weft_session_options {
      * positions. Of a model that weft_session_open is given, only the graph is then used.
      */
     const char *warm_start;
+    /** Makes the session one rank's part of a model that spans the group; see weft_group_join. */
+    weft_group *group;
     /** Hears what the warm start loaded, did not load, and left unused, before it returns. */
     void (*on_notice)(const char *message, void *user);
     void *user;

@@ -162,3 +162,7 @@ void wf_rewrite(wf_builder *builder, wf_node *node, const wf_op *op, const void 
     wf_error *error = sign(arena, node, op, attrs, inputs, input_count, &key);
     wf_builder_fail(builder, error ? error : check_and_infer(node, arena));
 }
+
+size_t wf_builder_ranks(const wf_builder *builder) {
+    return WF_MAX(builder->ranks, 1);
+}

@@ -47,6 +47,9 @@ wf_port wf_builder_lowered(const wf_builder *builder, wf_port user_port);
 // Whether what is built may go to a GPU, and so should not take a form that only the host has.
 bool wf_builder_has_gpus(const wf_builder *builder);
 
+// How many ranks run the plan together; 1 for a process on its own.
+size_t wf_builder_ranks(const wf_builder *builder);
+
 // ---- For readers whose fields are fed
 
 typedef struct {

@@ -71,7 +71,12 @@ enum {
     WF_OP_DIFFERENTIATES = 1 << 10,
     // With WF_OP_MAY_VIEW: it is one in every run.
     WF_OP_ALWAYS_VIEWS = 1 << 11,
+    // It exchanges with other ranks, so it runs in every run, and in the same order on all of them.
+    WF_OP_COLLECTIVE = 1 << 12,
 };
+
+// How an op makes one result of a batch's rows.
+typedef enum { WF_POOLS_NOTHING, WF_POOLS_SUM, WF_POOLS_MEAN, WF_POOLS_MAXIMUM } wf_pooling;
 
 // Which values of a metric mean a better model.
 typedef enum { WF_BETTER_UNKNOWN, WF_BETTER_LOWER, WF_BETTER_HIGHER } wf_better;
@@ -109,6 +114,10 @@ struct wf_op {
     // outputs are already set. Without it the node runs as it is.
     void (*lower)(wf_builder *builder, const wf_node *node, const wf_port *inputs,
                   wf_port *outputs);
+
+    // Whether a user's node pools the rows of input 0 into output 0. In a group, the ranks' results
+    // are then pooled likewise.
+    wf_pooling (*pooling)(const wf_node *node);
 
     // Builds the gradient by one input from `upstream`, the gradient by output 0. Returns
     // WF_NO_PORT if none flows. Equal nodes built for several inputs are merged.

@@ -50,6 +50,7 @@ struct wf_builder {
     bool backward;         // whether that work is its gradient
     bool read_only;        // the model's state will never change
     bool has_gpus;         // nodes may yet be placed on one
+    size_t ranks;
     wf_error *error;
     wf_node dummy;
     wf_output dummy_outputs[8];

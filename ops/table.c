@@ -21,6 +21,14 @@ wf_dtype wf_table_key(wf_port table) {
     return wide ? WF_ID128 : WF_ID;
 }
 
+wf_ownership wf_table_ownership(const wf_node *table, size_t ranks) {
+    const table_attrs *attrs = table->attrs;
+    if (table->op != &wf_embedding_table_op || !attrs->rows)
+        return (wf_ownership){WF_OWNED_BY_HASH, ranks, 0};
+    return (wf_ownership){attrs->partition == BY_MOD ? WF_OWNED_BY_MOD : WF_OWNED_BY_DIV, ranks,
+                          (uint64_t)attrs->rows};
+}
+
 bool wf_table_refuses_ids(wf_port table) {
     return !wf_rules_admit_all(&((const table_attrs *)table.node->attrs)->rules);
 }

@@ -2,6 +2,7 @@
 #ifndef WF_OPS_TABLE_H
 #define WF_OPS_TABLE_H
 
+#include "base/owners.h"
 #include "ops/parameter.h"
 #include "ops/table_policy.h"
 
@@ -23,6 +24,9 @@ static inline int64_t wf_table_dim(wf_port table) {
 
 // WF_ID or WF_ID128.
 wf_dtype wf_table_key(wf_port table);
+
+// How a table's rows are dealt to that many ranks. `table` may be a user's node or a planned one.
+wf_ownership wf_table_ownership(const wf_node *table, size_t ranks);
 
 // Whether a step may turn some of an embedding_table's new ids away.
 bool wf_table_refuses_ids(wf_port table);

@@ -20,6 +20,8 @@ wf_error *wf_context_init(wf_context *context, wf_session *session,
         (wf_context){.session = session, .options = *options, .cancel = &context->own_cancel};
     wf_cancel_init(context->cancel);
     context->options.sources.seed = session->env.seed;
+    context->options.sources.rank = wf_group_rank(session->env.group);
+    context->options.sources.ranks = wf_group_size(session->env.group);
     if (options->sources.files.count)
         WF_TRY(check_one_reader(session->graph));
     WF_TRY(wf_strings_copy(&context->arena, &context->options.sources.files));

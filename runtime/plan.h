@@ -42,7 +42,9 @@ typedef struct {
     size_t feed_count, fetch_count;
     bool (*is_row_wise)(const wf_node *node); // as in wf_lowering
     size_t quiet_fetches; // metrics among this many of the first accumulate, but give no value
+    bool gathers;         // in a group: a fetch that has the batch's rows gets those of all ranks
     // wf_session_plan sets the rest.
+    size_t ranks;              // 0 or 1 for a process on its own
     bool read_only;            // the state will never change
     const wf_seating *seating; // NULL for one thread
     const wf_gpus *gpus;       // NULL for none

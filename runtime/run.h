@@ -11,6 +11,7 @@
 #include "graph/op.h"
 #include "io/bad_rows.h"
 #include "runtime/gpus.h"
+#include "runtime/group.h"
 
 // The same for every node of a run.
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     const wf_homes *homes;
     const wf_gpus *gpus;
     struct wf_mirrors *mirrors; // runtime/mirrors.h
+    wf_group *group;            // NULL unless the model spans several ranks
     wf_device device;           // unless it is WF_DEVICE_AUTO, it overrides every node's
     uint64_t seed;
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead

@@ -108,6 +108,7 @@ static wf_request complete_request(const wf_session *session, wf_request request
     request.read_only = session->env.read_only;
     request.seating = wf_pool_seating(session->pool);
     request.gpus = &session->gpus;
+    request.ranks = wf_group_size(session->env.group);
     request.device = session->env.device;
     return request;
 }
@@ -124,6 +125,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
     // the same to readers, since there is one at a time and it computes between its commits.
     **session = (wf_session){.references = 1,
                              .graph = wf_graph_retain(graph),
+                             .env.group = wf_group_retain(options->group),
                              .generation = 1,
                              .watch.mutex = PTHREAD_MUTEX_INITIALIZER,
                              .updating = PTHREAD_MUTEX_INITIALIZER,
@@ -166,6 +168,7 @@ void wf_session_release(wf_session *session) {
     wf_gpus_free(&session->gpus);
     wf_model_files_close(session->files);
     wf_pool_release(session->pool);
+    wf_group_release(session->env.group);
     wf_graph_release(session->graph);
     wf_free(session);
 }

@@ -23,6 +23,7 @@ typedef struct {
     uint64_t seed;
     const char *kernels; // see wf_cpu_kernels_find
     wf_warm_start warm_start;
+    wf_group *group; // of two ranks or more, or NULL
     bool read_only;
     bool verify;    // checks all of an export's state, even if it is only mapped
     bool in_memory; // a read-only session reads copies of its files

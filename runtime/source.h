@@ -21,6 +21,7 @@ typedef struct {
     bool fitting;             // another pass over the same data will follow
     const char *pipe_command; // or NULL
     uint64_t seed;
+    size_t rank, ranks; // it reads this share of each batch, if there are several ranks
 } wf_source_options;
 
 // Batches are recycled, so their storage soon stops growing.
@@ -50,6 +51,8 @@ struct wf_source_def {
     void (*interrupt)(void *cursor);
     // What batches point to in the cursor stays valid until this.
     void (*close)(void *cursor);
+    // A batch without rows, for the runs in which only other ranks have any.
+    wf_value (*no_rows)(const wf_node *node);
     // How many batches to read ahead; 0 or NULL leaves it to the runtime.
     size_t (*prefetch)(const wf_node *node);
     // Puts the file and line of one of the batch's rows, after `lead`, before the error's message.

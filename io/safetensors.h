@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/text.h"
 #include "io/tensor_rows.h"
 
 // For going through a writer's or a file's tensors. An error ends the visit.
@@ -37,6 +38,17 @@ wf_save_form *wf_tensor_writer_form(wf_tensor_writer *writer);
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument);
 
+// The same for this rank's part of a tensor, which is no scalar. Every rank declares one, of any
+// number of rows. Once saved, they read as one tensor, joined along axis 0 in the ranks' order.
+// Of the tensors that are not parts, a group saves only rank 0's.
+wf_error *wf_tensor_writer_add_part(wf_tensor_writer *writer, const char *name, const wf_type *type,
+                                    wf_tensor_producer *producer, const void *source,
+                                    size_t argument);
+
+// Makes a writer of only the parts, or of only the rest. Free it even after a failure.
+wf_error *wf_tensor_writer_select(const wf_tensor_writer *writer, bool parts,
+                                  wf_tensor_writer **selected);
+
 wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visitor *visit,
                                  void *context);
 
@@ -52,6 +64,9 @@ wf_error *wf_tensor_writer_stream(const wf_tensor_writer *writer, const char *na
 wf_error *wf_tensor_writer_write(const wf_tensor_writer *writer, int file, uint64_t *size,
                                  uint64_t *checksum);
 
+// The same, into an empty text.
+wf_error *wf_tensor_writer_write_text(const wf_tensor_writer *writer, wf_text *out);
+
 // ---- Reading
 
 typedef struct wf_tensor_file wf_tensor_file;
@@ -65,6 +80,12 @@ void wf_tensor_file_close(wf_tensor_file *file);
 // takes over even if this fails.
 wf_error *wf_tensor_file_apply(wf_tensor_file *delta, wf_tensor_file *earlier);
 
+// Adds the parts that one of `ranks` saved, which it takes over even if this fails. They are added
+// in order, and all before any tensor is read.
+wf_error *wf_tensor_file_join(wf_tensor_file *file, wf_tensor_file *parts, size_t ranks);
+// How many ranks saved it.
+size_t wf_tensor_file_ranks(const wf_tensor_file *file);
+
 bool wf_tensor_file_has(const wf_tensor_file *file, const char *name);
 // NULL if there is no such tensor.
 const wf_type *wf_tensor_file_type(const wf_tensor_file *file, const char *name);
@@ -76,7 +97,7 @@ wf_error *wf_tensor_file_visit(const wf_tensor_file *file, wf_tensor_visitor *vi
 // A read-only, aligned view of a tensor, which must fit `type`; a dim of -1 fits any.
 wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const wf_type *type,
                              wf_value *value);
-// The same by rows, which is never a copy; the above is one if deltas have changed the tensor.
+// The same by rows, which is never a copy; the above is one if the tensor has deltas or parts.
 wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, const wf_type *type,
                               wf_tensor_rows *rows);
 

@@ -12,8 +12,7 @@ typedef struct {
     wf_tensor_rows rows;
     size_t begin, end; // from the start of the data
     bool used;
-    char
-        *whole; // the rows in one piece, once they are asked for so after a delta has replaced some
+    char *whole; // a copy of scattered rows, once they are asked for in one piece
 } listed;
 
 struct wf_tensor_file {
@@ -21,6 +20,8 @@ struct wf_tensor_file {
     listed *tensors;
     size_t count;
     wf_map by_name;
+    wf_tensor_file *joined; // the tensors that were saved in parts, or NULL
+    size_t ranks;           // whose parts have been joined
 };
 
 typedef struct {
@@ -119,7 +120,7 @@ wf_error *wf_tensor_file_open(const void *bytes, size_t size, wf_tensor_file **f
     return wf_error_recode(error, WF_BAD_MODEL);
 }
 
-void wf_tensor_file_close(wf_tensor_file *file) {
+static void close_one(wf_tensor_file *file) {
     if (!file)
         return;
     for (size_t i = 0; i < file->count; i++) {
@@ -130,6 +131,11 @@ void wf_tensor_file_close(wf_tensor_file *file) {
     wf_free(file->tensors);
     wf_map_free(&file->by_name);
     wf_free(file);
+}
+
+void wf_tensor_file_close(wf_tensor_file *file) {
+    close_one(file ? file->joined : NULL);
+    close_one(file);
 }
 
 static listed *find(const wf_tensor_file *file, const char *name) {
@@ -147,9 +153,10 @@ bool wf_tensor_file_was_used(const wf_tensor_file *file, const char *name) {
 
 wf_error *wf_tensor_file_visit(const wf_tensor_file *file, wf_tensor_visitor *visit,
                                void *context) {
-    for (size_t i = 0; i < file->count; i++)
-        if (!wf_is_delta_list(file->tensors[i].name))
-            WF_TRY(visit(context, file->tensors[i].name, &file->tensors[i].rows.type));
+    for (; file; file = file->joined)
+        for (size_t i = 0; i < file->count; i++)
+            if (!wf_is_delta_list(file->tensors[i].name))
+                WF_TRY(visit(context, file->tensors[i].name, &file->tensors[i].rows.type));
     return NULL;
 }
 
@@ -183,12 +190,14 @@ wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const
     wf_tensor_rows rows = {0};
     WF_TRY(wf_tensor_file_rows(file, name, type, &rows));
     listed *tensor = find(file, name);
-    if (rows.marks && !tensor->whole) {
+    bool is_scattered = rows.marks || rows.parts;
+    if (is_scattered && !tensor->whole) {
         WF_TRY(wf_alloc(&tensor->whole, rows.count, rows.row_bytes));
         for (size_t row = 0; row < rows.count; row++)
             memcpy(tensor->whole + row * rows.row_bytes, wf_tensor_row(&rows, row), rows.row_bytes);
     }
-    *value = (wf_value){.type = rows.type, .data = rows.marks ? tensor->whole : (void *)rows.base};
+    *value =
+        (wf_value){.type = rows.type, .data = is_scattered ? tensor->whole : (void *)rows.base};
     return NULL;
 }
 
@@ -218,4 +227,53 @@ wf_error *wf_tensor_file_apply(wf_tensor_file *delta, wf_tensor_file *earlier) {
             error = in_tensor(apply_list(delta, earlier, tensor), tensor->name);
     wf_tensor_file_close(earlier);
     return wf_error_recode(error, WF_BAD_MODEL);
+}
+
+// ---- Parts
+
+static wf_error *begin_joining(wf_tensor_file *file, listed *tensor, size_t ranks) {
+    if (find(file, tensor->name))
+        return wf_fail(WF_BAD_MODEL, "it is saved both whole and in parts");
+    WF_TRY(WF_NEW(&tensor->rows.parts, ranks));
+    return wf_map_put(&file->by_name, tensor->name, strlen(tensor->name), tensor);
+}
+
+// Rank 0's `part` is `whole` itself.
+static wf_error *append_part(wf_tensor_rows *whole, const listed *part) {
+    if (!part || !wf_tensor_rows_alike(&whole->type, &part->rows.type) || !is_aligned(&part->rows))
+        return wf_fail(WF_BAD_MODEL, "its part is missing, misshapen or not aligned");
+    size_t first = whole->part_count ? whole->count : 0;
+    size_t count = first + part->rows.count;
+    if (count > INT64_MAX)
+        return wf_fail(WF_BAD_MODEL, "it has too many rows");
+    whole->parts[whole->part_count++] = (wf_tensor_part){first, part->rows.base};
+    whole->count = count;
+    whole->type.shape.dims[0] = (int64_t)count;
+    return wf_shape_check_size(&whole->type.shape);
+}
+
+static wf_error *join(wf_tensor_file *file, const wf_tensor_file *parts, size_t ranks) {
+    const wf_tensor_file *joined = file->joined;
+    if (parts->count != joined->count)
+        return wf_fail(WF_BAD_MODEL, "it has %zu tensors, but rank 0 saved %zu", parts->count,
+                       joined->count);
+    for (listed *tensor = joined->tensors; tensor < joined->tensors + joined->count; tensor++) {
+        if (parts == joined)
+            WF_TRY(in_tensor(begin_joining(file, tensor, ranks), tensor->name));
+        WF_TRY(in_tensor(append_part(&tensor->rows, find(parts, tensor->name)), tensor->name));
+    }
+    return NULL;
+}
+
+wf_error *wf_tensor_file_join(wf_tensor_file *file, wf_tensor_file *parts, size_t ranks) {
+    if (file->ranks++ == 0)
+        file->joined = parts;
+    wf_error *error = join(file, parts, ranks);
+    if (parts != file->joined)
+        wf_tensor_file_close(parts);
+    return wf_error_recode(error, WF_BAD_MODEL);
+}
+
+size_t wf_tensor_file_ranks(const wf_tensor_file *file) {
+    return WF_MAX(file->ranks, 1);
 }

@@ -46,6 +46,7 @@ typedef struct declared {
     wf_tensor_producer *producer;
     const void *source;
     size_t argument;
+    bool is_part;
     size_t stored; // its place in stored_dtypes
     struct declared *next;
 } declared;
@@ -101,6 +102,7 @@ static wf_error *declare(wf_tensor_writer *writer, const declared *tensor) {
     WF_TRY(WF_ARENA_NEW(&writer->arena, &copy, 1));
     *copy = *tensor;
     copy->stored = stored;
+    copy->next = NULL;
     WF_TRY(wf_arena_format(&writer->arena, &copy->name, "%s", tensor->name));
     WF_TRY(wf_map_put(&writer->by_name, copy->name, strlen(copy->name), copy));
     *(writer->last[stored] ? &writer->last[stored]->next : &writer->first[stored]) = copy;
@@ -111,8 +113,25 @@ static wf_error *declare(wf_tensor_writer *writer, const declared *tensor) {
 
 wf_error *wf_tensor_writer_add(wf_tensor_writer *writer, const char *name, const wf_type *type,
                                wf_tensor_producer *producer, const void *source, size_t argument) {
-    declared tensor = {name, *type, producer, source, argument, 0, NULL};
+    declared tensor = {name, *type, producer, source, argument, .is_part = false};
     return in_tensor(declare(writer, &tensor), name);
+}
+
+wf_error *wf_tensor_writer_add_part(wf_tensor_writer *writer, const char *name, const wf_type *type,
+                                    wf_tensor_producer *producer, const void *source,
+                                    size_t argument) {
+    declared tensor = {name, *type, producer, source, argument, .is_part = true};
+    return in_tensor(declare(writer, &tensor), name);
+}
+
+wf_error *wf_tensor_writer_select(const wf_tensor_writer *writer, bool parts,
+                                  wf_tensor_writer **selected) {
+    WF_TRY(wf_tensor_writer_create(selected));
+    for (size_t stored = 0; stored < STORED_DTYPES; stored++)
+        for (const declared *tensor = writer->first[stored]; tensor; tensor = tensor->next)
+            if (tensor->is_part == parts)
+                WF_TRY(declare(*selected, tensor));
+    return NULL;
 }
 
 wf_error *wf_tensor_writer_visit(const wf_tensor_writer *writer, wf_tensor_visitor *visit,
@@ -212,6 +231,18 @@ static wf_error *write_file(const declared *const *order, wf_tensor_sink *sink, 
     return flush(sink);
 }
 
+static wf_error *write_all(const wf_tensor_writer *writer, wf_tensor_sink *sink) {
+    char *header = NULL;
+    const declared **order = NULL;
+    wf_error *error = lay_out(writer, &order);
+    if (!error)
+        error = write_file(order, sink, &header);
+    wf_free(order);
+    wf_free(header);
+    wf_free(sink->buffer);
+    return error;
+}
+
 typedef struct {
     int file;
     XXH3_state_t *hash;
@@ -230,18 +261,21 @@ wf_error *wf_tensor_writer_write(const wf_tensor_writer *writer, int file, uint6
         return wf_fail(WF_NO_MEMORY, "out of memory: cannot start a checksum");
     XXH3_64bits_reset(out.hash);
     wf_tensor_sink sink = {hash_and_write, &out, .capacity = BUFFER_BYTES};
-    char *header = NULL;
-    const declared **order = NULL;
-    wf_error *error = lay_out(writer, &order);
-    if (!error)
-        error = write_file(order, &sink, &header);
+    wf_error *error = write_all(writer, &sink);
     if (!error) {
         *size = sink.size;
         *checksum = XXH3_64bits_digest(out.hash);
     }
-    wf_free(order);
-    wf_free(header);
-    wf_free(sink.buffer);
     XXH3_freeState(out.hash);
     return error;
+}
+
+static wf_error *append_to_text(void *context, const char *bytes, size_t size) {
+    wf_text *text = context;
+    wf_text_append_bytes(text, bytes, size);
+    return text->error ? wf_error_copy(text->error) : NULL;
+}
+
+wf_error *wf_tensor_writer_write_text(const wf_tensor_writer *writer, wf_text *out) {
+    return write_all(writer, &(wf_tensor_sink){append_to_text, out, .capacity = BUFFER_BYTES});
 }

@@ -72,6 +72,7 @@ wf_error *wf_tensor_rows_replace(const wf_tensor_rows *before, const wf_tensor_r
 }
 
 void wf_tensor_rows_free(wf_tensor_rows *rows) {
+    wf_free(rows->parts);
     wf_free(rows->marks);
     wf_free((void *)rows->replacements);
 }

@@ -240,6 +240,11 @@ static void close_cursor(void *opened) {
     wf_free(self);
 }
 
+static wf_value no_parcel(const wf_node *node) {
+    (void)node;
+    return (wf_value){.type.kind = WF_RECORDS};
+}
+
 static size_t batches_ahead(const wf_node *node) {
     return (size_t)attrs_of(node)->prefetch;
 }
@@ -256,15 +261,35 @@ static const wf_op source_op = {
     .source = &(const wf_source_def){.open = open_cursor,
                                      .next = call_ahead,
                                      .close = close_cursor,
+                                     .no_rows = no_parcel,
                                      .prefetch = batches_ahead},
 };
+
+static wf_error *give_no_rows(wf_run *run, size_t output) {
+    const wf_output *declared = &run->node->outputs[output];
+    wf_shape shape = declared->type.shape;
+    if (shape.rank == 0 || shape.dims[0] != WF_RUNTIME_DIM)
+        return wf_fail(WF_BAD_DATA,
+                       "its data has ended before that of other ranks, which needs the shape of "
+                       "output %s to start with -1",
+                       wf_quote(declared->name).text);
+    shape.dims[0] = 0;
+    for (int axis = 1; axis < shape.rank; axis++)
+        shape.dims[axis] = shape.dims[axis] == WF_RUNTIME_DIM ? 1 : shape.dims[axis];
+    if (declared->type.kind != WF_SPARSE)
+        return wf_run_alloc(run, output, &shape);
+    WF_TRY(wf_value_alloc_sparse(&run->outputs[output], run->storage[output], &shape, 0, false));
+    run->outputs[output].offsets[0] = 0;
+    return NULL;
+}
 
 // Copies, because a run's results outlive its batch.
 static wf_error *run_unpack(wf_run *run) {
     const parcel *filled = run->inputs[0]->data;
     for (size_t i = 0; i < run->node->output_count; i++)
         if (run->wanted[i])
-            WF_TRY(wf_value_copy(&filled->values[i], &run->outputs[i], run->storage[i]));
+            WF_TRY(filled ? wf_value_copy(&filled->values[i], &run->outputs[i], run->storage[i])
+                          : give_no_rows(run, i));
     return NULL;
 }
 

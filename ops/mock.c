@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "ops/init.h"
 #include "ops/registry.h"
+#include "runtime/group.h"
 #include "runtime/state.h"
 
 typedef struct {
@@ -75,6 +76,8 @@ static wf_error *run_sparse(wf_run *run) {
     uint64_t key =
         wf_random(wf_node_random_key(run->node, run->env->seed), (uint64_t)run->env->step);
     key = wf_random(key, earlier_runs(run));
+    if (wf_group_rank(run->env->group) > 0)
+        key = wf_random(~key, wf_group_rank(run->env->group));
     uint64_t counter = 0;
     int32_t e = out->offsets[0] = 0;
     for (size_t bag = 0; bag < bags; bag++) {

@@ -171,6 +171,7 @@ static const wf_field read_fields[] = {
 static wf_error *infer_read(wf_node *node, wf_arena *arena) {
     read_attrs *attrs = node->attrs;
     attrs->source.supply = supply_files;
+    attrs->source.schema = &attrs->schema;
     WF_TRY(wf_source_infer(&attrs->source));
     WF_TRY(wf_schema_read(&attrs->schema, &attrs->text, arena));
     return make_outputs(node, &attrs->schema, arena);

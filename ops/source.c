@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/slice.h"
 #include "ops/init.h"
 
 // ---- Attributes
@@ -99,6 +100,12 @@ const wf_state_def wf_source_state = {.size = sizeof(source_state),
 
 // ---- The internal source
 
+typedef struct {
+    const wf_source_attrs *attrs;
+    const wf_source_options *given;
+    wf_dataset *dataset;
+} reading;
+
 static wf_dataset_options choose_options(const wf_node *node, const wf_source_options *given) {
     wf_dataset_options options = ((const wf_source_attrs *)node->origin->attrs)->dataset;
     if (given->in_order)
@@ -116,38 +123,50 @@ static wf_error *open_records(const wf_node *node, const wf_source_options *give
                             : wf_dataset_rereads(&options) ? "repeat"
                                                            : NULL;
     wf_supply *supply = NULL;
-    wf_dataset *dataset = NULL;
+    reading *self = NULL;
+    WF_TRY(WF_NEW(&self, 1));
+    *self = (reading){attrs, given, NULL};
+    *cursor = self;
     WF_TRY(attrs->supply(node->origin, given, why_again, &supply));
-    WF_TRY(wf_dataset_open(supply, &options, &dataset));
-    *cursor = dataset;
-    return NULL;
+    return wf_dataset_open(supply, &options, &self->dataset);
 }
 
 static void seek_records(void *cursor, const wf_dataset_position *position) {
-    wf_dataset_seek(cursor, position);
+    wf_dataset_seek(((reading *)cursor)->dataset, position);
 }
 
 static wf_error *next_records(void *cursor, wf_batch *batch) {
+    reading *self = cursor;
     wf_storage *storage = &batch->storage;
     wf_record_list list = {.text = &storage->extra, .items = &storage->offsets};
     WF_TRY(wf_buffer_reserve(&storage->data, 1, sizeof(wf_records)));
-    WF_TRY(wf_dataset_next(cursor, &list, &batch->epoch, &batch->notices));
-    *(wf_records *)storage->data.data = wf_record_list_view(&list);
-    batch->value.type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE((int64_t)list.count)};
+    WF_TRY(wf_dataset_next(self->dataset, &list, &batch->epoch, &batch->notices));
+    wf_records *records = storage->data.data;
+    *records = wf_record_list_view(&list);
+    WF_TRY(wf_records_slice(records, self->given->rank, self->given->ranks, self->attrs->schema));
+    batch->value.type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE((int64_t)records->count)};
     batch->value.data = storage->data.data;
-    batch->rows = list.count;
+    batch->rows = records->count;
+    batch->is_empty = list.count > 0 && records->count == 0;
     batch->bytes = list.text_size + list.count * sizeof(wf_record);
-    batch->progress = wf_dataset_progress(cursor);
-    batch->position = wf_dataset_tell(cursor);
+    batch->progress = wf_dataset_progress(self->dataset);
+    batch->position = wf_dataset_tell(self->dataset);
     return NULL;
 }
 
 static void interrupt_records(void *cursor) {
-    wf_dataset_interrupt(cursor);
+    wf_dataset_interrupt(((reading *)cursor)->dataset);
 }
 
 static void close_records(void *cursor) {
-    wf_dataset_close(cursor);
+    wf_dataset_close(((reading *)cursor)->dataset);
+    wf_free(cursor);
+}
+
+static wf_value no_records(const wf_node *node) {
+    (void)node;
+    static const wf_records none = {0};
+    return (wf_value){.type = {WF_RECORDS, WF_STRING, WF_SHAPE(0)}, .data = (void *)&none};
 }
 
 static size_t prefetch_records(const wf_node *node) {
@@ -156,6 +175,8 @@ static size_t prefetch_records(const wf_node *node) {
 
 static wf_error *blame_record(const wf_batch *batch, size_t row, const char *lead,
                               wf_error *error) {
+    if (row >= batch->rows)
+        return error;
     const wf_record *record = &((const wf_records *)batch->value.data)->items[row];
     if (!record->layout) // It is from no file.
         return error;
@@ -182,6 +203,7 @@ static const wf_op records_op = {
                                      .next = next_records,
                                      .interrupt = interrupt_records,
                                      .close = close_records,
+                                     .no_rows = no_records,
                                      .prefetch = prefetch_records,
                                      .blame_row = blame_record},
 };

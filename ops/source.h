@@ -7,6 +7,7 @@
 
 #include "graph/builder.h"
 #include "io/dataset.h"
+#include "io/format.h"
 #include "runtime/source.h"
 #include "runtime/state.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     bool drop_remainder, cache;
 
     wf_dataset_options dataset;
+    const wf_schema *schema; // if the records are text
     // `node` is the user's. `why_again` is as in wf_file_options.
     wf_error *(*supply)(const wf_node *node, const wf_source_options *options,
                         const char *why_again, wf_supply **supply);

@@ -8,6 +8,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 m4_include([backends/cuda/find.m4])
+m4_include([backends/mpi/find.m4])
 
 AC_PROG_CC
 AM_PROG_AR
@@ -40,6 +41,7 @@ AS_IF([test "$with_jemalloc" != no], [WEFT_REQUIRE([JEMALLOC], [jemalloc], [libj
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian and Ubuntu name them):$missing])])
 
 WEFT_CUDA
+WEFT_MPI
 
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])

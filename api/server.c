@@ -67,6 +67,9 @@ static wf_error *open_first(weft_server *server, const char *path,
                             const weft_session_options *given) {
     wf_session_options *options = &server->options;
     WF_TRY(wf_read_session_options(given, options, &server->source));
+    if (options->group)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "a server cannot span a `group`, since its calls come at any time");
     WF_TRY(keep_text(&server->arena, &options->machine.device));
     WF_TRY(keep_text(&server->arena, &options->machine.topology));
     WF_TRY(keep_text(&server->arena, &options->kernels));

@@ -5,11 +5,14 @@
 #include "api/registry.h"
 #include "runtime/manifest.h"
 #include "runtime/model.h"
+#include "runtime/neighbours.h"
 
 wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
                                   wf_graph_source *source) {
     weft_session_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
+    if (!options.threads && !options.topology && !options.share_threads_with)
+        options.threads = wf_neighbours_share_of_cores(options.group);
     *own = (wf_session_options){
         .machine = {.threads = options.threads,
                     .pool = options.share_threads_with ? options.share_threads_with->pool : NULL,

@@ -314,6 +314,50 @@ typedef struct weft_op_info {
 WEFT_API weft_error *weft_ops_list(weft_registry *registry, const weft_op_info *const **ops);
 WEFT_API void weft_ops_free(const weft_op_info *const *ops);
 
+/* ---- Groups of processes ------------------------------------------------------------------- */
+
+/**
+ * The processes of an MPI job that hold one model between them. Each is called a rank.
+ *
+ * A collective call is one that every rank must make, in the same order. It succeeds on all ranks,
+ * or fails on all with one error that names the rank at fault. These are collective: joining,
+ * ending and gathering; loading a graph, and creating, opening or restoring a session, with a
+ * `group` in the options; and such a session's runs, loops and saves.
+ *
+ * A group, together with all of its sessions, is for one thread at a time.
+ */
+typedef struct weft_group weft_group;
+
+/**
+ * `communicator` points to your MPI_Comm, which is copied. MPI must be Open MPI, started with at
+ * least MPI_THREAD_SERIALIZED, and must last until the group and its sessions are freed.
+ *
+ * NULL stands for all of the job's processes. MPI is then started if need be, and in that case is
+ * ended with the last group. If it cannot start, Open MPI itself prints why and ends the process.
+ */
+WEFT_API weft_error *weft_group_join(const void *communicator, weft_group **group);
+/**
+ * Sessions keep the group alive for as long as they need it. Then this rank leaves, which waits
+ * until each other one has left too, or has failed in a collective call for that reason.
+ */
+WEFT_API void weft_group_free(weft_group *group);
+
+/** From 0. */
+WEFT_API size_t weft_group_rank(const weft_group *group);
+WEFT_API size_t weft_group_size(const weft_group *group);
+
+/**
+ * These enclose work of your own that must succeed or fail on all ranks together, and may nest. A
+ * rank that fails goes straight to weft_group_end, which takes over its `error`. The other ranks'
+ * collective calls then fail with that error, as they do after any failure, until the outermost
+ * end. Every rank's end returns the first error, or NULL if there was none.
+ */
+WEFT_API void weft_group_begin(weft_group *group);
+WEFT_API weft_error *weft_group_end(weft_group *group, weft_error *error);
+
+/** Copies each rank's `bytes` at `own` to every rank's `all`, one after another from rank 0 on. */
+WEFT_API weft_error *weft_group_gather(weft_group *group, const void *own, size_t bytes, void *all);
+
 /* ---- Graphs -------------------------------------------------------------------------------- */
 
 typedef struct weft_graph weft_graph;
@@ -369,6 +413,8 @@ typedef struct weft_plan_options {
      * link=25G", which are also the defaults. The last three are rates a second.
      */
     const char *gpu;
+    /** Plans for one rank of a group of this size. 0 is a process on its own. */
+    size_t ranks;
 } weft_plan_options;
 
 /**
@@ -515,11 +561,13 @@ WEFT_API weft_error *weft_builder_finish(const weft_builder *builder,
 /* ---- Sessions ------------------------------------------------------------------------------ */
 
 typedef struct weft_session weft_session;
-typedef struct weft_group weft_group;
 
 typedef struct weft_session_options {
     size_t size;
-    /** Counts the calling thread. 0 is one for each core that the process may use. */
+    /**
+     * Counts the calling thread. 0 is one for each core that the process may use. Ranks of a
+     * `group` that may use the same cores divide them.
+     */
     size_t threads;
     /** Shares this session's threads instead of starting any. Either may be freed first. */
     weft_session *share_threads_with;

@@ -19,7 +19,7 @@ struct weft_group {
     atomic_size_t references;
     const wf_collectives *collectives;
     wf_ranks *ranks;
-    size_t rank, size;
+    size_t rank, size, neighbours;
     size_t depth;      // of tasks
     wf_error *failure; // that all ranks know of
     bool is_dissolved; // a rank has left, so the failure is for good
@@ -75,6 +75,14 @@ size_t wf_group_rank(const wf_group *group) {
 
 size_t wf_group_size(const wf_group *group) {
     return group ? group->size : 1;
+}
+
+size_t wf_group_neighbours(const wf_group *group) {
+    return group ? group->neighbours : 0;
+}
+
+void wf_group_set_neighbours(wf_group *group, size_t count) {
+    group->neighbours = count;
 }
 
 uint64_t wf_group_sent_bytes(const wf_group *group) {
@@ -155,6 +163,10 @@ void wf_group_release(wf_group *group) {
 void wf_group_begin(wf_group *group) {
     if (group)
         group->depth++;
+}
+
+bool wf_group_is_in_task(const wf_group *group) {
+    return group && group->depth > 0;
 }
 
 wf_error *wf_group_agree(wf_group *group, wf_error *error) {

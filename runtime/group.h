@@ -27,8 +27,12 @@ void wf_group_release(wf_group *group);
 // From here on NULL stands for a process on its own, except in exchanges.
 size_t wf_group_rank(const wf_group *group);
 size_t wf_group_size(const wf_group *group);
+// How many other ranks run on this one's cores (runtime/neighbours.h).
+size_t wf_group_neighbours(const wf_group *group);
+void wf_group_set_neighbours(wf_group *group, size_t count);
 
 void wf_group_begin(wf_group *group);
+bool wf_group_is_in_task(const wf_group *group);
 // Takes this rank's outcome, and gives the task's: NULL on all ranks, or an error on all of them.
 // That is the error of the first rank to have one, after its number.
 wf_error *wf_group_end(wf_group *group, wf_error *error);

@@ -24,7 +24,7 @@ ENDS_WITH(weft_save_options, keep);
 ENDS_WITH(weft_context_options, max_bad_rows);
 ENDS_WITH(weft_loop_options, best_path);
 ENDS_WITH(weft_dot_options, device);
-ENDS_WITH(weft_plan_options, gpu);
+ENDS_WITH(weft_plan_options, ranks);
 ENDS_WITH(weft_profile_options, skip_steps);
 ENDS_WITH(weft_trace_options, steps);
 

@@ -90,6 +90,7 @@ static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     p->request.seating = &p->report.seating;
     p->request.device = p->report.override;
     p->request.read_only = p->report.read_only = options->read_only;
+    p->request.ranks = WF_MAX(options->ranks, 1);
     p->request.gpus = &p->report.gpus;
     WF_TRY(wf_place_tables(graph, NULL, &p->request, &p->report.gpus));
     WF_TRY(add_plans(p, fetches));

@@ -153,7 +153,8 @@ static status show_plan(const options *given, output *out) {
                                .topology = given->topology,
                                .read_only = weft_model_is_export(given->operands.items[0]),
                                .json = given->json,
-                               .gpu = given->gpu};
+                               .gpu = given->gpu,
+                               .ranks = given->ranks};
     status outcome = checked(weft_graph_describe_plan(graph, &setup, &text));
     if (outcome == STATUS_DONE)
         output_text(out, text);
@@ -165,8 +166,8 @@ static status show_plan(const options *given, output *out) {
 static status perform(const options *given, output *out) {
     if (given->plan)
         return show_plan(given, out);
-    if (given->gpu)
-        return MISUSE("--gpu needs --plan");
+    if (given->gpu || given->ranks)
+        return MISUSE("%s needs --plan", given->gpu ? "--gpu" : "--ranks");
     options own = *given;
     if (own.topology) // Nothing runs, so another machine's threads would only be started in vain.
         own.threads = 1;

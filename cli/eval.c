@@ -51,7 +51,7 @@ static status perform(const options *given, output *out) {
 
 const verb eval_verb = {
     .syntax = {.name = "eval",
-               .flags = FLAG_READING | FLAG_STEPS,
+               .flags = FLAG_READING | FLAG_STEPS | FLAG_DISTRIBUTED,
                .required = {"a MODEL"},
                .most_operands = 1},
     .summary = "measures a model on labelled data",

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/ranks.h"
 #include "cli/trace.h"
 
 static void print_notice(const char *message, void *user) {
@@ -46,7 +47,8 @@ status job_load_graph(const options *given, weft_graph **graph) {
 
 static void print_warm_start(const char *message, void *user) {
     (void)user;
-    message_print("warm start: %s", message);
+    if (ranks_is_first())
+        message_print("warm start: %s", message);
 }
 
 static status open_session(const options *given, weft_session_options setup,
@@ -57,6 +59,7 @@ static status open_session(const options *given, weft_session_options setup,
     setup.device = given->device;
     setup.tf32 = given->tf32;
     setup.topology = given->topology;
+    setup.group = ranks_group();
     if (given->resume) {
         weft_graph *graph = NULL;
         TRY(job_load_graph(given, &graph));
@@ -72,9 +75,20 @@ static status open_session(const options *given, weft_session_options setup,
     return checked(weft_session_open(given->operands.items[0], &setup, session));
 }
 
+static status check_data_can_be_shared(const options *given) {
+    if (!ranks_group() || (job_can_read_again(&given->data) && job_can_read_again(&given->valid)))
+        return STATUS_DONE;
+    return MISUSE("ranks cannot share standard input or a pipe: with --distributed, the data must "
+                  "be files that each of them can read");
+}
+
 static status perform(const options *given, output *out, weft_session_options setup,
                       weft_context_options reading, status (*work)(job *self)) {
-    job self = {.given = given, .out = out, .progress = progress_start(reading.epochs)};
+    job self = {.given = given,
+                .out = out,
+                .progress = progress_start(reading.epochs),
+                .is_read_only = setup.read_only};
+    TRY(check_data_can_be_shared(given));
     TRY(open_session(given, setup, &self.session));
     self.graph = weft_session_graph(self.session);
     status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
@@ -101,7 +115,8 @@ status job_perform_read_only(const options *given, output *out, status (*work)(j
 // A checkpoint is loaded, since it may have state that is yet to be fitted.
 status job_perform_in_place(const options *given, output *out, weft_context_options reading,
                             status (*work)(job *self)) {
-    weft_session_options setup = {.read_only = weft_model_is_export(given->operands.items[0])};
+    weft_session_options setup = {0};
+    TRY(ranks_ask_first(weft_model_is_export, given->operands.items[0], &setup.read_only));
     return perform(given, out, setup, reading, work);
 }
 

@@ -15,7 +15,8 @@ typedef struct {
     const weft_graph *graph;
     weft_context *context; // over --data
     size_t notices;        // how many the library has sent
-    bool quiet;            // drops notices
+    bool is_read_only;
+    bool quiet; // drops notices
 } job;
 
 // Opens the graph or model that the first operand names, does `work`, and frees it all.

@@ -1,9 +1,9 @@
 // The weft command: finds the verb, parses its flags and performs it.
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/manual.h"
+#include "cli/ranks.h"
 #include "cli/stop.h"
 #include "cli/trace.h"
 #include "cli/verbs.h"
@@ -51,21 +51,30 @@ static status find_verb(const char *name, const verb **found) {
                   nearest.hint[0] ? nearest.hint : "; `weft --help` lists them");
 }
 
-static status perform(const verb *chosen, char **words, output *out) {
-    options given;
-    status outcome = options_parse(&chosen->syntax, words, &given);
-    if (outcome == STATUS_DONE && !given.help)
-        outcome = trace_check_flags(&given);
-    if (outcome == STATUS_DONE && !given.help)
-        outcome = options_load_plugins(&given);
-    if (outcome == STATUS_DONE && given.help)
+static status parse_and_perform(const verb *chosen, char **words, options *given, output *out) {
+    if (options_ask_for_ranks(&chosen->syntax, words))
+        TRY(ranks_join(out));
+    TRY(options_parse(&chosen->syntax, words, given));
+    if (given->help) {
         print_help(chosen, out);
-    else if (outcome == STATUS_DONE)
-        outcome = chosen->perform(&given, out);
+        return STATUS_DONE;
+    }
+    if (ranks_is_first())
+        TRY(trace_check_flags(given));
+    else
+        given->trace = given->html = NULL;
+    TRY(options_load_plugins(given));
+    return chosen->perform(given, out);
+}
+
+static status perform(const verb *chosen, char **words, output *out) {
+    options given = {0};
+    status outcome = ranks_conclude(parse_and_perform(chosen, words, &given, out), out);
     if (outcome == STATUS_USAGE)
-        (void)fprintf(stderr, "usage: weft %s %s\n`weft %s --help` says more.\n",
-                      chosen->syntax.name, chosen->usage, chosen->syntax.name);
+        message_tell("usage: weft %s %s\n`weft %s --help` says more.\n", chosen->syntax.name,
+                     chosen->usage, chosen->syntax.name);
     options_free(&given);
+    ranks_leave();
     return outcome;
 }
 

@@ -5,16 +5,59 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LINE_SIZE = 8192 };
+
+static size_t own_rank;
+static bool holds_failure;
+static char held_failure[LINE_SIZE];
+
+static void print_line(char *line) {
+    for (char *c = line; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    if (own_rank)
+        (void)fprintf(stderr, "weft: rank %zu: %s\n", own_rank, line);
+    else
+        (void)fprintf(stderr, "weft: %s\n", line);
+}
+
 void message_print(const char *format, ...) {
-    char line[8192];
+    char line[LINE_SIZE];
     va_list args;
     va_start(args, format);
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    for (char *c = line; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
-    (void)fprintf(stderr, "weft: %s\n", line);
+    print_line(line);
+}
+
+void message_fail(const char *format, ...) {
+    char line[LINE_SIZE];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    if (!holds_failure)
+        print_line(line);
+    else if (!held_failure[0])
+        memcpy(held_failure, line, strlen(line) + 1);
+}
+
+void message_tell(const char *format, ...) {
+    if (own_rank)
+        return;
+    va_list args;
+    va_start(args, format);
+    (void)vfprintf(stderr, format, args);
+    va_end(args);
+}
+
+void message_speak_for_rank(size_t rank) {
+    own_rank = rank;
+    holds_failure = true;
+}
+
+const char *message_held_failure(void) {
+    return held_failure;
 }
 
 static bool alike(char a, char b) {

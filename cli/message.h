@@ -20,16 +20,24 @@ typedef enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE } status;
 
 // Prints "weft: " and one line, in which control characters cannot reach the terminal.
 void message_print(const char *format, ...) CLI_PRINTF(1);
+// The same for why the command fails.
+void message_fail(const char *format, ...) CLI_PRINTF(1);
+// Prints the text as it is, for what every rank would say alike. Only the first does.
+void message_tell(const char *format, ...) CLI_PRINTF(1);
 
-#define FAILURE(...) (message_print(__VA_ARGS__), STATUS_FAILED)
-#define MISUSE(...) (message_print(__VA_ARGS__), STATUS_USAGE)
+// From now on later ranks' messages name them, and the first failure is held instead of printed.
+void message_speak_for_rank(size_t rank);
+const char *message_held_failure(void);
+
+#define FAILURE(...) (message_fail(__VA_ARGS__), STATUS_FAILED)
+#define MISUSE(...) (message_fail(__VA_ARGS__), STATUS_USAGE)
 #define OUT_OF_MEMORY() FAILURE("out of memory")
 
 // Prints and frees the library's error, if there is one.
 static inline status checked(weft_error *error) {
     if (!error)
         return STATUS_DONE;
-    message_print("%s", weft_error_message(error));
+    message_fail("%s", weft_error_message(error));
     weft_error_free(error);
     return STATUS_FAILED;
 }

@@ -6,10 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/ranks.h"
+
 status metrics_log_open(metrics_log *self, job *work) {
     const options *given = work->given;
     self->job = work;
-    if (!given->metrics)
+    if (!given->metrics || !ranks_is_first())
         return STATUS_DONE;
     if (strcmp(given->metrics, "-") == 0) {
         self->out = work->out;

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t least, most;
 } flag;
 
-enum { MOST_THREADS = 1024, MOST_SHOWN_ROWS = 1 << 20 };
+enum { MOST_THREADS = 1024, MOST_SHOWN_ROWS = 1 << 20, MOST_RANKS = 1 << 16 };
 
 #define AT(member) offsetof(options, member)
 
@@ -92,6 +92,10 @@ static const flag flags[] = {
     {"--compare", "", FLAG_PROFILE, SWITCH, AT(compare), .doc = "compares two such profiles"},
     {"--plan", "", FLAG_PLAN, SWITCH, AT(plan), .doc = "shows where each node runs, and why"},
     {"--gpu", "DESCRIPTION", FLAG_PLAN, TEXT, AT(gpu), .doc = "with --plan, plans for such a GPU"},
+    {"--ranks", "N", FLAG_PLAN, NUMBER, AT(ranks), "with --plan, plans for one of N ranks [1]", 1,
+     MOST_RANKS},
+    {"--distributed", "", FLAG_DISTRIBUTED, SWITCH, AT(distributed),
+     .doc = "works as one rank of a job that mpirun starts"},
     {"--markdown", "", FLAG_OP_FORMS, SWITCH, AT(markdown), .doc = "prints a reference page"},
     {"--schema", "", FLAG_OP_FORMS, SWITCH, AT(schema),
      .doc = "prints the JSON Schema of graph files"},
@@ -231,6 +235,13 @@ status options_parse(const syntax *verb, char **words, options *given) {
         while (*++words)
             TRY(word_list_append(&given->operands, *words));
     return check_operands(verb, given);
+}
+
+bool options_ask_for_ranks(const syntax *verb, char **words) {
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--distributed") == 0)
+            return verb->flags & FLAG_DISTRIBUTED;
+    return false;
 }
 
 status options_load_plugins(options *given) {

@@ -26,6 +26,7 @@ typedef enum {
     FLAG_COMMON = 1 << 17, // the flags that every verb takes
     FLAG_PROFILE = 1 << 18,
     FLAG_PLAN = 1 << 19,
+    FLAG_DISTRIBUTED = 1 << 20,
     FLAG_READING = FLAG_DATA | FLAG_PIPE | FLAG_BAD_ROWS
 } flag_set;
 
@@ -57,7 +58,8 @@ typedef struct {
     const char *trace;
     uint64_t trace_skip, trace_steps;
     const char *topology, *gpu;
-    bool plan, tf32;
+    bool plan, tf32, distributed;
+    uint64_t ranks;
     weft_registry *registry; // what the plugins added, once they are loaded
 } options;
 
@@ -74,6 +76,9 @@ typedef struct {
 // Parses the words after the verb. Call options_free whatever it returns.
 status options_parse(const syntax *verb, char **words, options *given);
 void options_free(options *given);
+
+// Whether the words have --distributed, which must be known even if they cannot be parsed.
+bool options_ask_for_ranks(const syntax *verb, char **words);
 
 status options_load_plugins(options *given);
 

@@ -11,7 +11,7 @@
 
 void output_flush(output *out) {
     int file = out->path ? out->file : STDOUT_FILENO;
-    for (size_t done = 0; done < out->size && !out->failure;) {
+    for (size_t done = 0; done < out->size && !out->failure && !out->is_muted;) {
         ssize_t count = write(file, out->buffer + done, out->size - done);
         if (count >= 0)
             done += (size_t)count;

@@ -10,6 +10,7 @@ typedef struct {
     const char *path; // if not NULL, it writes to `file` instead
     int file;
     int failure; // an errno, or 0
+    bool is_muted;
     size_t size;
     char buffer[64 << 10];
 } output;

@@ -1,7 +1,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/job.h"
+#include "cli/ranks.h"
 #include "cli/rows.h"
 #include "cli/verbs.h"
 
@@ -73,12 +75,14 @@ static status write_batches(prediction *self) {
             return FAILURE("the graph's \"predict\" collection reads no data");
         TRY(take_results(self, rows));
         start(self);
-        for (size_t row = 0; row < (size_t)rows; row++)
+        for (size_t row = 0; row < (size_t)rows && !out->is_muted; row++)
             if (self->job->given->json)
                 rows_write_json(out, self->columns, self->count, row);
             else
                 rows_write_csv(out, self->columns, self->count, row);
     }
+    if (out->failure && ranks_group()) // Even if the reader has only left, the others must stop.
+        return FAILURE("cannot write to standard output: %s", strerror(out->failure));
     start(self);
     return STATUS_DONE;
 }
@@ -110,7 +114,7 @@ static status perform(const options *given, output *out) {
 
 const verb predict_verb = {
     .syntax = {.name = "predict",
-               .flags = FLAG_READING,
+               .flags = FLAG_READING | FLAG_DISTRIBUTED,
                .required = {"a MODEL"},
                .most_operands = 1},
     .summary = "scores each row of the data",

@@ -7,6 +7,7 @@
 
 #include "cli/fetches.h"
 #include "cli/job.h"
+#include "cli/ranks.h"
 #include "cli/stop.h"
 #include "cli/verbs.h"
 
@@ -74,7 +75,7 @@ static status choose_fetches(const job *work, const char **argument) {
     const word_list *operands = &work->given->operands;
     if (operands->count > 1)
         *argument = operands->items[1];
-    else if (has_collection(work->graph, "train") && !weft_model_is_export(operands->items[0]))
+    else if (has_collection(work->graph, "train") && !work->is_read_only)
         *argument = NULL;
     else if (has_collection(work->graph, "predict"))
         *argument = "@predict";
@@ -89,6 +90,7 @@ static status run_steps(profiling *self, const word_list *fetches) {
     stop_watch(self->job->context);
     weft_error *error = fetches->count ? repeat_call(self, fetches) : train(self);
     stop_watch(NULL);
+    error = ranks_share_signal(error);
     if (weft_error_code(error) == WEFT_CANCELLED && stop_signal_name())
         weft_error_free(error);
     else
@@ -148,6 +150,8 @@ static status run_and_show(profiling *self, fetch_list *fetches, char **json) {
     if (argument && fetches->names.count == 0)
         return FAILURE("the collection %s is empty", argument);
     TRY(run_steps(self, &fetches->names));
+    if (!ranks_is_first())
+        return STATUS_DONE;
     TRY(checked(weft_profile_json(self->profile, json)));
     return show(self->job->given, *json, self->job->out);
 }
@@ -216,14 +220,15 @@ static status perform(const options *given, output *out) {
     if (given->html)
         TRY(job_check_output(given, "--html", given->html));
     if (given->compare || given->show)
-        return perform_on_saved(given, out);
+        return given->distributed ? MISUSE("saved profiles need no --distributed")
+                                  : perform_on_saved(given, out);
     weft_context_options reading = {.epochs = given->epochs ? (int64_t)given->epochs : 1};
     return job_perform_in_place(given, out, reading, profile);
 }
 
 const verb profile_verb = {
     .syntax = {.name = "profile",
-               .flags = FLAG_READING | FLAG_STEPS | FLAG_EPOCHS | FLAG_PROFILE,
+               .flags = FLAG_READING | FLAG_STEPS | FLAG_EPOCHS | FLAG_PROFILE | FLAG_DISTRIBUTED,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = 2,
                .ends_files = job_is_fetch_list},

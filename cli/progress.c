@@ -132,7 +132,7 @@ static void draw(progress *self, const weft_report *report) {
     size_t cells = 0;
     if (report->progress >= 0 && used + SHORTEST_BAR <= width)
         cells = used + LONGEST_BAR <= width ? LONGEST_BAR : SHORTEST_BAR;
-    (void)fprintf(stderr, "\r%s" ERASE_TO_END, describe(self, report, width, cells).text);
+    message_tell("\r%s" ERASE_TO_END, describe(self, report, width, cells).text);
     self->drawn = true;
 }
 
@@ -150,7 +150,7 @@ void progress_update(progress *self, const weft_report *report) {
     if (self->live)
         draw(self, report);
     else
-        (void)fprintf(stderr, "%s\n", describe(self, report, SIZE_MAX, 0).text);
+        message_tell("%s\n", describe(self, report, SIZE_MAX, 0).text);
 }
 
 void progress_end_epoch(progress *self, const weft_report *report) {
@@ -162,11 +162,11 @@ void progress_end_epoch(progress *self, const weft_report *report) {
     if (report->valid)
         add_metrics(&text, report->valid, "valid ");
     progress_clear(self);
-    (void)fprintf(stderr, "%s\n", text.text);
+    message_tell("%s\n", text.text);
 }
 
 void progress_clear(progress *self) {
     if (self->drawn)
-        (void)fputs("\r" ERASE_TO_END, stderr);
+        message_tell("\r" ERASE_TO_END);
     self->drawn = false;
 }

@@ -12,6 +12,8 @@ enum { ECHO_MILLISECONDS = 100 };
 static _Atomic(weft_context *) watched;
 static atomic_int received;
 static _Atomic int64_t received_at;
+static int adopted;
+static bool has_adopted;
 
 static int64_t milliseconds(void) {
     struct timespec time;
@@ -58,11 +60,20 @@ void stop_watch(weft_context *context) {
     handle(SIGTERM);
 }
 
+int stop_signal(void) {
+    return has_adopted ? adopted : received;
+}
+
+void stop_adopt(int number) {
+    adopted = number;
+    has_adopted = true;
+}
+
 const char *stop_signal_name(void) {
-    return !received ? NULL : received == SIGINT ? "SIGINT" : "SIGTERM";
+    return !stop_signal() ? NULL : stop_signal() == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
 void stop_pass_on(void) {
-    if (received)
-        end_by(received);
+    if (stop_signal())
+        end_by(stop_signal());
 }

@@ -7,6 +7,11 @@
 // From now on the first signal cancels `context`. Pass NULL before freeing that.
 void stop_watch(weft_context *context);
 
+// The number of the one that has come, or 0.
+int stop_signal(void);
+// Has the functions here go by this number, on which the ranks agree, whatever comes to this one.
+void stop_adopt(int number);
+
 // "SIGINT" or "SIGTERM" once one has come, and NULL until then.
 const char *stop_signal_name(void);
 

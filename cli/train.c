@@ -1,9 +1,9 @@
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/job.h"
 #include "cli/metrics_log.h"
+#include "cli/ranks.h"
 #include "cli/stop.h"
 #include "cli/verbs.h"
 
@@ -68,15 +68,13 @@ static void write_summary(const job *work, const weft_report *report) {
 
 static void print_outcome(const options *given, const weft_report *report) {
     if (report->stopped_early)
-        (void)fprintf(stderr,
-                      "stopped early: no epoch after %" PRId64 " improved on its valid %s\n",
-                      report->best_epoch, given->early_stop);
-    (void)fprintf(stderr, "trained for %" PRId64 " step%s in %.2f s; ", report->steps,
-                  report->steps == 1 ? "" : "s", report->seconds);
+        message_tell("stopped early: no epoch after %" PRId64 " improved on its valid %s\n",
+                     report->best_epoch, given->early_stop);
+    message_tell("trained for %" PRId64 " step%s in %.2f s; ", report->steps,
+                 report->steps == 1 ? "" : "s", report->seconds);
     if (report->best_valid)
-        (void)fprintf(stderr, "epoch %" PRId64 " was the best, and is ", report->best_epoch);
-    (void)fprintf(stderr, "%s%s\n", given->out ? "saved as " : "not saved",
-                  given->out ? given->out : "");
+        message_tell("epoch %" PRId64 " was the best, and is ", report->best_epoch);
+    message_tell("%s%s\n", given->out ? "saved as " : "not saved", given->out ? given->out : "");
     if (report->valid)
         job_count_bad_rows(report->valid->bad_rows, "the validation data");
 }
@@ -117,10 +115,10 @@ static bool can_resume(const weft_graph *graph) {
 static void print_way_on(const job *work) {
     const options *given = work->given;
     if (!can_resume(work->graph))
-        (void)fprintf(stderr, "; to go on, train that model in place of the graph\n");
+        message_tell("; to go on, train that model in place of the graph\n");
     else
-        (void)fprintf(stderr, "; to go on, repeat the command with --resume%s\n",
-                      job_can_read_again(&given->data) ? "" : " and the same input");
+        message_tell("; to go on, repeat the command with --resume%s\n",
+                     job_can_read_again(&given->data) ? "" : " and the same input");
 }
 
 static status save_after_signal(const training *self) {
@@ -128,18 +126,17 @@ static status save_after_signal(const training *self) {
     const options *given = work->given;
     int64_t step = weft_session_step(work->session);
     bool saves = given->out && !given->early_stop && step > self->first_step;
-    (void)fprintf(stderr, "stopped by %s after step %" PRId64 "%s\n", stop_signal_name(), step,
-                  saves ? "; saving, unless another signal comes" : "");
+    message_tell("stopped by %s after step %" PRId64 "%s\n", stop_signal_name(), step,
+                 saves ? "; saving, unless another signal comes" : "");
     if (saves) {
         TRY(checked(weft_session_save(work->session, given->out, &self->saving)));
-        (void)fprintf(stderr, "saved as %s", given->out);
+        message_tell("saved as %s", given->out);
         print_way_on(work);
     } else if (self->best_epoch) {
-        (void)fprintf(stderr, "epoch %" PRId64 " was the best so far, and is %s%s\n",
-                      self->best_epoch, given->out ? "saved as " : "not saved",
-                      given->out ? given->out : "");
+        message_tell("epoch %" PRId64 " was the best so far, and is %s%s\n", self->best_epoch,
+                     given->out ? "saved as " : "not saved", given->out ? given->out : "");
     } else {
-        (void)fprintf(stderr, "nothing was saved\n");
+        message_tell("nothing was saved\n");
     }
     return STATUS_DONE;
 }
@@ -147,7 +144,7 @@ static status save_after_signal(const training *self) {
 // The signal may have killed the data's producer too. The model is at a whole step all the same.
 static status end_by_signal(const training *self, weft_error *error) {
     progress_clear(&self->job->progress);
-    if (weft_error_code(error) != WEFT_CANCELLED)
+    if (weft_error_code(error) != WEFT_CANCELLED && ranks_is_first())
         message_print("%s", weft_error_message(error));
     weft_error_free(error);
     return save_after_signal(self);
@@ -156,16 +153,16 @@ static status end_by_signal(const training *self, weft_error *error) {
 static status train_and_save(training *self) {
     job *work = self->job;
     const options *given = work->given;
-    if (given->metrics && given->out) // The log may have been put in the model's folder.
+    if (self->log.out && given->out) // The log may have been put in the model's folder.
         TRY(checked(weft_model_check_destination(given->out)));
     if (given->resume)
-        (void)fprintf(stderr, "resuming %s after step %" PRId64 "\n", given->out, self->first_step);
+        message_tell("resuming %s after step %" PRId64 "\n", given->out, self->first_step);
     const weft_report *report = NULL;
-    weft_error *error = run_loop(self, &report);
+    weft_error *error = ranks_share_signal(run_loop(self, &report));
     if (error && stop_signal_name())
         return end_by_signal(self, error);
     if (!error && given->resume && weft_session_step(work->session) == self->first_step) {
-        (void)fprintf(stderr, "the run is already finished; %s is unchanged\n", given->out);
+        message_tell("the run is already finished; %s is unchanged\n", given->out);
     } else {
         TRY(job_end_loop(work, error, &given->data, report));
         if (given->out && !given->early_stop)
@@ -223,7 +220,7 @@ static status perform(const options *given, output *out) {
         return MISUSE("train needs --out MODEL, or --no-save to keep nothing");
     if (given->no_save && checkpoint_flag(given))
         return MISUSE("%s needs --out MODEL", checkpoint_flag(given));
-    if (given->out)
+    if (given->out && ranks_is_first())
         TRY(checked(weft_model_check_destination(given->out)));
     // With --steps alone, the graph's own `repeat` says how far the data goes.
     int64_t epochs = given->epochs || given->steps ? (int64_t)given->epochs : 1;
@@ -231,7 +228,8 @@ static status perform(const options *given, output *out) {
         return MISUSE("--valid is read after each epoch, but a pipe can be read only once; save it "
                       "to a file, or give --epochs 1");
     options run = *given;
-    run.resume = given->resume && weft_model_exists(given->out);
+    if (given->resume)
+        TRY(ranks_ask_first(weft_model_exists, given->out, &run.resume));
     options trial = run;
     trial.warm_start = trial.trace = NULL;
     if (given->valid.count > 0)
@@ -243,7 +241,7 @@ static status perform(const options *given, output *out) {
 const verb train_verb = {
     .syntax = {.name = "train",
                .flags = FLAG_READING | FLAG_VALID | FLAG_OUT | FLAG_NO_SAVE | FLAG_WARM_START |
-                        FLAG_EPOCHS | FLAG_STEPS | FLAG_CHECKPOINTS,
+                        FLAG_EPOCHS | FLAG_STEPS | FLAG_CHECKPOINTS | FLAG_DISTRIBUTED,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = 1},
     .summary = "trains a model on data and saves it",
@@ -261,6 +259,7 @@ const verb train_verb = {
                 "      --early-stop auc --metrics log.jsonl --out model\n"
                 "  weft train model --data day4.csv.gz --out model\n"
                 "  weft train deepfm.json --data logs/ --out model \\\n"
-                "      --checkpoint-every 10000 --resume\n",
+                "      --checkpoint-every 10000 --resume\n"
+                "  mpirun -np 4 weft train deepfm.json --data logs/ --out model --distributed\n",
     .perform = perform,
 };

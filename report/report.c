@@ -72,13 +72,15 @@ static const member path_members[] = {
     ITEMS("nodes", critical_path.nodes, wf_report_link, link_members), {0}};
 static const member transfer_members[] = {
     IN(transfers, FIGURE, numa_bytes), IN(transfers, FIGURE, device_bytes), {0}};
+static const member group_members[] = {
+    IN(group, FIGURE, rank), IN(group, FIGURE, size), IN(group, FIGURE, sent_bytes), {0}};
 
 static const member report_members[] = {
     AT(TEXT, wf_report, graph), AT(FIGURE, wf_report, steps), AT(FIGURE, wf_report, rows),
     AT(FIGURE, wf_report, seconds), AT(FIGURE, wf_report, threads),
     WITHIN("machine", machine_members), WITHIN("time", time_members),
     WITHIN("input", input_members), WITHIN("critical_path", path_members),
-    WITHIN("transfers", transfer_members),
+    WITHIN("transfers", transfer_members), WITHIN("group", group_members),
     ITEMS("findings", findings, wf_report_finding, finding_members),
     ITEMS("nodes", nodes, wf_report_node, node_members),
     ITEMS("ops", ops, wf_report_node, node_members),

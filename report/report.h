@@ -75,6 +75,9 @@ typedef struct {
     struct {
         double numa_bytes, device_bytes;
     } transfers;
+    struct {
+        double rank, size, sent_bytes;
+    } group;
     WF_REPORT_LIST(wf_report_finding) findings;
     wf_report_nodes nodes, ops; // the slowest first
     WF_REPORT_LIST(wf_report_worker) workers;

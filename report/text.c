@@ -248,6 +248,13 @@ static void write_transfers(const wf_report *report, wf_text *out) {
                    wf_say_bytes(wf_ratio(report->transfers.device_bytes, report->steps)).text);
 }
 
+static void write_group(const wf_report *report, wf_text *out) {
+    if (report->group.size > 1)
+        wf_text_format(out, "Ranks: this is rank %s of %s, which sends the others %s a step\n",
+                       wf_say_count(report->group.rank).text, wf_say_count(report->group.size).text,
+                       wf_say_bytes(wf_ratio(report->group.sent_bytes, report->steps)).text);
+}
+
 static void add_table(const char *name, const wf_report_table *table, wf_grid *grid) {
     WF_GRID_ADD(grid, name, wf_say_count(table->rows).text, wf_say_bytes(table->bytes).text,
                 wf_say_count(table->ids).text, share_of(table->distinct, table->ids).text,
@@ -295,5 +302,6 @@ void wf_report_write_text(const wf_report *report, wf_text *out) {
     write_workers(report, out);
     write_input(report, out);
     write_transfers(report, out);
+    write_group(report, out);
     write_tables(report, out);
 }

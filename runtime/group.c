@@ -24,7 +24,7 @@ struct weft_group {
     wf_error *failure; // that all ranks know of
     bool is_dissolved; // a rank has left, so the failure is for good
     bool is_cut_off;   // likewise, but the others may not know
-    uint64_t sent_bytes;
+    _Atomic uint64_t sent_bytes; // which a profile reads from any thread
     wf_buffer outgoing;
     // Sharing a failure must need no memory.
     greeting *said, *heard;
@@ -86,7 +86,7 @@ void wf_group_set_neighbours(wf_group *group, size_t count) {
 }
 
 uint64_t wf_group_sent_bytes(const wf_group *group) {
-    return group->sent_bytes;
+    return group ? group->sent_bytes : 0;
 }
 
 // ---- Greetings

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "runtime/findings.h"
+#include "runtime/group.h"
 #include "runtime/mirrors.h"
 
 static void begin_totals(wf_profile *profile) {
     const wf_pool *pool = profile->session->pool;
     profile->totals.began = profile->totals.run_end = wf_clock_nanoseconds();
+    profile->sent_first = profile->sent_last = wf_group_sent_bytes(profile->session->env.group);
     for (size_t i = 1; i < wf_pool_threads(pool); i++)
         profile->idle_first[i] = wf_pool_idle_nanoseconds(pool, i);
 }
@@ -28,6 +30,7 @@ static void record_run(void *context, const wf_run_record *record) {
         begin_totals(profile);
     } else if (!profile->error && record->whole.begin >= profile->totals.began) {
         profile->error = wf_totals_add(&profile->totals, record);
+        profile->sent_last = wf_group_sent_bytes(profile->session->env.group);
     }
 }
 

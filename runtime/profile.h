@@ -16,8 +16,9 @@ typedef struct weft_profile {
     // The session's watch guards these.
     uint64_t steps_to_skip;
     wf_totals totals;
-    wf_error *error;      // why runs have gone unrecorded
-    uint64_t *idle_first; // for each worker, its idle clock when the totals began
+    wf_error *error;                // why runs have gone unrecorded
+    uint64_t *idle_first;           // for each worker, its idle clock when the totals began
+    uint64_t sent_first, sent_last; // to other ranks, when the totals began and after the last run
 
     pthread_mutex_t mutex; // guards the rest, and is taken first
     bool stopped;

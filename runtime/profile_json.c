@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/group.h"
 #include "runtime/profile.h"
 
 // ---- Members and items, each after a comma unless it is the first
@@ -268,6 +269,17 @@ static void put_transfers(wf_text *out, const wf_totals *totals) {
     wf_text_append(out, "}");
 }
 
+static void put_group(wf_text *out, const wf_profile *profile) {
+    const wf_group *group = profile->session->env.group;
+    if (!group)
+        return;
+    open_with(out, "group", "{");
+    put_count(out, "rank", wf_group_rank(group));
+    put_count(out, "size", wf_group_size(group));
+    put_count(out, "sent_bytes", profile->sent_last - profile->sent_first);
+    wf_text_append(out, "}");
+}
+
 static void put_critical_path(wf_text *out, const wf_totals *totals) {
     const wf_activities *path = &totals->timeline.path;
     open_with(out, "critical_path", "{");
@@ -347,6 +359,7 @@ void wf_profile_write(const wf_profile *profile, wf_text *out) {
     put_workers(out, profile);
     put_gpus(out, profile);
     put_transfers(out, totals);
+    put_group(out, profile);
     put_each(out, "tables", profile, put_table);
     put_timeline(out, &totals->timeline);
     wf_text_append(out, "}");

@@ -21,6 +21,7 @@ const PROFILE_SHAPE = {
   workers: [figures("thread numa_node busy_seconds idle_seconds busy_share")],
   gpus: [{ device: "", name: "", ...figures("peak_gflops peak_gb_per_s gpu_seconds copy_seconds") }],
   transfers: figures("numa_bytes device_bytes"),
+  group: figures("rank size sent_bytes"),
   tables: [{ name: "", ...figures("rows bytes ids distinct_share misses admissions evictions") }],
   timeline: { ...figures("step seconds"), spans: [{ name: "", phase: "", track: "", ...figures("begin end") }] },
 };

@@ -92,7 +92,7 @@ function pathSection({ critical_path: path, steps }) {
     ], { nodeKey: "name" }));
 }
 
-function workersSection({ time, workers, transfers, steps }) {
+function workersSection({ time, workers, transfers, group, steps }) {
   const parts = [["forward", "in nodes", time.nodes], ["wait", "waiting for input", time.input_wait], ["idle", "idle", time.idle],
     ...(time.gpu_wait ? [["backward", "waiting for a GPU", time.gpu_wait]] : []),
     ["update", "between runs", time.between_runs], ["other", "other", time.unaccounted]].map(([colour, what, seconds]) => {
@@ -101,7 +101,8 @@ function workersSection({ time, workers, transfers, steps }) {
   });
   const perStep = (bytes) => (bytes ? sayBytes(ratio(bytes, steps)) : "nothing");
   return section("workers", "Workers",
-    `A step moves ${perStep(transfers.numa_bytes)} between NUMA nodes, and ${perStep(transfers.device_bytes)} between devices.`,
+    `A step moves ${perStep(transfers.numa_bytes)} between NUMA nodes, and ${perStep(transfers.device_bytes)} between devices.` +
+      (group.size > 1 ? ` This is rank ${sayWhole(group.rank)} of ${sayWhole(group.size)}, which sends the others ${perStep(group.sent_bytes)}.` : ""),
     stack(parts), legend(parts),
     sortableTable(workers, [
       textColumn("thread", ({ thread }) => (thread ? sayWhole(thread) : "0 (caller)")),

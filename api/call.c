@@ -9,6 +9,7 @@ wf_error *wf_binding_init(wf_binding *binding, const weft_call *call, wf_context
     *request = (wf_request){0};
     WF_TRY(wf_request_set_feeds(request, graph, &binding->arena, call->feeds));
     WF_TRY(wf_request_add_fetches(request, graph, &binding->arena, call->fetches));
+    request->gathered_fetches = context->options.gathers ? request->fetch_count : 0;
     return wf_call_init(&binding->call, context, request);
 }
 
@@ -121,7 +122,7 @@ weft_error *weft_call_run(weft_call *call, const weft_value *feeds, bool *ended)
     if (atomic_load_explicit(&call->newer, memory_order_relaxed))
         wf_server_move_call(call);
     call->bound->call.destinations = call->destinations;
-    WF_TRY(give_feeds(call, feeds));
+    WF_TRY(wf_group_share_failure(call->bound->call.env.group, give_feeds(call, feeds)));
     WF_TRY(wf_call_run(&call->bound->call, has_ended));
     if (*has_ended)
         return ended ? NULL : wf_fail(WF_END_OF_DATA, "the data has ended");
@@ -134,5 +135,5 @@ const weft_value *weft_call_result(const weft_call *call, size_t fetch) {
 }
 
 int64_t weft_call_rows(const weft_call *call) {
-    return call && call->has_results ? (int64_t)call->bound->call.rows : 0;
+    return call && call->has_results ? (int64_t)wf_call_result_rows(&call->bound->call) : 0;
 }

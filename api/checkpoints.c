@@ -25,7 +25,10 @@ static bool is_due(const wf_checkpoints *checkpoints) {
 
 wf_error *wf_checkpoints_save_if_due(wf_checkpoints *checkpoints) {
     const weft_loop_options *options = checkpoints->options;
-    if (!is_due(checkpoints))
+    uint64_t due = is_due(checkpoints);
+    if (options->checkpoint_seconds > 0) // Each rank has a clock of its own.
+        WF_TRY(wf_group_count(checkpoints->session->env.group, "timing a checkpoint", &due));
+    if (!due)
         return NULL;
     WF_TRY(weft_session_save(checkpoints->session, options->checkpoint_path, options->checkpoint));
     checkpoints->saved = wf_clock_seconds();

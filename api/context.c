@@ -11,6 +11,7 @@ static wf_error *init_context(weft_context *context, weft_session *session,
                                           .pipe_command = options.pipe_command},
                               .max_bad_rows = options.max_bad_rows,
                               .resume = options.resume,
+                              .gathers = options.gather_results,
                               .on_notice = options.on_notice,
                               .user = options.user};
     WF_TRY(wf_read_strings(options.files, options.file_count, "files", &own.sources.files));

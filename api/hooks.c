@@ -49,6 +49,6 @@ wf_error *wf_hooks_after_step(const wf_hooks *hooks, bool *stop) {
         return NULL;
     for (size_t i = 0; i < hooks->options->fetch_count; i++)
         hooks->results[i] = wf_to_public_value(wf_call_result(hooks->call, hooks->first_fetch + i));
-    weft_step step = {.rows = (int64_t)hooks->call->rows, .results = hooks->results};
+    weft_step step = {.rows = (int64_t)wf_call_result_rows(hooks->call), .results = hooks->results};
     return call_hook(hooks, hooks->options->after_step, step, stop);
 }

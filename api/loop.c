@@ -81,6 +81,7 @@ static wf_error *prepare(loop *l, wf_context *context, bool training) {
         fetches[i] = i < first ? metrics->ports[i] : train->ports[i - first];
     request.fetches = fetches;
     WF_TRY(wf_hooks_init(&l->hooks, &l->options, graph, &request, &l->call, l->memory));
+    request.gathered_fetches = context->options.gathers ? request.fetch_count : first;
     return wf_call_init(&l->call, context, &request);
 }
 
@@ -119,7 +120,7 @@ static double mean(const wf_value *value) {
 
 static void add_batch(loop *l, const wf_position *position) {
     WF_USE_EXACT_FLOATS();
-    double weight = wf_call_reads_data(&l->call) ? (double)l->call.rows : 1;
+    double weight = wf_call_reads_data(&l->call) ? (double)l->call.all_rows : 1;
     for (size_t i = 0; i < l->report->metric_count; i++)
         if (!l->metrics[i].node->op->metric)
             l->sums[i] += weight * mean(wf_call_result(&l->call, i));
@@ -128,7 +129,7 @@ static void add_batch(loop *l, const wf_position *position) {
     report->valid = NULL;
     l->validating = 0;
     report->steps++;
-    report->rows += (int64_t)l->call.rows;
+    report->rows += (int64_t)l->call.all_rows;
     report->progress = position->progress;
     if (l->options.steps)
         report->progress = fmax(report->progress, (double)(l->earlier_steps + report->steps) /
@@ -216,6 +217,14 @@ static wf_error *run_step(loop *l, const wf_position *position) {
     return NULL;
 }
 
+// A hook or a report's reader may stop one rank, and that stops all.
+static wf_error *agree_on_stopping(loop *l) {
+    uint64_t stopped = l->stopped;
+    WF_TRY(wf_group_count(l->call.env.group, "going on", &stopped));
+    l->stopped = stopped > 0;
+    return NULL;
+}
+
 static wf_error *take_step(loop *l) {
     wf_position position;
     WF_TRY(wf_call_peek(&l->call, &position));
@@ -226,7 +235,11 @@ static wf_error *take_step(loop *l) {
         WF_TRY(end_epoch(l));
     if (!l->stopped)
         WF_TRY(wf_hooks_before_step(&l->hooks, &position, &l->stopped));
-    return l->stopped ? NULL : run_step(l, &position);
+    WF_TRY(agree_on_stopping(l));
+    if (l->stopped)
+        return NULL;
+    WF_TRY(run_step(l, &position));
+    return agree_on_stopping(l);
 }
 
 static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_options *options,
@@ -255,7 +268,10 @@ static wf_error *run_loop(weft_context *context, const weft_loop_options *option
                           const weft_report **report) {
     wf_arena_free(&context->report_memory);
     loop l = {.memory = &context->report_memory};
-    wf_error *error = prepare_and_run(&l, &context->context, options, training);
+    wf_group *group = context->session->env.group;
+    wf_group_begin(group);
+    wf_error *error =
+        wf_group_end(group, prepare_and_run(&l, &context->context, options, training));
     wf_call_free(&l.call);
     if (report)
         *report = error ? NULL : l.report;

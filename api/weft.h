@@ -765,6 +765,11 @@ typedef struct weft_context_options {
      * saved. The first run fails if the data, or the way it is read, is not the same.
      */
     bool resume;
+    /**
+     * In a group: each result that has the batch's rows gets those of all ranks, in their order,
+     * and weft_call_rows counts them all. Otherwise each rank gets its own.
+     */
+    bool gather_results;
     /** Hears of what is worth knowing but no error, on the thread that runs the call. */
     void (*on_notice)(const char *message, void *user);
     void *user;

@@ -136,6 +136,20 @@ static wf_port in_full(wf_builder *builder, wf_port user_port) {
                : port;
 }
 
+// ---- Several ranks
+
+static wf_port of_all_ranks(wf_builder *builder, wf_port port) {
+    return wf_builder_ranks(builder) > 1 ? builder->lowering->all_rows(builder, port) : port;
+}
+
+static wf_port pool_ranks(wf_builder *builder, const wf_node *node, wf_port own,
+                          const wf_port *inputs) {
+    bool may_pool = wf_builder_ranks(builder) > 1 && node->op->pooling &&
+                    wf_type_has_rows(wf_input_type(node, 0));
+    wf_pooling how = may_pool ? node->op->pooling(node) : WF_POOLS_NOTHING;
+    return how == WF_POOLS_NOTHING ? own : builder->lowering->pooled(builder, how, own, inputs[0]);
+}
+
 // ---- Nodes
 
 static void lower_node(wf_builder *builder, const wf_node *node, bool at_one_row) {
@@ -148,11 +162,14 @@ static void lower_node(wf_builder *builder, const wf_node *node, bool at_one_row
     for (size_t i = 0; i < wf_node_planned_inputs(node); i++)
         inputs[i] = at_one_row ? wf_builder_lowered(builder, node->inputs[i])
                                : in_full(builder, node->inputs[i]);
+    for (size_t i = 0; node->op->metric && i < node->input_count; i++)
+        inputs[i] = of_all_ranks(builder, inputs[i]);
     wf_node *copy = node->op->lower ? NULL : wf_builder_copy(builder, node, inputs).node;
     for (size_t i = 0; i < node->output_count; i++)
         built[i] = copy ? wf_node_port(copy, i) : in_full(builder, wf_node_port(node, i));
     if (node->op->lower)
         node->op->lower(builder, node, inputs, built);
+    built[0] = pool_ranks(builder, node, built[0], inputs);
     for (size_t i = 0; i < node->output_count; i++) {
         if (outputs[i].node)
             continue;
@@ -167,7 +184,10 @@ static wf_port add_fetch(wf_builder *builder, wf_port fetched) {
     if (wf_port_type(fetched)->kind == WF_TABLE || wf_port_type(fetched)->kind == WF_LOOKUP)
         wf_builder_fail(builder, wf_fail(WF_INVALID_ARGUMENT,
                                          "a table cannot be fetched whole; look its entries up"));
-    return in_full(builder, fetched);
+    wf_port own = in_full(builder, fetched);
+    return builder->program->fetch_count < builder->lowering->gathered_fetches
+               ? of_all_ranks(builder, own)
+               : own;
 }
 
 static wf_error *make_room(wf_builder *builder, wf_port_set *fed) {
@@ -203,6 +223,8 @@ void wf_lower(wf_builder *builder, const wf_lowering *lowering) {
         if (wf_port_set_has_node(&builder->needed, node))
             lower_node(builder, node, shares_work && stays_at_one_row(builder, node));
     }
-    for (size_t i = 0; i < lowering->fetch_count && !builder->error; i++)
-        program->fetches[program->fetch_count++] = add_fetch(builder, lowering->fetches[i]);
+    for (size_t i = 0; i < lowering->fetch_count && !builder->error; i++) {
+        program->fetches[i] = add_fetch(builder, lowering->fetches[i]);
+        program->fetch_count++;
+    }
 }

@@ -6,7 +6,9 @@
 #include "ops/max_norm.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
+#include "runtime/exchange.h"
 
+// Rows that came from other ranks are a matrix, which is then both the TABLE and the ROWS.
 enum { TABLE, BAGS, INDEX, ROWS, UPSTREAM };
 
 typedef struct {
@@ -24,8 +26,10 @@ wf_error *wf_bag_sum_shape(wf_shape *shape, int64_t dim, bool joined) {
 }
 
 static wf_bag_sum describe_sum(const wf_run *run) {
+    const wf_value *rows = run->inputs[ROWS];
     return (wf_bag_sum){.dim = (size_t)wf_run_shape(run, TABLE)->dims[1],
-                        .rows = run->inputs[ROWS]->data,
+                        .rows = rows->type.dtype == WF_POINTER ? rows->data : NULL,
+                        .matrix = rows->type.dtype == WF_POINTER ? NULL : rows->data,
                         .index = run->inputs[INDEX]->data,
                         .offsets = run->inputs[BAGS]->offsets,
                         .weights = run->inputs[BAGS]->weights,
@@ -45,9 +49,10 @@ static wf_work lookup_work(const wf_node_sizes *sizes) {
 }
 
 #define LOWERED_INPUTS                                                                             \
-    {"table", WF_TAKES_TABLE, WF_ONE}, {"bags", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ONE},       \
-        {"index", WF_TAKES_INTEGER, WF_ONE}, {                                                     \
-        "rows", WF_TAKES_OTHER, WF_ONE                                                             \
+    {"table", WF_TAKES_TABLE | WF_TAKES_FLOAT, WF_ONE},                                            \
+        {"bags", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ONE}, {"index", WF_TAKES_INTEGER, WF_ONE}, \
+    {                                                                                              \
+        "rows", WF_TAKES_OTHER | WF_TAKES_FLOAT, WF_ONE                                            \
     }
 
 static wf_error *infer_weights_gradient(wf_node *node, wf_arena *arena) {
@@ -105,6 +110,10 @@ static wf_error *run_sum(wf_run *run) {
 static wf_port sum_gradient(wf_builder *builder, const wf_node *node, size_t input,
                             wf_port upstream) {
     const wf_port *in = node->inputs;
+    if (input != BAGS && wf_input_type(node, TABLE)->kind == WF_DENSE)
+        return input == ROWS ? wf_emit_row_gradients(builder, in[INDEX].node,
+                                                     wf_table_dim(in[TABLE]), &upstream)
+                             : WF_NO_PORT;
     if (input == TABLE && ((const sum_attrs *)node->attrs)->shrunken)
         return wf_note_shrunken_lookup(builder, in[ROWS], in[BAGS], in[INDEX], upstream);
     if (input == TABLE)
@@ -136,7 +145,7 @@ static wf_located locate(wf_builder *builder, const wf_sum_request *request) {
                         wf_node_port(distinct, WF_DISTINCT_INDEX)};
 }
 
-wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
+static wf_port sum_own_rows(wf_builder *builder, const wf_sum_request *request) {
     wf_located located = locate(builder, request);
     wf_port rows = located.rows;
     if (request->max_norm > 0)
@@ -146,4 +155,26 @@ wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
         rows = wf_emit_shrunken_rows(builder, request->table, rows, request->max_norm);
     return wf_emit_own(builder, &sum_op, &attrs,
                        WF_PORTS(request->table, request->bags, located.index, rows));
+}
+
+// Each distinct id goes to its owner, who looks it up as a bag of one and sends its row back. The
+// gradient takes the same way in reverse, and ends as that of the owner's lookup.
+static wf_port sum_sharded_rows(wf_builder *builder, const wf_sum_request *request) {
+    wf_ownership owners = wf_table_ownership(request->table.node, wf_builder_ranks(builder));
+    const wf_node *distinct = wf_emit_distinct_by_owner(builder, request->bags, owners);
+    const wf_node *asked = wf_emit_exchange(builder, wf_node_port(distinct, WF_DISTINCT_IDS),
+                                            wf_node_port(distinct, WF_DISTINCT_STARTS));
+    wf_sum_request served = {.table = request->table,
+                             .bags = wf_node_port(asked, WF_EXCHANGE_ROWS),
+                             .max_norm = request->max_norm};
+    const wf_node *answer = wf_emit_exchange(builder, sum_own_rows(builder, &served),
+                                             wf_node_port(asked, WF_EXCHANGE_STARTS));
+    wf_port rows = wf_node_port(answer, WF_EXCHANGE_ROWS);
+    return wf_emit_own(
+        builder, &sum_op, &(sum_attrs){.joined = request->joined},
+        WF_PORTS(rows, request->bags, wf_node_port(distinct, WF_DISTINCT_INDEX), rows));
+}
+
+wf_port wf_emit_bag_sum(wf_builder *builder, const wf_sum_request *request) {
+    return (wf_builder_ranks(builder) > 1 ? sum_sharded_rows : sum_own_rows)(builder, request);
 }

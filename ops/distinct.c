@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "backends/cpu/distinct.h"
@@ -5,12 +6,19 @@
 #include "ops/lookup.h"
 #include "runtime/run.h"
 
+typedef struct {
+    wf_ownership owners; // zeroed unless they give the order
+    uint64_t order;      // a wf_id_order
+} distinct_attrs;
+
 static wf_error *infer_distinct(wf_node *node, wf_arena *arena) {
     (void)arena;
+    const distinct_attrs *attrs = node->attrs;
+    int64_t groups = attrs->order == WF_BY_OWNER ? (int64_t)attrs->owners.ranks : WF_PARTITIONS;
     wf_shape list = WF_SHAPE(WF_RUNTIME_DIM);
     bool wide = node->input_count && wf_input_type(node, 0)->dtype == WF_ID128;
     node->outputs[WF_DISTINCT_IDS].type = wf_dense_type(wide ? WF_ID128 : WF_ID, list);
-    node->outputs[WF_DISTINCT_STARTS].type = wf_dense_type(WF_INT32, WF_SHAPE(WF_PARTITIONS + 1));
+    node->outputs[WF_DISTINCT_STARTS].type = wf_dense_type(WF_INT32, WF_SHAPE(groups + 1));
     node->outputs[WF_DISTINCT_INDEX].type = wf_dense_type(WF_INT32, list);
     node->outputs[WF_DISTINCT_HOLDERS].type = (wf_type){WF_SPARSE, WF_INT32, list};
     return NULL;
@@ -65,18 +73,65 @@ static wf_error *group_wide(wf_run *run, const wf_id128 *found, size_t count, in
     return NULL;
 }
 
-static wf_error *group_by_partition(wf_run *run, const void *found, int32_t *moved) {
-    const wf_value *ids = &run->outputs[WF_DISTINCT_IDS];
+static void renumber_entries(const wf_run *run, const int32_t *moved) {
     int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
     size_t entries = wf_value_count(&run->outputs[WF_DISTINCT_INDEX]);
+    for (size_t e = 0; e < entries; e++)
+        index[e] = moved[index[e]];
+}
+
+static wf_error *group_by_partition(wf_run *run, const void *found, int32_t *moved) {
+    const wf_value *ids = &run->outputs[WF_DISTINCT_IDS];
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_STARTS, &WF_SHAPE(WF_PARTITIONS + 1)));
     if (ids->type.dtype == WF_ID128)
         WF_TRY(group_wide(run, found, wf_value_count(ids), moved));
     else
         wf_distinct_group(found, wf_value_count(ids), ids->data,
                           run->outputs[WF_DISTINCT_STARTS].data, moved);
-    for (size_t e = 0; e < entries; e++)
-        index[e] = moved[index[e]];
+    renumber_entries(run, moved);
+    return NULL;
+}
+
+wf_batch_row wf_row_of_entry(const wf_value *bags, size_t entry) {
+    size_t bag = bags->offsets ? 0 : entry;
+    while (bags->offsets && (size_t)bags->offsets[bag + 1] <= entry)
+        bag++;
+    return wf_row_of_element(&bags->type.shape, bag);
+}
+
+static wf_error *check_within(const wf_run *run, const uint64_t *ids, size_t entries,
+                              uint64_t rows) {
+    for (size_t e = 0; rows && e < entries; e++)
+        if (ids[e] >= rows)
+            return wf_error_set_row(
+                wf_fail(WF_BAD_DATA,
+                        "id %" PRId64 " is outside the table, whose ids go from 0 to %" PRIu64,
+                        (int64_t)ids[e], rows - 1),
+                wf_row_of_entry(run->inputs[0], e));
+    return NULL;
+}
+
+// A stable counting sort, in which `moved` first holds each id's owner.
+static wf_error *group_by_owner(wf_run *run, const uint64_t *found, int32_t *moved) {
+    const wf_ownership *owners = &((const distinct_attrs *)run->node->attrs)->owners;
+    const wf_value *ids = &run->outputs[WF_DISTINCT_IDS];
+    size_t count = wf_value_count(ids);
+    size_t words = wf_dtype_size(ids->type.dtype) / sizeof *found;
+    WF_TRY(wf_run_alloc(run, WF_DISTINCT_STARTS, &WF_SHAPE((int64_t)owners->ranks + 1)));
+    int32_t *starts =
+        memset(run->outputs[WF_DISTINCT_STARTS].data, 0, (owners->ranks + 1) * sizeof *starts);
+    for (size_t u = 0; u < count; u++) {
+        uint64_t id = words > 1 ? wf_id128_fold(((const wf_id128 *)found)[u]) : found[u];
+        starts[moved[u] = (int32_t)wf_owner_of(owners, id)]++;
+    }
+    for (size_t r = 0; r < owners->ranks; r++)
+        starts[r + 1] += starts[r];
+    for (size_t u = count; u-- > 0;) {
+        moved[u] = --starts[moved[u]];
+        for (size_t word = 0; word < words; word++)
+            ((uint64_t *)ids->data)[(size_t)moved[u] * words + word] = found[u * words + word];
+    }
+    renumber_entries(run, moved);
     return NULL;
 }
 
@@ -84,7 +139,9 @@ static wf_error *find_distinct(wf_run *run, size_t entries) {
     wf_storage *scratch = run->scratch;
     wf_dtype dtype = run->outputs[WF_DISTINCT_IDS].type.dtype;
     const void *ids = NULL;
+    const distinct_attrs *attrs = run->node->attrs;
     WF_TRY(collect_ids(run, entries, &ids));
+    WF_TRY(check_within(run, ids, entries, attrs->owners.rows));
     WF_TRY(wf_buffer_reserve(&scratch->offsets, wf_distinct_slot_count(entries), sizeof(int32_t)));
     WF_TRY(wf_buffer_reserve(&scratch->data, entries + 2, wf_dtype_size(dtype)));
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_INDEX, &WF_SHAPE((int64_t)entries)));
@@ -95,7 +152,9 @@ static wf_error *find_distinct(wf_run *run, size_t entries) {
                        : wf_distinct_find(ids, entries, slots, scratch->data.data, index);
     const uint64_t *found = (const uint64_t *)scratch->data.data + (dtype != WF_ID128);
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_IDS, &WF_SHAPE((int64_t)count)));
-    if (*(const wf_id_order *)run->node->attrs == WF_BY_PARTITION)
+    if (attrs->order == WF_BY_OWNER)
+        return group_by_owner(run, found, slots);
+    if (attrs->order == WF_BY_PARTITION)
         return group_by_partition(run, found, slots);
     memcpy(run->outputs[WF_DISTINCT_IDS].data, found, count * wf_dtype_size(dtype));
     return NULL;
@@ -137,7 +196,7 @@ static wf_error *run_distinct(wf_run *run) {
 // ---- On a GPU
 
 static bool suits_a_gpu(const wf_node *node) {
-    return *(const wf_id_order *)node->attrs == WF_BY_PARTITION &&
+    return ((const distinct_attrs *)node->attrs)->order == WF_BY_PARTITION &&
            node->outputs[WF_DISTINCT_IDS].type.dtype == WF_ID;
 }
 
@@ -218,7 +277,7 @@ static const wf_op distinct_op = {
     .name = "distinct",
     .inputs = WF_INPUTS({"ids", WF_TAKES_ANY_IDS | WF_TAKES_SPARSE, WF_ANY_NUMBER}),
     .outputs = WF_NAMES("ids", "starts", "index", "holders"),
-    .attrs_size = sizeof(wf_id_order),
+    .attrs_size = sizeof(distinct_attrs),
     .infer = infer_distinct,
     .work = wf_work_itemized,
     .guess = wf_guess_entries,
@@ -228,5 +287,9 @@ static const wf_op distinct_op = {
 
 const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t count,
                                 wf_id_order order) {
-    return wf_emit(builder, &distinct_op, &order, bags, count).node;
+    return wf_emit(builder, &distinct_op, &(distinct_attrs){.order = order}, bags, count).node;
+}
+
+const wf_node *wf_emit_distinct_by_owner(wf_builder *builder, wf_port bags, wf_ownership owners) {
+    return wf_emit(builder, &distinct_op, &(distinct_attrs){owners, WF_BY_OWNER}, &bags, 1).node;
 }

@@ -56,6 +56,7 @@ static wf_error *run_dropout(wf_run *run) {
     }
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
     uint64_t layer_key = wf_random(wf_node_random_key(run->node, run->env->seed), attrs->layer);
+    layer_key += wf_group_rank(run->env->group); // Ranks hold different rows at the same places.
     WF_COMPUTE(run, dropout, wf_random(layer_key, (uint64_t)run->env->step), attrs->rate,
                run->inputs[0]->data, run->outputs[0].data, wf_value_count(run->inputs[0]));
     return NULL;

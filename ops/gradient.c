@@ -1,10 +1,12 @@
 #include "ops/gradient.h"
 
+#include "graph/feed.h"
 #include "ops/arithmetic.h"
 #include "ops/registry.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
 #include "runtime/compute.h"
+#include "runtime/exchange.h"
 
 // ---- A tensor of one value, with another's shape
 
@@ -88,7 +90,15 @@ void wf_emit_gradients(wf_builder *builder, wf_port y, wf_port upstream, const w
     // trusts.
     upstream = upstream.node ? wf_emit(builder, &view_op, NULL, WF_PORTS(upstream, y))
                              : fill_like(builder, y, 1);
+    // Ranks' gradients are summed, so each has a share of that by a value which they all hold.
+    if (wf_builder_ranks(builder) > 1 && !wf_type_has_rows(wf_port_type(y)))
+        upstream = wf_emit_scaled(builder, upstream, 1 / (float)wf_builder_ranks(builder));
     wf_differentiate(builder, &(wf_gradient_request){y, upstream, by, count, add_terms}, gradients);
+    for (size_t i = 0; i < count; i++) {
+        const wf_type *type = wf_port_type(by[i]);
+        if (gradients[i].node && type->kind == WF_DENSE && !wf_type_has_rows(type))
+            gradients[i] = wf_emit_all_reduce(builder, gradients[i]);
+    }
 }
 
 // ---- gradient

@@ -152,6 +152,10 @@ static void lower_in_batch(wf_builder *builder, const wf_node *node, const wf_po
     outputs[0] = wf_emit_sparse_softmax_loss(builder, scores, labels, attrs->reduction);
 }
 
+static wf_pooling pooling_of(const wf_node *node) {
+    return wf_reduction_pooling(((const in_batch_attrs *)node->attrs)->reduction);
+}
+
 static const wf_op in_batch_op = {
     .name = "in_batch_softmax",
     .family = "Losses",
@@ -166,6 +170,7 @@ static const wf_op in_batch_op = {
     .attrs_size = sizeof(in_batch_attrs),
     .infer = infer_in_batch,
     .lower = lower_in_batch,
+    .pooling = pooling_of,
 };
 
 const wf_op *const wf_in_batch_ops[] = {&in_batch_op, NULL};

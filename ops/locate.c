@@ -81,11 +81,8 @@ WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *
     size_t entry = 0;
     while (s->ids[index[entry]] < s->table->rows.table.size)
         entry++;
-    size_t bag = bags->offsets ? 0 : entry;
-    while (bags->offsets && (size_t)bags->offsets[bag + 1] <= entry)
-        bag++;
     return wf_error_set_row(wf_rows_refuse_id(&s->table->rows, s->ids[index[entry]]),
-                            wf_row_of_element(&bags->type.shape, bag));
+                            wf_row_of_entry(bags, entry));
 }
 
 static wf_error *search_indexed(const wf_run *run, const search *s, size_t count) {

@@ -12,9 +12,10 @@
 #ifndef WF_OPS_LOOKUP_H
 #define WF_OPS_LOOKUP_H
 
+#include "base/owners.h"
 #include "graph/builder.h"
 
-typedef enum { WF_BY_PARTITION, WF_BY_APPEARANCE } wf_id_order;
+typedef enum { WF_BY_PARTITION, WF_BY_APPEARANCE, WF_BY_OWNER } wf_id_order;
 
 // The outputs of `distinct`, for E entries in all with U distinct ids.
 enum {
@@ -28,6 +29,13 @@ enum {
 // Each of `bags` is sparse, or dense for bags of one. Their bags are numbered consecutively.
 const wf_node *wf_emit_distinct(wf_builder *builder, const wf_port *bags, size_t count,
                                 wf_id_order order);
+
+// The same in the order of the ranks that own them, whose starts it then gives. It refuses an id
+// outside an array, while its row of the data is still known.
+const wf_node *wf_emit_distinct_by_owner(wf_builder *builder, wf_port bags, wf_ownership owners);
+
+// The row of the batch that holds an entry, for wf_error_set_row.
+wf_batch_row wf_row_of_entry(const wf_value *bags, size_t entry);
 
 // The outputs of `locate`.
 enum {

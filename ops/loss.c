@@ -238,6 +238,10 @@ static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t in
 
 // ---- The ops
 
+static wf_pooling pooling_of(const wf_node *node) {
+    return wf_reduction_pooling(((const loss_attrs *)node->attrs)->reduction);
+}
+
 #define LOSS_OP(op_name, prediction, label_takes, fields, op_doc)                                  \
     {                                                                                              \
         .name = (op_name), .family = "Losses", .doc = (op_doc),                                    \
@@ -245,7 +249,8 @@ static wf_port loss_gradient(wf_builder *builder, const wf_node *node, size_t in
             WF_INPUTS({(prediction), WF_TAKES_FLOAT, WF_ONE}, {"label", (label_takes), WF_ONE},    \
                       {"weight", WF_TAKES_NUMBER, WF_OPTIONAL}),                                   \
         .attrs = (fields), .attrs_size = sizeof(loss_attrs), .infer = infer_loss,                  \
-        .gradient = loss_gradient, .run = run_loss, .gpu = &wf_gpu_may_fault                       \
+        .pooling = pooling_of, .gradient = loss_gradient, .run = run_loss,                         \
+        .gpu = &wf_gpu_may_fault                                                                   \
     }
 
 static const wf_op loss_ops[] = {

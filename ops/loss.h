@@ -17,4 +17,10 @@ typedef enum { WF_REDUCTION_MEAN, WF_REDUCTION_SUM, WF_REDUCTION_NONE } wf_reduc
 wf_port wf_emit_sparse_softmax_loss(wf_builder *builder, wf_port logits, wf_port label,
                                     wf_reduction reduction);
 
+static inline wf_pooling wf_reduction_pooling(wf_reduction reduction) {
+    return reduction == WF_REDUCTION_NONE   ? WF_POOLS_NOTHING
+           : reduction == WF_REDUCTION_MEAN ? WF_POOLS_MEAN
+                                            : WF_POOLS_SUM;
+}
+
 #endif

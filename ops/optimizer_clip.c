@@ -4,6 +4,8 @@
 #include <math.h>
 
 #include "backends/sparse.h"
+#include "graph/feed.h"
+#include "runtime/exchange.h"
 #include "runtime/run.h"
 
 // ---- How many times the inputs' joint norm exceeds a limit, or 1
@@ -90,7 +92,43 @@ static const wf_op excess_op = {
     .gpu = &(const wf_gpu_def){.run = find_excess_on_gpu},
 };
 
-// ---- Dividing by that, and limiting each element
+// ---- The norm of a rank's part of a table's gradient
+
+// One that overflows still calls for the most clipping that there can be.
+static wf_error *run_norm(wf_run *run) {
+    double squares = 0;
+    WF_TRY(add_squares(run, run->inputs[0], &squares));
+    WF_TRY(wf_run_alloc(run, 0, &WF_SCALAR));
+    *(float *)run->outputs[0].data =
+        (float)(isfinite(squares) ? fmin(sqrt(squares), FLT_MAX) : squares);
+    return NULL;
+}
+
+static const wf_op norm_op = {
+    .name = "own_norm",
+    .inputs = WF_INPUTS({"gradient", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = infer_excess,
+    .run = run_norm,
+};
+
+// Something with the gradient's norm. Only a table's has rows, and the ranks each hold some of
+// them.
+static wf_port of_equal_norm(wf_builder *builder, wf_port gradient) {
+    if (wf_builder_ranks(builder) == 1 || !wf_type_has_rows(wf_port_type(gradient)))
+        return gradient;
+    wf_port own = wf_emit(builder, &norm_op, NULL, &gradient, 1);
+    return wf_node_port(wf_emit_exchange_with_all(builder, own), WF_EXCHANGE_ROWS);
+}
+
+static wf_port emit_excess(wf_builder *builder, float limit, const wf_port *gradients,
+                           size_t count) {
+    wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
+    for (size_t i = 0; inputs && i < count; i++)
+        inputs[i] = of_equal_norm(builder, gradients[i]);
+    return wf_emit(builder, &excess_op, &limit, inputs, count);
+}
+
+// ---- Dividing by the excess, and limiting each element
 
 enum { GRADIENT, EXCESS };
 
@@ -147,10 +185,10 @@ void wf_emit_clipping(wf_builder *builder, const wf_clipping *limits, wf_port *g
                       size_t count) {
     wf_port excess = WF_NO_PORT;
     if (limits->global_norm > 0 && count > 0)
-        excess = wf_emit(builder, &excess_op, &limits->global_norm, gradients, count);
+        excess = emit_excess(builder, limits->global_norm, gradients, count);
     for (size_t i = 0; i < count; i++) {
         if (limits->norm > 0)
-            excess = wf_emit(builder, &excess_op, &limits->norm, &gradients[i], 1);
+            excess = emit_excess(builder, limits->norm, &gradients[i], 1);
         wf_port inputs[] = {gradients[i], excess};
         if (excess.node || limits->value > 0)
             gradients[i] = wf_emit(builder, &clip_op, &limits->value, inputs, excess.node ? 2 : 1);

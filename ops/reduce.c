@@ -164,12 +164,20 @@ static wf_port max_gradient(wf_builder *builder, const wf_node *node, size_t inp
     return wf_emit(builder, &wf_mul_op, NULL, WF_PORTS(winners, shares));
 }
 
+static wf_pooling pooling_of(const wf_node *node) {
+    if (!wf_axes_have(((const reduce_attrs *)node->attrs)->axes, 0))
+        return WF_POOLS_NOTHING;
+    return node->op == &sum_op    ? WF_POOLS_SUM
+           : node->op == &mean_op ? WF_POOLS_MEAN
+                                  : WF_POOLS_MAXIMUM;
+}
+
 #define REDUCE_OP(op_name, op_gradient, op_doc)                                                    \
     {                                                                                              \
         .name = (op_name), .family = "Reductions", .doc = (op_doc),                                \
         .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}), .attrs = reduce_fields,                \
         .attrs_size = sizeof(reduce_attrs), .infer = infer_reduce, .gradient = (op_gradient),      \
-        .run = run_reduce, .gpu = &wf_gpu_plain                                                    \
+        .pooling = pooling_of, .run = run_reduce, .gpu = &wf_gpu_plain                             \
     }
 
 static const wf_op sum_op = REDUCE_OP("reduce_sum", spread, "The sum along `axis`.");

@@ -5,6 +5,7 @@
 #include "ops/rows_export.h"
 #include "ops/table_access.h"
 #include "ops/table_mirror.h"
+#include "runtime/exchange.h"
 
 typedef struct {
     wf_parameter parameter;
@@ -321,6 +322,31 @@ static wf_error *run_size(wf_run *run) {
     return NULL;
 }
 
+static wf_error *run_total(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, &WF_SCALAR));
+    int64_t *total = run->outputs[0].data;
+    *total = 0;
+    for (size_t r = 0; r < wf_value_count(run->inputs[0]); r++)
+        *total += wf_integer_at(run->inputs[0], r);
+    return NULL;
+}
+
+static const wf_op total_op = {
+    .name = "total_size",
+    .inputs = WF_INPUTS({"sizes", WF_TAKES_INTEGER, WF_ONE}),
+    .infer = infer_size,
+    .run = run_total,
+};
+
+static void lower_size(wf_builder *builder, const wf_node *node, const wf_port *inputs,
+                       wf_port *outputs) {
+    outputs[0] = wf_emit_own(builder, node->op, NULL, inputs, 1);
+    if (wf_builder_ranks(builder) == 1 || wf_input_type(node, 0)->kind != WF_TABLE)
+        return;
+    wf_port sizes = wf_node_port(wf_emit_exchange_with_all(builder, outputs[0]), WF_EXCHANGE_ROWS);
+    outputs[0] = wf_emit_own(builder, &total_op, NULL, &sizes, 1);
+}
+
 static const wf_op table_size_op = {
     .name = "table_size",
     .family = "State",
@@ -328,6 +354,7 @@ static const wf_op table_size_op = {
            "also counts the indices of its mask and unknown tokens.",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE | WF_TAKES_LOOKUP, WF_ONE}),
     .infer = infer_size,
+    .lower = lower_size,
     .run = run_size,
     .shape_inputs = WF_BIT(0),
 };

@@ -110,19 +110,27 @@ static const wf_op rows_op = {
     .gpu = &(const wf_gpu_def){0},
 };
 
+wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int64_t dim,
+                              const wf_port *upstreams) {
+    size_t count = FIRST_UPSTREAM + distinct->input_count;
+    wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
+    for (size_t i = 0; inputs && i < count; i++)
+        inputs[i] = i == HOLDERS ? wf_node_port(distinct, WF_DISTINCT_HOLDERS)
+                                 : upstreams[i - FIRST_UPSTREAM];
+    return wf_emit(builder, &rows_op, &dim, inputs, count);
+}
+
 wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int64_t dim,
                                          wf_id_order order) {
     size_t count = note.node ? note.node->input_count / 2 : 0;
     wf_port *bags = wf_builder_alloc(builder, count, sizeof *bags);
-    wf_port *inputs = wf_builder_alloc(builder, FIRST_UPSTREAM + count, sizeof *inputs);
-    for (size_t i = 0; bags && inputs && i < count; i++) {
+    wf_port *upstreams = wf_builder_alloc(builder, count, sizeof *upstreams);
+    for (size_t i = 0; bags && upstreams && i < count; i++) {
         bags[i] = note.node->inputs[2 * i];
-        inputs[FIRST_UPSTREAM + i] = note.node->inputs[2 * i + 1];
+        upstreams[i] = note.node->inputs[2 * i + 1];
     }
     const wf_node *distinct = wf_emit_distinct(builder, bags, count, order);
-    if (inputs)
-        inputs[HOLDERS] = wf_node_port(distinct, WF_DISTINCT_HOLDERS);
-    wf_port rows = wf_emit(builder, &rows_op, &dim, inputs, FIRST_UPSTREAM + count);
+    wf_port rows = wf_emit_row_gradients(builder, distinct, dim, upstreams);
     rows.node->is_backward = true;
     rows.node->credited = count ? note.node->origin : NULL;
     return (wf_table_gradient){distinct, rows};

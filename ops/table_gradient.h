@@ -18,6 +18,10 @@ typedef struct {
     wf_port rows; // [distinct ids, dim]
 } wf_table_gradient;
 
+// The rows of such a gradient, from an upstream gradient for each of the inputs of `distinct`.
+wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int64_t dim,
+                              const wf_port *upstreams);
+
 // `note` may be WF_NO_PORT, for a gradient without rows.
 wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int64_t dim,
                                          wf_id_order order);

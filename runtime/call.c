@@ -6,6 +6,7 @@
 #include "runtime/gpu_spans.h"
 #include "runtime/mirrors.h"
 #include "runtime/not_finite.h"
+#include "runtime/standing.h"
 #include "runtime/thread.h"
 
 static size_t source_count(const wf_call *call) {
@@ -72,6 +73,7 @@ void wf_call_free(wf_call *call) {
         call->context->reading = NULL;
     wf_ahead_free(&call->ahead);
     wf_frame_free(&call->frame);
+    wf_mail_free(&call->standings);
     *call = (wf_call){0};
 }
 
@@ -108,14 +110,18 @@ static wf_error *peek(wf_call *call, wf_position *position) {
         WF_TRY(await_batch(call, i, &batch));
         wf_context_deliver_notices(call->context, batch ? batch : wf_stream_end(call->streams[i]));
         if (batch && i == 0)
-            *position = (wf_position){false, batch->rows, batch->epoch, batch->progress};
+            *position = (wf_position){false, batch->rows, batch->epoch, batch->progress, false};
         position->ended = !batch;
     }
-    return NULL;
+    return call->env.group && sources->count
+               ? wf_agree_on_position(call->env.group, &call->standings, position)
+               : NULL;
 }
 
 wf_error *wf_call_peek(wf_call *call, wf_position *position) {
-    return wf_cancel_settle(call->context->cancel, peek(call, position));
+    wf_group_begin(call->env.group);
+    return wf_cancel_settle(call->context->cancel,
+                            wf_group_end(call->env.group, peek(call, position)));
 }
 
 static wf_error *check_feed(wf_call *call, size_t index, const wf_value *value) {
@@ -150,7 +156,8 @@ static wf_error *run_steps(wf_call *call) {
     call->record.nodes.begin = stamp(call);
     wf_error *error = wf_frame_gpus_settle(&call->frame, wf_executor_run(&call->executor));
     call->record.nodes.end = stamp(call);
-    WF_TRY(wf_not_finite_explain(&call->frame, error));
+    // Explaining repeats the run, which one rank cannot do alone.
+    WF_TRY(call->env.group ? error : wf_not_finite_explain(&call->frame, error));
     return call->destinations ? wf_destinations_fill(call->destinations, &call->frame) : NULL;
 }
 
@@ -174,6 +181,8 @@ static wf_error *reserve_and_commit(wf_call *call) {
     wf_error *error = NULL;
     for (size_t i = 0; i < commits->count && !error; i++)
         error = wf_frame_reserve_step(&call->frame, commits->items[i]);
+    if (commits->count) // All ranks commit, or none.
+        error = wf_group_agree(call->env.group, error);
     return error ? wf_error_first(error, wf_frame_gpus_finish(&call->frame)) : commit(call);
 }
 
@@ -196,7 +205,7 @@ static wf_error *run_and_update(wf_call *call) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
         session->step += !error;
-        if (!error)
+        if (!error && !call->sits_out)
             remember_positions(call);
         pthread_rwlock_unlock(&session->reading);
     }
@@ -286,6 +295,17 @@ static void report_record(wf_call *call) {
     wf_watch_report(&call->context->session->watch, record);
 }
 
+// The rank still serves its rows, and takes part in the sums.
+static wf_error *sit_out(wf_call *call) {
+    const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
+    for (size_t i = 0; i < sources->count; i++) {
+        const wf_step *step = &call->plan->steps[sources->items[i]];
+        call->frame.values[step->first_value] = step->node->op->source->no_rows(step->node);
+    }
+    WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_AHEAD));
+    return execute(call);
+}
+
 static wf_error *run_stages(wf_call *call, const wf_position *position) {
     start_record(call);
     WF_TRY(fold(call));
@@ -295,6 +315,8 @@ static wf_error *run_stages(wf_call *call, const wf_position *position) {
         report_record(call);
         return NULL;
     }
+    if (call->sits_out)
+        return sit_out(call);
     wf_bad_rows *skipped = NULL;
     WF_TRY(blame_data(call, take_batches(call, &skipped), false)); // Parsers name their own lines.
     WF_TRY(wf_context_check_bad_rows(call->context, wf_stream_peek(call->streams[0], 0), skipped));
@@ -316,17 +338,25 @@ wf_error *wf_call_warm(wf_call *call) {
     return error;
 }
 
-wf_error *wf_call_run(wf_call *call, bool *ended) {
+static wf_error *peek_and_run(wf_call *call, bool *ended) {
     wf_position position;
-    WF_TRY(wf_call_peek(call, &position));
+    WF_TRY(peek(call, &position));
     *ended = position.ended;
-    call->rows = position.rows;
+    call->all_rows = call->rows = position.rows;
+    call->sits_out = position.sits_out;
     if (position.ended)
         return NULL;
     wf_float_mode mode = wf_float_mode_enter();
     wf_error *error = run_stages(call, &position);
     call->record.source_wait = (wf_interval){0};
     wf_float_mode_restore(mode);
+    call->all_rows = call->rows;
+    return error ? error : wf_group_count(call->env.group, "counting rows", &call->all_rows);
+}
+
+wf_error *wf_call_run(wf_call *call, bool *ended) {
+    wf_group_begin(call->env.group);
+    wf_error *error = wf_group_end(call->env.group, peek_and_run(call, ended));
     if (!error)
         return NULL;
     wf_ahead_discard(&call->ahead);
@@ -334,6 +364,6 @@ wf_error *wf_call_run(wf_call *call, bool *ended) {
     if (!*ended)
         return wf_cancel_settle(call->context->cancel, error);
     wf_error_free(error);
-    call->rows = 0;
+    call->all_rows = call->rows = 0;
     return NULL;
 }

@@ -16,6 +16,9 @@ typedef struct {
     wf_ahead ahead;
     const wf_run *reader; // a node that may end the data, and stands in if there is no source
     size_t rows;          // of the first source, in the last run, without those skipped
+    uint64_t all_rows;    // the same for all ranks together
+    wf_mail standings;    // where their sources stand
+    bool sits_out;        // of the run under way
     size_t *feed_rows;    // of each feed, as it was last given
     const wf_destination *destinations; // for each fetch; NULL unless the owner sets it
     bool fitted;
@@ -38,6 +41,7 @@ typedef struct {
     size_t rows;
     int64_t epoch;
     double progress; // as in wf_batch
+    bool sits_out;   // only other ranks have a batch, so this one runs without rows
 } wf_position;
 
 // Waits for the batches of the next run, and describes them.
@@ -52,6 +56,10 @@ wf_error *wf_call_feed(wf_call *call, size_t index, const wf_value *value);
 
 // Runs and commits, unless the data has ended. Every feed must have been given.
 wf_error *wf_call_run(wf_call *call, bool *ended);
+
+static inline uint64_t wf_call_result_rows(const wf_call *call) {
+    return call->context->options.gathers ? call->all_rows : call->rows;
+}
 
 static inline const wf_value *wf_call_result(const wf_call *call, size_t fetch) {
     return &call->frame.values[wf_plan_value(call->plan, call->plan->program.fetches[fetch])];

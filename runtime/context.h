@@ -9,6 +9,7 @@ typedef struct {
     wf_source_options sources; // its texts are copied, and the seed is the session's
     int64_t max_bad_rows;
     bool resume;
+    bool gathers; // all ranks' rows, in the results of the calls that users prepare
     void (*on_notice)(const char *message, void *user);
     void *user;
 } wf_context_options;

@@ -148,8 +148,10 @@ static wf_error *make_pass(const fitter *f, wf_context *context, wf_call *call) 
     options.on_notice = NULL; // The pass that follows gives the same ones.
     WF_TRY(wf_context_init(context, f->context->session, &options));
     context->cancel = f->context->cancel;
-    wf_error *error = wf_call_init(
-        call, context, &(wf_request){.fetches = f->fetches, .fetch_count = f->fetch_count});
+    wf_error *error = wf_call_init(call, context,
+                                   &(wf_request){.fetches = f->fetches,
+                                                 .fetch_count = f->fetch_count,
+                                                 .gathered_fetches = f->count});
     WF_TRY(wf_error_wrap(error, "cannot fit \"%s\"", f->nodes[0]->name));
     call->fitted = true;
     for (size_t i = 0; i < f->count; i++)

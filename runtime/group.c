@@ -258,3 +258,13 @@ wf_error *wf_group_add(wf_group *group, const char *purpose, float *values, size
     group->sent_bytes += 2 * (count - count / group->size) * sizeof *values;
     return check_link(group, group->collectives->add(group->ranks, values, count));
 }
+
+wf_error *wf_group_count(wf_group *group, const char *purpose, uint64_t *count) {
+    if (!group)
+        return NULL;
+    WF_TRY(greet_all_alike(group, (greeting){code_of(purpose, 0), *count}, NULL));
+    *count = 0;
+    for (size_t r = 0; r < group->size; r++)
+        *count += group->heard[r].amount;
+    return NULL;
+}

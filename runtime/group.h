@@ -39,6 +39,14 @@ wf_error *wf_group_end(wf_group *group, wf_error *error);
 // The same in the midst of a task.
 wf_error *wf_group_agree(wf_group *group, wf_error *error);
 
+// Fails the task that the other ranks are about to begin. Without an error it does nothing.
+static inline wf_error *wf_group_share_failure(wf_group *group, wf_error *error) {
+    if (!error)
+        return NULL;
+    wf_group_begin(group);
+    return wf_group_end(group, error);
+}
+
 // ---- Exchanges, which are made within a task. `purpose` names the step, such as "saving". Ranks
 // whose purposes differ all fail.
 
@@ -64,6 +72,9 @@ wf_error *wf_group_gather(wf_group *group, const char *purpose, const void *sent
                           wf_mail *mail);
 // Leaves every rank with the same sums.
 wf_error *wf_group_add(wf_group *group, const char *purpose, float *values, size_t count);
+
+// The same for one count, in a single round. It takes NULL for a group.
+wf_error *wf_group_count(wf_group *group, const char *purpose, uint64_t *count);
 
 // What this rank has sent to others so far.
 uint64_t wf_group_sent_bytes(const wf_group *group);

@@ -1,10 +1,13 @@
 #include "runtime/plan.h"
 
 #include "base/float_mode.h"
+#include "runtime/all_rows.h"
 #include "runtime/constants.h"
 #include "runtime/copies.h"
+#include "runtime/exchange_order.h"
 #include "runtime/gpu_choice.h"
 #include "runtime/placement.h"
+#include "runtime/pooling.h"
 #include "runtime/repeat.h"
 #include "runtime/sizes.h"
 #include "runtime/snapshot.h"
@@ -50,7 +53,8 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, con
         return WF_STAGE_FED;
     if (node->op->source)
         return WF_STAGE_SOURCE;
-    if (!wf_node_is_pure(node) || (wf_node_gpu(node) != WF_HOST && !node->op->gpu->runs_ahead))
+    if (!wf_node_is_pure(node) || (node->op->flags & WF_OP_COLLECTIVE) ||
+        (wf_node_gpu(node) != WF_HOST && !node->op->gpu->runs_ahead))
         return WF_STAGE_RUN;
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)
@@ -160,14 +164,24 @@ wf_error *wf_plan_build_program(wf_plan *plan, const wf_graph *graph, const wf_r
     wf_builder_init(&builder, graph, program);
     builder.read_only = request->read_only;
     builder.has_gpus = request->gpus && request->gpus->present;
-    const wf_lowering lowering = {request->feeds,       request->fetches,     request->feed_count,
-                                  request->fetch_count, request->is_row_wise, wf_emit_repeat};
+    builder.ranks = request->ranks;
+    const wf_lowering lowering = {.feeds = request->feeds,
+                                  .fetches = request->fetches,
+                                  .feed_count = request->feed_count,
+                                  .fetch_count = request->fetch_count,
+                                  .is_row_wise = request->is_row_wise,
+                                  .repeat = wf_emit_repeat,
+                                  .all_rows = wf_emit_all_rows,
+                                  .pooled = wf_emit_pooled,
+                                  .gathered_fetches = request->gathered_fetches};
     wf_lower(&builder, &lowering);
     for (size_t i = 0; i < program->fetch_count && !builder.error; i++) {
         builder.origin = request->fetches[i].node;
         program->fetches[i] = wf_snapshot(&builder, program->fetches[i]);
     }
     wf_optimize(&builder);
+    if (request->ranks > 1)
+        wf_order_exchanges(&builder);
     if (builder.has_gpus && !builder.error)
         builder.error = choose_gpus(plan, graph, request);
     wf_specialize(&builder);

@@ -41,8 +41,8 @@ typedef struct {
     const wf_port *fetches; // of the user's graph
     size_t feed_count, fetch_count;
     bool (*is_row_wise)(const wf_node *node); // as in wf_lowering
-    size_t quiet_fetches; // metrics among this many of the first accumulate, but give no value
-    bool gathers;         // in a group: a fetch that has the batch's rows gets those of all ranks
+    size_t quiet_fetches;    // metrics among this many of the first accumulate, but give no value
+    size_t gathered_fetches; // in a group: how many of the first get the rows of all ranks
     // wf_session_plan sets the rest.
     size_t ranks;              // 0 or 1 for a process on its own
     bool read_only;            // the state will never change

@@ -190,7 +190,8 @@ static wf_error *make_key(const wf_request *request, char **key) {
     wf_text text = {0};
     for (size_t i = 0; i < request->feed_count; i++)
         append_feed(&text, &request->feeds[i]);
-    wf_text_format(&text, "(%zu quiet) ", request->quiet_fetches);
+    wf_text_format(&text, "(%zu quiet, %zu gathered) ", request->quiet_fetches,
+                   request->gathered_fetches);
     append_ports(&text, request->fetches, request->fetch_count);
     return wf_text_finish(&text, key);
 }

@@ -25,7 +25,8 @@ void wf_sum_all_bags(const wf_cpu_kernels *cpu, const wf_bag_sum *sum, size_t ba
 void wf_bag_weights_gradient(const wf_bag_sum *sum, size_t bags, const float *upstream) {
     for (size_t bag = 0; bag < bags; bag++, upstream += sum->dim) {
         for (int32_t e = sum->offsets[bag]; e < sum->offsets[bag + 1]; e++) {
-            const float *row = sum->rows[sum->index[e]];
+            size_t i = (size_t)sum->index[e];
+            const float *row = sum->rows ? sum->rows[i] : sum->matrix + i * sum->dim;
             float dot = 0;
             for (size_t d = 0; d < sum->dim; d++)
                 dot += row[d] * upstream[d];

@@ -8,7 +8,7 @@ void wf_sum_all_bags(const wf_cpu_kernels *cpu, const wf_bag_sum *sum, size_t ba
                      wf_workers *workers);
 
 // The gradient of such a sum by its weights: out[e] = row(index[e]) · upstream[the bag of e].
-// `sum` has rows and offsets.
+// `sum` has offsets.
 void wf_bag_weights_gradient(const wf_bag_sum *sum, size_t bags, const float *upstream);
 
 #endif

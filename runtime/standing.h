@@ -1,0 +1,11 @@
+// Where the ranks' sources stand, and what that means for their next run.
+#ifndef WF_RUNTIME_STANDING_H
+#define WF_RUNTIME_STANDING_H
+
+#include "runtime/call.h"
+
+// Turns this rank's position into the group's. The data ends when every rank's has, and the epoch
+// is the earliest of any batch. A rank that has no batch in that epoch sits the run out.
+wf_error *wf_agree_on_position(wf_group *group, wf_mail *mail, wf_position *position);
+
+#endif

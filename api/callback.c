@@ -183,8 +183,9 @@ typedef struct {
     parcel *parcels;
 } cursor;
 
-static wf_error *open_cursor(const wf_node *node, const wf_source_options *options, void **opened) {
-    (void)options;
+static wf_error *open_cursor(const wf_node *node, const wf_source_options *options,
+                             const wf_source_position *start, void **opened) {
+    (void)options, (void)start;
     cursor *self = NULL;
     WF_TRY(WF_NEW(&self, 1));
     self->node = node->origin;

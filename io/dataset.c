@@ -5,7 +5,6 @@
 struct wf_dataset {
     wf_dataset_options options;
     wf_supply *supply; // the outermost
-    wf_supply *origin; // the innermost
     int64_t epoch;
     bool in_pass; // the supply has begun this epoch
     wf_dataset_position position, target;
@@ -32,7 +31,7 @@ wf_error *wf_dataset_open(wf_supply *supply, const wf_dataset_options *options,
         wf_supply_close(supply);
         return error;
     }
-    **dataset = (wf_dataset){*options, supply, supply, .position.fingerprint = supply->fingerprint};
+    **dataset = (wf_dataset){*options, supply, .position.fingerprint = supply->fingerprint};
     error = add_stages(*dataset);
     if (error) {
         wf_dataset_close(*dataset);
@@ -45,11 +44,6 @@ void wf_dataset_close(wf_dataset *dataset) {
     if (dataset)
         wf_supply_close(dataset->supply);
     wf_free(dataset);
-}
-
-void wf_dataset_interrupt(wf_dataset *dataset) {
-    if (dataset->origin->interrupt)
-        dataset->origin->interrupt(dataset->origin);
 }
 
 static void note_records(wf_dataset *dataset, const wf_record_list *list, size_t first) {
@@ -87,7 +81,7 @@ void wf_dataset_seek(wf_dataset *dataset, const wf_dataset_position *position) {
     dataset->target = *position;
 }
 
-WF_FAILS static wf_error *cannot_resume(const char *cause) {
+wf_error *wf_cannot_resume(const char *cause) {
     return wf_fail(WF_BAD_DATA,
                    "cannot resume, because the data is not what the model was being trained on: %s",
                    cause);
@@ -98,7 +92,7 @@ static wf_error *replay(wf_dataset *dataset, wf_record_list *scratch, wf_text *n
     const wf_dataset_position *target = &dataset->target;
     wf_dataset_position *position = &dataset->position;
     if (target->fingerprint != position->fingerprint || target->epoch >= WF_FOREVER)
-        return cannot_resume("the number or sizes of the files differ");
+        return wf_cannot_resume("the number or sizes of the files differ");
     position->epoch = target->epoch;
     dataset->epoch = (int64_t)target->epoch;
     while (position->records < target->records && dataset->epoch == (int64_t)target->epoch) {
@@ -108,7 +102,7 @@ static wf_error *replay(wf_dataset *dataset, wf_record_list *scratch, wf_text *n
         scratch->count = scratch->text_size = 0;
     }
     if (position->records != target->records || position->checksum != target->checksum)
-        return cannot_resume("the rows read so far, or their order, differ");
+        return wf_cannot_resume("the rows read so far, or their order, differ");
     position->batches = target->batches;
     return NULL;
 }

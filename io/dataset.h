@@ -54,7 +54,7 @@ wf_dataset_position wf_dataset_tell(const wf_dataset *dataset);
 // The share of all epochs that has been read, or -1 if that is unknown.
 double wf_dataset_progress(const wf_dataset *dataset);
 
-// Makes wf_dataset_next fail soon, from any thread.
-void wf_dataset_interrupt(wf_dataset *dataset);
+// The error for data that has changed since a position was taken.
+WF_FAILS wf_error *wf_cannot_resume(const char *cause);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/utf8.h"
+
 wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_options *options) {
     wf_input_close(input);
     input->decoder = (wf_decoder){
@@ -47,6 +49,28 @@ wf_error *wf_input_read(wf_input *input, char *bytes, size_t room, size_t *size)
         WF_TRY((input->undecoded.size ? convert_held : read_in_place)(input, bytes, room, size));
     input->text_size += (int64_t)*size;
     return NULL;
+}
+
+// Starts the decoder afresh, with any byte-order mark, which overrules the stated encoding.
+static wf_error *restart_decoder(wf_input *input) {
+    char start[2 * WF_MOST_CHARACTER_BYTES];
+    char decoded[sizeof start];
+    size_t size = 0;
+    WF_TRY(wf_raw_input_narrow(&input->raw, 0, sizeof start));
+    WF_TRY(wf_raw_input_read(&input->raw, start, sizeof start, &size));
+    wf_encoded mark = {start, wf_utf8_bom(start, size), true};
+    return wf_decoder_convert(&input->decoder, &mark, decoded, sizeof decoded, &size);
+}
+
+wf_error *wf_input_narrow(wf_input *input, int64_t begin, int64_t end) {
+    input->decoder = (wf_decoder){.stated = input->decoder.stated, .remedy = input->decoder.remedy};
+    if (begin > 0)
+        WF_TRY(restart_decoder(input));
+    wf_decompressor_reset(&input->decompressor);
+    input->decompressor.compression = WF_UNCOMPRESSED;
+    input->undecoded = (wf_encoded){0};
+    input->text_size = 0;
+    return wf_raw_input_narrow(&input->raw, begin, end);
 }
 
 int64_t wf_input_position(const wf_input *input, size_t unused) {

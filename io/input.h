@@ -30,6 +30,10 @@ wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_option
 // Waits only for the first character, and `room` must hold any one. `*size` is 0 at the end.
 wf_error *wf_input_read(wf_input *input, char *bytes, size_t room, size_t *size);
 
+// Drops what has been read of a regular file that is neither compressed nor UTF-16, and goes on
+// with its bytes from `begin` to `end`, which are starts of characters.
+wf_error *wf_input_narrow(wf_input *input, int64_t begin, int64_t end);
+
 // How many of the file's own bytes lie before the last `unused` bytes of the text read so far: an
 // estimate, unless the two are the same.
 int64_t wf_input_position(const wf_input *input, size_t unused);

@@ -10,6 +10,7 @@
 typedef struct {
     wf_string *texts; // as in wf_row
     char *copy;       // which they may point into
+    const wf_layout *layout;
     int64_t line;
 } group_start;
 
@@ -166,13 +167,14 @@ static wf_error *check_shared(const parser *p) {
             continue;
         wf_string text = text_of_field(&p->row, field);
         if (!wf_same_text(text, p->group.texts[field]))
-            return wf_row_blame_field(
-                &p->row, field,
-                wf_fail(WF_BAD_DATA,
-                        "it is %s, but %s on line %" PRId64 " of the same group; every row of a "
-                        "group must repeat its \"shared\" fields",
-                        text.size ? wf_quote_text(text).text : "left out",
-                        wf_quote_text(p->group.texts[field]).text, p->group.line));
+            return wf_row_blame_field(&p->row, field,
+                                      wf_fail(WF_BAD_DATA,
+                                              "it is %s, but %s on line %" PRId64
+                                              " of the same group; every row of a "
+                                              "group must repeat its \"shared\" fields",
+                                              text.size ? wf_quote_text(text).text : "left out",
+                                              wf_quote_text(p->group.texts[field]).text,
+                                              wf_layout_line(p->group.layout, p->group.line)));
     }
     return NULL;
 }
@@ -184,6 +186,7 @@ static void start_group(parser *p, const wf_record *record) {
     char *spare = p->group.copy;
     p->group.copy = p->row.copy;
     p->row.copy = spare;
+    p->group.layout = record->layout;
     p->group.line = record->line;
     p->groups++;
 }
@@ -252,9 +255,9 @@ static wf_error *parse_record(parser *p, const wf_record *record, wf_string text
         error = convert_row(p, record, text);
     }
     if (error)
-        return wf_bad_rows_add(
-            p->outputs->bad_rows,
-            wf_error_wrap(error, "%s:%" PRId64, record->layout->name, record->line));
+        return wf_bad_rows_add(p->outputs->bad_rows,
+                               wf_error_wrap(error, "%s:%" PRId64, record->layout->name,
+                                             wf_layout_line(record->layout, record->line)));
     keep_row(p, text);
     return NULL;
 }

@@ -44,7 +44,7 @@ WF_FAILS static wf_error *refuse_width(const wf_columns *columns, const wf_recor
         WF_BAD_DATA,
         "%s:%" PRId64 ": the rows have %zu %s%s and no header names them, so they must have all "
         "%zu fields%s, from %s to %s%s",
-        layout->name, record->line, layout->width, unit.text,
+        layout->name, wf_layout_line(layout, record->line), layout->width, unit.text,
         layout->syntax.delimiter || layout->width == 1 ? "" : "s", columns->field_count, other.text,
         wf_quote(columns->fields[0].name).text,
         wf_quote(columns->fields[columns->field_count - 1].name).text,

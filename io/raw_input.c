@@ -40,7 +40,7 @@ wf_error *wf_raw_input_open(wf_raw_input *raw, const char *path, const char *com
                                              : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return wf_fail_errno(errno, "cannot open %s", wf_input_name(path));
-    *raw = (wf_raw_input){path, command, interrupt, facts, descriptor, {0}, 0};
+    *raw = (wf_raw_input){path, command, interrupt, facts, descriptor, {0}, 0, INT64_MAX};
     return NULL;
 }
 
@@ -108,8 +108,17 @@ static wf_error *read_command(wf_raw_input *raw, char *bytes, size_t room, size_
 wf_error *wf_raw_input_read(wf_raw_input *raw, char *bytes, size_t room, size_t *size) {
     if (raw->command_text)
         return read_command(raw, bytes, room, size);
+    room = WF_MIN(room, (size_t)(raw->limit - raw->position));
     WF_TRY(read_some(raw, raw->descriptor, bytes, room, size));
     raw->position += (int64_t)*size;
+    return NULL;
+}
+
+wf_error *wf_raw_input_narrow(wf_raw_input *raw, int64_t begin, int64_t end) {
+    if (lseek(raw->descriptor, begin, SEEK_SET) < 0)
+        return wf_fail_errno(errno, "cannot read %s", raw->path);
+    raw->position = 0;
+    raw->limit = end - begin;
     return NULL;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     int descriptor;
     wf_command command;
     int64_t position; // the file's bytes that have been read, here or by the command
+    int64_t limit;    // to those
 } wf_raw_input;
 
 // Does not wait for a pipe's writer. The arguments outlive the input; the last two may be NULL.
@@ -35,6 +36,8 @@ wf_error *wf_raw_input_open(wf_raw_input *raw, const char *path, const char *com
                             const wf_interrupt *interrupt);
 // Waits only for the first byte. `*size` is 0 at the end, which a failed command never reaches.
 wf_error *wf_raw_input_read(wf_raw_input *raw, char *bytes, size_t room, size_t *size);
+// From now on a regular file is only its bytes from `begin` to `end`, with a position from 0.
+wf_error *wf_raw_input_narrow(wf_raw_input *raw, int64_t begin, int64_t end);
 void wf_raw_input_close(wf_raw_input *raw);
 
 #endif

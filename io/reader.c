@@ -40,6 +40,8 @@ static wf_error *blame_line(const wf_reader *reader, wf_error *error, int64_t li
                             const char *text, size_t size) {
     if (!error || !reader->input.undecodable)
         return error;
+    if (reader->layout)
+        line = wf_layout_line(reader->layout, line);
     return wf_error_wrap(error, "%s:%" PRId64, wf_input_name(reader->input.raw.path),
                          line + (int64_t)wf_count_line_breaks(text, size));
 }
@@ -160,6 +162,12 @@ static wf_error *read_rows(wf_reader *reader, wf_record_list *list, uncut_text *
 
 WF_FAILS static wf_error *refuse_record(const wf_reader *reader, const char *text,
                                         const wf_cut *cut) {
+    const wf_layout *layout = reader->layout;
+    if (layout->range && (cut->quoted || cut->breaks))
+        return wf_fail(WF_BAD_DATA,
+                       "%s:%" PRId64 ": a quote is not closed on its line, so ranks cannot divide "
+                       "the file by bytes; set \"divide\" to \"files\" or \"rows\"",
+                       layout->name, wf_layout_line(layout, reader->line));
     wf_error *error =
         cut->size <= WF_MOST_RECORD_BYTES
             ? wf_fail(WF_BAD_DATA, "a quote is never closed, in %s",
@@ -167,7 +175,7 @@ WF_FAILS static wf_error *refuse_record(const wf_reader *reader, const char *tex
             : wf_fail(WF_BAD_DATA, "%s the limit of %d MiB for a row, in %s",
                       cut->quoted ? "a quote is not closed within" : "the line is longer than",
                       WF_MOST_RECORD_MIB, wf_quote_bytes(text, cut->size).text);
-    return wf_error_wrap(error, "%s:%" PRId64, reader->layout->name, reader->line);
+    return wf_error_wrap(error, "%s:%" PRId64, layout->name, wf_layout_line(layout, reader->line));
 }
 
 // Adds the complete records of `uncut`, until the list has `count`.
@@ -178,7 +186,8 @@ static wf_error *cut_records(wf_reader *reader, wf_record_list *list, uncut_text
     while (list->count < count && uncut->begin < uncut->end) {
         const char *text = (const char *)list->text->data + uncut->begin;
         bool found = wf_cut_record(cut, layout->syntax, text, uncut->end - uncut->begin);
-        if (cut->size > WF_MOST_RECORD_BYTES || (cut->quoted && reader->exhausted))
+        if (cut->size > WF_MOST_RECORD_BYTES || (cut->quoted && reader->exhausted) ||
+            (cut->breaks && layout->range))
             return refuse_record(reader, text, cut);
         if (!found && !reader->exhausted)
             break;

@@ -20,6 +20,8 @@ enum {
 // In wf_layout.cell_of.
 enum { WF_FIELD_ABSENT = -1, WF_FIELD_REPEATED = -2 };
 
+typedef struct wf_byte_range wf_byte_range; // io/byte_range.h
+
 // What was learned from the start of a file. It never changes once records point to it.
 typedef struct {
     const char *name;
@@ -30,9 +32,14 @@ typedef struct {
     const int32_t *cell_of; // for each field, its place in the header; NULL to go by position
     wf_string header;       // if there is a cell_of
     int64_t header_line;
-    size_t data_offset; // where the rows start, after any byte-order mark
-    int64_t data_line;  // the line there, from 1
+    size_t data_offset;   // where the rows start, after any byte-order mark
+    int64_t data_line;    // the line there, from 1
+    wf_byte_range *range; // if the records are from a part of the file, and lines count from there
 } wf_layout;
+
+// For messages: the line in the file, or 0 if that can no longer be read. In a range, the first
+// call reads all that comes before it.
+int64_t wf_layout_line(const wf_layout *layout, int64_t line);
 
 typedef struct wf_parsed_slot wf_parsed_slot; // io/parsed_rows.h
 

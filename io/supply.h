@@ -16,11 +16,8 @@ struct wf_supply {
     double (*progress)(const wf_supply *supply);
     // Frees what the struct holds. May be NULL.
     void (*release)(wf_supply *supply);
-    wf_supply *inner; // where its records come from, or NULL
-
-    // Without an inner supply:
-    void (*interrupt)(wf_supply *supply); // makes `fill` fail soon, from any thread; may be NULL
-    uint64_t fingerprint;                 // of what is known of the data without reading it
+    wf_supply *inner;     // where its records come from, or NULL
+    uint64_t fingerprint; // without an inner supply: of what is known of the data unread
 };
 
 // Closes the inner supplies too. What records point to lives until then.

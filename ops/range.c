@@ -7,19 +7,12 @@
 
 typedef struct {
     wf_source_attrs source;
-    uint64_t count;
     int64_t start, stop, step; // range
     const wf_json *json;       // from_tensor
     wf_dtype dtype;
     wf_value value;
     wf_storage storage;
 } numbered_attrs;
-
-static wf_error *supply_numbers(const wf_node *node, const wf_source_options *options,
-                                const char *why_again, wf_supply **supply) {
-    (void)options, (void)why_again;
-    return wf_supply_numbers(((const numbered_attrs *)node->attrs)->count, supply);
-}
 
 static wf_error *infer_rows(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -68,10 +61,9 @@ static wf_error *infer_range(wf_node *node, wf_arena *arena) {
     // Unsigned, because the distance between two int64 values may not be one.
     uint64_t distance = (uint64_t)attrs->stop - (uint64_t)attrs->start;
     if (rises ? attrs->stop > attrs->start : attrs->stop < attrs->start)
-        attrs->count = rises ? wf_divide_up(distance, (uint64_t)attrs->step)
-                             : wf_divide_up(0 - distance, 0 - (uint64_t)attrs->step);
+        attrs->source.count = rises ? wf_divide_up(distance, (uint64_t)attrs->step)
+                                    : wf_divide_up(0 - distance, 0 - (uint64_t)attrs->step);
     node->outputs[0].type = wf_dense_type(WF_INT64, WF_SHAPE(WF_RUNTIME_DIM));
-    attrs->source.supply = supply_numbers;
     return wf_source_infer(&attrs->source);
 }
 
@@ -103,10 +95,9 @@ static wf_error *infer_from_tensor(wf_node *node, wf_arena *arena) {
     wf_type type = attrs->value.type;
     if (type.shape.rank == 0)
         return wf_error_wrap(wf_json_expected("a list of records", attrs->json), "\"value\"");
-    attrs->count = (uint64_t)type.shape.dims[0];
+    attrs->source.count = (uint64_t)type.shape.dims[0];
     type.shape.dims[0] = WF_RUNTIME_DIM;
     node->outputs[0].type = type;
-    attrs->source.supply = supply_numbers;
     return wf_source_infer(&attrs->source);
 }
 

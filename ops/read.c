@@ -30,18 +30,17 @@ static const read_attrs *attrs_of_part(const wf_node *node) {
     return ((const part_attrs *)node->attrs)->read;
 }
 
-static wf_error *supply_files(const wf_node *node, const wf_source_options *options,
-                              const char *why_again, wf_supply **supply) {
+static wf_error *open_files(const wf_node *node, const wf_source_options *options,
+                            wf_file_set **set) {
     const read_attrs *attrs = node->attrs;
     wf_file_options files = {.schema = &attrs->schema,
                              .files = options->files.count ? options->files : attrs->files,
                              .pipe_command = options->pipe_command,
-                             .why_again = why_again,
                              .encoding = attrs->encoding};
     if (files.files.count == 0)
         return wf_fail(WF_INVALID_ARGUMENT, "there are no files to read: set \"files\", or name "
                                             "them when running (--data)");
-    wf_error *error = wf_supply_files(&files, supply);
+    wf_error *error = wf_file_set_open(&files, set);
     if (!error || options->files.count || wf_error_code(error) != WF_IO_FAILED)
         return error;
     return wf_error_wrap(error, "\"files\" starts at the graph's folder, and --data replaces it");
@@ -165,14 +164,22 @@ static const wf_field read_fields[] = {
     WF_SOURCE_FIELDS,
     WF_FIELD(wf_source_attrs, cache, BOOL, "Keeps the rows in memory, parsed, for later passes.",
              .fallback = "false"),
+    WF_FIELD(wf_source_attrs, divide, CHOICE,
+             "What each of several ranks takes: its rows of every batch, whole files, or ranges of "
+             "bytes too.",
+             .fallback = "\"auto\"", .choices = wf_divide_names),
+    WF_FIELD(wf_source_attrs, range_bytes, COUNT, "The size of those ranges.",
+             .fallback = "1048576"),
     {0},
 };
 
 static wf_error *infer_read(wf_node *node, wf_arena *arena) {
     read_attrs *attrs = node->attrs;
-    attrs->source.supply = supply_files;
-    attrs->source.schema = &attrs->schema;
+    attrs->source.open_files = open_files;
     WF_TRY(wf_source_infer(&attrs->source));
+    if (attrs->source.dataset.shard_count > 1 && attrs->source.divide > WF_DIVIDE_ROWS)
+        return wf_fail(WF_BAD_GRAPH, "\"shard\" counts the records of all files, so \"divide\" "
+                                     "must be \"auto\" or \"rows\"");
     WF_TRY(wf_schema_read(&attrs->schema, &attrs->text, arena));
     return make_outputs(node, &attrs->schema, arena);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/share.h"
 #include "io/slice.h"
 #include "ops/init.h"
 
@@ -59,38 +60,60 @@ wf_error *wf_source_infer(wf_source_attrs *attrs) {
 // ---- The saved position
 
 typedef struct {
-    wf_dataset_position position; // first, as runtime/source.h says
-    char *name;
+    wf_source_position position; // first, as runtime/source.h says
+    char *name, *marks_name;
 } source_state;
 
 static const wf_type position_type = {
     WF_DENSE, WF_ID, {.rank = 1, .dims = {sizeof(wf_dataset_position) / sizeof(uint64_t)}}};
 
+static wf_type marks_type(int64_t count) {
+    return wf_dense_type(WF_ID, WF_SHAPE(count, sizeof(wf_piece_mark) / sizeof(uint64_t)));
+}
+
+static wf_error *name_tensor(const wf_node *node, const char *part, char **name) {
+    wf_text text = {0};
+    wf_text_format(&text, "%s:%s", node->name, part);
+    return wf_text_finish(&text, name);
+}
+
 static wf_error *create_state(void *state, const wf_node *node, const wf_environment *env,
                               const wf_tensor_file *saved) {
     (void)env;
     source_state *self = state;
-    wf_text name = {0};
-    wf_text_format(&name, "%s:position", node->name);
-    WF_TRY(wf_text_finish(&name, &self->name));
+    WF_TRY(name_tensor(node, "position", &self->name));
+    WF_TRY(name_tensor(node, "pieces", &self->marks_name));
     if (!saved || !wf_tensor_file_has(saved, self->name))
         return NULL;
     wf_value words;
     WF_TRY(wf_tensor_file_get(saved, self->name, &position_type, &words));
-    memcpy(&self->position, words.data, sizeof self->position);
-    return NULL;
+    memcpy(&self->position.whole, words.data, sizeof self->position.whole);
+    if (!wf_tensor_file_has(saved, self->marks_name))
+        return NULL;
+    const wf_type type = marks_type(WF_RUNTIME_DIM);
+    WF_TRY(wf_tensor_file_get(saved, self->marks_name, &type, &words));
+    return wf_piece_marks_set(&self->position.marks, words.data, wf_value_rows(&words));
 }
 
 static void destroy_state(void *state) {
-    wf_free(((source_state *)state)->name);
+    source_state *self = state;
+    wf_buffer_free(&self->position.marks.items);
+    wf_free(self->name);
+    wf_free(self->marks_name);
 }
 
 static wf_error *save_state(const void *state, const wf_node *node, wf_tensor_writer *writer) {
     (void)node;
     const source_state *self = state;
+    const wf_piece_marks *marks = &self->position.marks;
     if (wf_tensor_writer_form(writer)->for_serving)
         return NULL;
-    return wf_tensor_writer_add(writer, self->name, &position_type, NULL, &self->position, 0);
+    WF_TRY(
+        wf_tensor_writer_add(writer, self->name, &position_type, NULL, &self->position.whole, 0));
+    if (!marks->is_divided)
+        return NULL;
+    const wf_type type = marks_type((int64_t)marks->count);
+    return wf_tensor_writer_add_part(writer, self->marks_name, &type, NULL, marks->items.data, 0);
 }
 
 const wf_state_def wf_source_state = {.size = sizeof(source_state),
@@ -101,9 +124,12 @@ const wf_state_def wf_source_state = {.size = sizeof(source_state),
 // ---- The internal source
 
 typedef struct {
-    const wf_source_attrs *attrs;
     const wf_source_options *given;
+    wf_file_set *files; // or NULL
+    uint64_t fingerprint;
+    // One of these: all of the data, of whose batches the rank keeps a slice, or only its share.
     wf_dataset *dataset;
+    wf_share *share;
 } reading;
 
 static wf_dataset_options choose_options(const wf_node *node, const wf_source_options *given) {
@@ -116,23 +142,95 @@ static wf_dataset_options choose_options(const wf_node *node, const wf_source_op
     return options;
 }
 
-static wf_error *open_records(const wf_node *node, const wf_source_options *given, void **cursor) {
-    const wf_source_attrs *attrs = node->origin->attrs;
-    wf_dataset_options options = choose_options(node, given);
-    const char *why_again = given->fitting                 ? "fit on"
-                            : wf_dataset_rereads(&options) ? "repeat"
-                                                           : NULL;
-    wf_supply *supply = NULL;
-    reading *self = NULL;
-    WF_TRY(WF_NEW(&self, 1));
-    *self = (reading){attrs, given, NULL};
-    *cursor = self;
-    WF_TRY(attrs->supply(node->origin, given, why_again, &supply));
-    return wf_dataset_open(supply, &options, &self->dataset);
+static wf_error *check_rereading(const reading *self, bool repeats) {
+    if (!self->files->pipe || !(repeats || self->given->fitting))
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT,
+                   "cannot %s %s: a pipe can be read only once; save it to a file",
+                   self->given->fitting ? "fit on" : "repeat", self->files->pipe);
 }
 
-static void seek_records(void *cursor, const wf_dataset_position *position) {
-    wf_dataset_seek(((reading *)cursor)->dataset, position);
+static wf_error *open_dataset(reading *self, wf_supply *supply, const wf_dataset_options *options,
+                              const wf_source_position *start) {
+    self->fingerprint = supply->fingerprint;
+    WF_TRY(wf_dataset_open(supply, options, &self->dataset));
+    if (start)
+        wf_dataset_seek(self->dataset, &start->whole);
+    return NULL;
+}
+
+static wf_error *open_share(reading *self, const wf_pieces *pieces,
+                            const wf_dataset_options *options, const wf_source_position *start) {
+    self->fingerprint = pieces->fingerprint;
+    WF_TRY(check_rereading(self, options->epochs > 1 && !options->cache));
+    WF_TRY(wf_share_open(pieces, options, self->given->rank, WF_MAX(self->given->ranks, 1),
+                         &self->share));
+    return start && start->whole.batches ? wf_share_seek(self->share, start) : NULL;
+}
+
+// What is fitted may depend on the order of the rows, which must then be that of one process.
+static wf_error *read_files(reading *self, const wf_source_attrs *attrs,
+                            const wf_dataset_options *options, const wf_source_position *start) {
+    const wf_source_options *given = self->given;
+    const wf_division division = {.divide = given->fitting ? WF_DIVIDE_ROWS : attrs->divide,
+                                  .range_bytes = attrs->range_bytes,
+                                  .ranks = given->ranks,
+                                  .dataset = options,
+                                  .start = start,
+                                  .prefers_order = given->in_order,
+                                  .needs_order = given->has_other_sources};
+    wf_pieces pieces = {0};
+    wf_supply *supply = NULL;
+    WF_TRY(check_rereading(self, wf_dataset_rereads(options)));
+    WF_TRY(wf_divide_files(self->files, &division, &pieces));
+    if (pieces.set)
+        return open_share(self, &pieces, options, start);
+    WF_TRY(wf_supply_files(self->files, NULL, &supply));
+    return open_dataset(self, supply, options, start);
+}
+
+static wf_error *open_records(const wf_node *node, const wf_source_options *given,
+                              const wf_source_position *start, void **cursor) {
+    const wf_source_attrs *attrs = node->origin->attrs;
+    const wf_dataset_options options = choose_options(node, given);
+    reading *self = NULL;
+    WF_TRY(WF_NEW(&self, 1));
+    self->given = given;
+    *cursor = self;
+    if (attrs->open_files) {
+        WF_TRY(attrs->open_files(node->origin, given, &self->files));
+        return read_files(self, attrs, &options, start);
+    }
+    wf_supply *supply = NULL;
+    WF_TRY(wf_supply_numbers(attrs->count, &supply));
+    return open_dataset(self, supply, &options, start);
+}
+
+static uint64_t fingerprint_records(const void *cursor) {
+    return ((const reading *)cursor)->fingerprint;
+}
+
+// Groups move the ends of slices, which would part the rows from those of other sources.
+static wf_error *next_slice(reading *self, wf_batch *batch, wf_record_list *list,
+                            wf_records *records) {
+    const wf_source_options *given = self->given;
+    bool keeps_groups = self->files && !given->has_other_sources;
+    WF_TRY(wf_dataset_next(self->dataset, list, &batch->epoch, &batch->notices));
+    batch->progress = wf_dataset_progress(self->dataset);
+    batch->position = wf_dataset_tell(self->dataset);
+    *records = wf_record_list_view(list);
+    return wf_records_slice(records, given->rank, given->ranks,
+                            keeps_groups ? self->files->options.schema : NULL);
+}
+
+static wf_error *next_of_share(reading *self, wf_batch *batch, wf_record_list *list,
+                               wf_records *records) {
+    WF_TRY(wf_share_next(self->share, list, &batch->epoch, &batch->notices));
+    batch->progress = wf_share_progress(self->share);
+    batch->position =
+        (wf_dataset_position){.epoch = (uint64_t)batch->epoch, .fingerprint = self->fingerprint};
+    *records = wf_record_list_view(list);
+    return wf_share_tell(self->share, &batch->marks);
 }
 
 static wf_error *next_records(void *cursor, wf_batch *batch) {
@@ -140,27 +238,28 @@ static wf_error *next_records(void *cursor, wf_batch *batch) {
     wf_storage *storage = &batch->storage;
     wf_record_list list = {.text = &storage->extra, .items = &storage->offsets};
     WF_TRY(wf_buffer_reserve(&storage->data, 1, sizeof(wf_records)));
-    WF_TRY(wf_dataset_next(self->dataset, &list, &batch->epoch, &batch->notices));
     wf_records *records = storage->data.data;
-    *records = wf_record_list_view(&list);
-    WF_TRY(wf_records_slice(records, self->given->rank, self->given->ranks, self->attrs->schema));
+    WF_TRY((self->share ? next_of_share : next_slice)(self, batch, &list, records));
     batch->value.type = (wf_type){WF_RECORDS, WF_STRING, WF_SHAPE((int64_t)records->count)};
-    batch->value.data = storage->data.data;
+    batch->value.data = records;
     batch->rows = records->count;
     batch->is_empty = list.count > 0 && records->count == 0;
     batch->bytes = list.text_size + list.count * sizeof(wf_record);
-    batch->progress = wf_dataset_progress(self->dataset);
-    batch->position = wf_dataset_tell(self->dataset);
     return NULL;
 }
 
 static void interrupt_records(void *cursor) {
-    wf_dataset_interrupt(((reading *)cursor)->dataset);
+    reading *self = cursor;
+    if (self->files)
+        wf_interrupt_raise(&self->files->interrupt);
 }
 
 static void close_records(void *cursor) {
-    wf_dataset_close(((reading *)cursor)->dataset);
-    wf_free(cursor);
+    reading *self = cursor;
+    wf_dataset_close(self->dataset);
+    wf_share_close(self->share);
+    wf_file_set_close(self->files);
+    wf_free(self);
 }
 
 static wf_value no_records(const wf_node *node) {
@@ -180,7 +279,8 @@ static wf_error *blame_record(const wf_batch *batch, size_t row, const char *lea
     const wf_record *record = &((const wf_records *)batch->value.data)->items[row];
     if (!record->layout) // It is from no file.
         return error;
-    return wf_error_wrap(error, "%s%s:%" PRId64, lead, record->layout->name, record->line);
+    return wf_error_wrap(error, "%s%s:%" PRId64, lead, record->layout->name,
+                         wf_layout_line(record->layout, record->line));
 }
 
 static wf_error *infer_records(wf_node *node, wf_arena *arena) {
@@ -198,8 +298,9 @@ static const wf_op records_op = {
     .name = "records",
     .infer = infer_records,
     .guess = guess_records,
-    .source = &(const wf_source_def){.open = open_records,
-                                     .seek = seek_records,
+    .source = &(const wf_source_def){.resumes = true,
+                                     .open = open_records,
+                                     .fingerprint = fingerprint_records,
                                      .next = next_records,
                                      .interrupt = interrupt_records,
                                      .close = close_records,

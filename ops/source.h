@@ -6,8 +6,7 @@
 #define WF_OPS_SOURCE_H
 
 #include "graph/builder.h"
-#include "io/dataset.h"
-#include "io/format.h"
+#include "io/division.h"
 #include "runtime/source.h"
 #include "runtime/state.h"
 
@@ -19,10 +18,13 @@ typedef struct {
     bool drop_remainder, cache;
 
     wf_dataset_options dataset;
-    const wf_schema *schema; // if the records are text
-    // `node` is the user's. `why_again` is as in wf_file_options.
-    wf_error *(*supply)(const wf_node *node, const wf_source_options *options,
-                        const char *why_again, wf_supply **supply);
+    uint64_t count; // of records, if they are numbers
+
+    // If they are from files. `node` is the user's.
+    wf_error *(*open_files)(const wf_node *node, const wf_source_options *options,
+                            wf_file_set **files);
+    wf_divide divide;
+    int64_t range_bytes;
 } wf_source_attrs;
 
 #define WF_SOURCE_FIELDS                                                                           \
@@ -38,7 +40,7 @@ typedef struct {
         WF_FIELD(wf_source_attrs, prefetch, COUNT,                                                 \
                  "How many batches to read ahead; by default, enough to keep the threads busy.")
 
-// For wf_op.infer: checks the attributes above. The op also sets `supply`.
+// For wf_op.infer: checks the attributes above. The op also sets `count` or `open_files`.
 wf_error *wf_source_infer(wf_source_attrs *attrs);
 
 // For wf_op.state: the position after the last batch that was trained on.

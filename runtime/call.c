@@ -190,8 +190,8 @@ static void remember_positions(const wf_call *call) {
     const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
     for (size_t i = 0; i < sources->count; i++) {
         const wf_run *source = &call->frame.runs[sources->items[i]];
-        if (source->node->op->source->seek)
-            *(wf_dataset_position *)source->state = wf_stream_peek(call->streams[i], 0)->position;
+        if (source->node->op->source->resumes)
+            wf_stream_remember(call->streams[i], true, source->state);
     }
 }
 

@@ -14,6 +14,13 @@ static wf_error *check_one_reader(const wf_graph *graph) {
                    graph->file, readers);
 }
 
+static size_t count_sources(const wf_graph *graph) {
+    size_t sources = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        sources += (graph->nodes[i]->op->flags & WF_OP_BATCHES) && !graph->nodes[i]->input_count;
+    return sources;
+}
+
 wf_error *wf_context_init(wf_context *context, wf_session *session,
                           const wf_context_options *options) {
     *context =
@@ -22,6 +29,7 @@ wf_error *wf_context_init(wf_context *context, wf_session *session,
     context->options.sources.seed = session->env.seed;
     context->options.sources.rank = wf_group_rank(session->env.group);
     context->options.sources.ranks = wf_group_size(session->env.group);
+    context->options.sources.has_other_sources = count_sources(session->graph) > 1;
     if (options->sources.files.count)
         WF_TRY(check_one_reader(session->graph));
     WF_TRY(wf_strings_copy(&context->arena, &context->options.sources.files));
@@ -76,16 +84,16 @@ static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stre
     wf_session *session = context->session;
     // A stream refills when it is half empty, and read-ahead must not run dry before that.
     size_t capacity = 2 * wf_ahead_most_batches(wf_pool_threads(session->pool)) + SPARE_BATCHES;
-    if (!context->options.resume || !source->op->source->seek)
+    if (!context->options.resume || !source->op->source->resumes)
         return wf_stream_open(source, &context->options.sources, capacity, NULL, context->cancel,
                               stream);
     pthread_rwlock_rdlock(&session->reading);
-    wf_dataset_position start =
-        *(const wf_dataset_position *)session->states[source->origin->index];
+    const wf_source_position *start = session->states[source->origin->index];
+    context->resumed_batches = (int64_t)(start->whole.batches & INT64_MAX);
+    wf_error *error =
+        wf_stream_open(source, &context->options.sources, capacity, start, context->cancel, stream);
     pthread_rwlock_unlock(&session->reading);
-    context->resumed_batches = (int64_t)(start.batches & INT64_MAX);
-    return wf_stream_open(source, &context->options.sources, capacity, &start, context->cancel,
-                          stream);
+    return error;
 }
 
 wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "graph/op.h"
-#include "io/dataset.h"
+#include "io/position.h"
 
 // How a context reads its sources.
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
     bool fitting;             // another pass over the same data will follow
     const char *pipe_command; // or NULL
     uint64_t seed;
-    size_t rank, ranks; // it reads this share of each batch, if there are several ranks
+    size_t rank, ranks;     // it reads this share of each batch, if there are several ranks
+    bool has_other_sources; // whose rows may have to line up with its own
 } wf_source_options;
 
 // Batches are recycled, so their storage soon stops growing.
@@ -34,17 +35,22 @@ typedef struct {
     int64_t epoch;                // that of its first record, from 0
     double progress;              // the share of all epochs done after it, or -1 if that is unknown
     wf_text notices;              // lines for the user, delivered when the batch is; starts empty
-    wf_dataset_position position; // after it, if the source can seek
+    wf_dataset_position position; // after it, if the source resumes
+    wf_piece_marks marks;         // the same, if its data is divided
     wf_interval making;           // when the source's thread was busy with it; the stream sets this
 } wf_batch;
 
 // `node` is the lowered node whose op has this definition.
 struct wf_source_def {
-    // Must not block. `options` outlives the cursor.
-    wf_error *(*open)(const wf_node *node, const wf_source_options *options, void **cursor);
-    // Goes on from a position, before the first `next`. With this hook, the state of the user's
-    // node starts with a wf_dataset_position, where training leaves that of each batch it commits.
-    void (*seek)(void *cursor, const wf_dataset_position *position);
+    // The state of the user's node starts with a wf_source_position, where training leaves that of
+    // each batch it commits.
+    bool resumes;
+    // Must not wait for a pipe. `options` outlives the cursor. `start` is a position to go on from,
+    // or NULL. A cursor that is set is closed even after a failure.
+    wf_error *(*open)(const wf_node *node, const wf_source_options *options,
+                      const wf_source_position *start, void **cursor);
+    // Of what is known of the data without reading it, in which ranks must agree. May be NULL.
+    uint64_t (*fingerprint)(const void *cursor);
     // Not called again after the end or a failure, which is reported at this batch.
     wf_error *(*next)(void *cursor, wf_batch *batch);
     // Makes a `next` that is blocked on another thread, or any later one, return soon.

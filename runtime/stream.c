@@ -12,6 +12,7 @@ struct wf_stream {
     wf_batch *ring;
     size_t capacity;
     wf_cancel *cancel; // where the context's thread sleeps
+    uint64_t steps;    // that were trained, with those before its start
 
     pthread_mutex_t mutex; // guards the rest
     pthread_cond_t drained;
@@ -69,18 +70,16 @@ static void *read_batches(void *stream) {
 }
 
 static wf_error *start_reading(wf_stream *stream, const wf_source_options *options,
-                               const wf_dataset_position *start) {
+                               const wf_source_position *start) {
     WF_TRY(WF_NEW(&stream->ring, stream->capacity));
-    WF_TRY(stream->node->op->source->open(stream->node, options, &stream->cursor));
-    if (start)
-        stream->node->op->source->seek(stream->cursor, start);
+    WF_TRY(stream->node->op->source->open(stream->node, options, start, &stream->cursor));
     WF_TRY(wf_thread_start(&stream->thread, "weft-source", read_batches, stream));
     stream->started = true;
     return NULL;
 }
 
 wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, size_t capacity,
-                         const wf_dataset_position *start, wf_cancel *cancel, wf_stream **stream) {
+                         const wf_source_position *start, wf_cancel *cancel, wf_stream **stream) {
     const wf_source_def *source = node->op->source;
     size_t prefetch = source->prefetch ? source->prefetch(node) : 0;
     WF_TRY(WF_NEW(stream, 1));
@@ -88,6 +87,7 @@ wf_error *wf_stream_open(const wf_node *node, const wf_source_options *options, 
         (wf_stream){.node = node,
                     .capacity = WF_MIN(prefetch ? prefetch + 1 : capacity, MOST_QUEUED_BATCHES),
                     .cancel = cancel,
+                    .steps = start ? start->whole.batches : 0,
                     .mutex = PTHREAD_MUTEX_INITIALIZER,
                     .drained = PTHREAD_COND_INITIALIZER};
     wf_error *error = start_reading(*stream, options, start);
@@ -118,6 +118,7 @@ void wf_stream_close(wf_stream *stream) {
     for (size_t i = 0; stream->ring && i < stream->capacity; i++) {
         wf_storage_free(&stream->ring[i].storage);
         wf_text_free(&stream->ring[i].notices);
+        wf_buffer_free(&stream->ring[i].marks.items);
     }
     wf_error_free(stream->error);
     wf_free(stream->ring);
@@ -152,6 +153,29 @@ wf_batch *wf_stream_peek(wf_stream *stream, size_t distance) {
 
 wf_batch *wf_stream_end(wf_stream *stream) {
     return &stream->ring[stream->head];
+}
+
+uint64_t wf_stream_fingerprint(const wf_stream *stream) {
+    const wf_source_def *source = stream->node->op->source;
+    return source->fingerprint ? source->fingerprint(stream->cursor) : 0;
+}
+
+// Marks change places with the batch's, since nothing may fail here.
+void wf_stream_remember(wf_stream *stream, bool took_head, wf_source_position *position) {
+    wf_batch *head = &stream->ring[stream->head];
+    wf_piece_marks earlier = position->marks;
+    stream->steps++;
+    if (head->marks.is_divided)
+        position->whole = (wf_dataset_position){.batches = stream->steps,
+                                                .fingerprint = head->position.fingerprint};
+    else if (took_head)
+        position->whole = head->position;
+    if (took_head) {
+        position->marks = head->marks;
+        head->marks.items = earlier.items;
+    } else if (stream->steps == 1) { // Any marks are from other training.
+        position->marks = (wf_piece_marks){head->marks.is_divided, earlier.items, 0};
+    }
 }
 
 void wf_stream_advance(wf_stream *stream) {

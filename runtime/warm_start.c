@@ -32,7 +32,7 @@ static holding *find_holding(const warming *w, const char *name) {
 static bool is_bookkeeping(const char *tensor) {
     const char *part = tensor + owner_length(tensor);
     const char *ending = strrchr(part, '_');
-    return tensor[0] == '$' || strcmp(part, ":position") == 0 ||
+    return tensor[0] == '$' || strcmp(part, ":position") == 0 || strcmp(part, ":pieces") == 0 ||
            (ending && strcmp(ending, "_steps") == 0);
 }
 

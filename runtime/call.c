@@ -191,7 +191,7 @@ static void remember_positions(const wf_call *call) {
     for (size_t i = 0; i < sources->count; i++) {
         const wf_run *source = &call->frame.runs[sources->items[i]];
         if (source->node->op->source->resumes)
-            wf_stream_remember(call->streams[i], true, source->state);
+            wf_stream_remember(call->streams[i], !call->sits_out, source->state);
     }
 }
 
@@ -205,7 +205,7 @@ static wf_error *run_and_update(wf_call *call) {
         pthread_rwlock_wrlock(&session->reading);
         error = reserve_and_commit(call);
         session->step += !error;
-        if (!error && !call->sits_out)
+        if (!error)
             remember_positions(call);
         pthread_rwlock_unlock(&session->reading);
     }

@@ -96,10 +96,37 @@ static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stre
     return error;
 }
 
+static wf_error *check_same_data(wf_group *group, const wf_node *source, const wf_stream *stream) {
+    const uint64_t own = wf_stream_fingerprint(stream);
+    wf_mail mail = {0};
+    wf_error *error = wf_group_gather(group, "opening the data", &own, sizeof own, &mail);
+    for (size_t rank = 1, bytes = 0; !error && rank < wf_group_size(group); rank++)
+        if (memcmp(wf_mail_from(&mail, rank, &bytes), wf_mail_from(&mail, 0, &bytes), sizeof own) !=
+            0)
+            error = wf_node_blame_run(
+                source, wf_fail(WF_BAD_DATA,
+                                "all ranks must be given the same files, but their number or "
+                                "sizes differ between ranks 0 and %zu",
+                                rank));
+    wf_mail_free(&mail);
+    return error;
+}
+
+static wf_error *open_with_others(wf_context *context, const wf_node *source, wf_stream **stream) {
+    wf_group *group = context->session->env.group;
+    WF_TRY(open_stream(context, source, stream));
+    wf_error *error = group ? check_same_data(group, source, *stream) : NULL;
+    if (error) {
+        wf_stream_close(*stream);
+        *stream = NULL;
+    }
+    return error;
+}
+
 wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
     wf_stream **own = &context->streams[source->origin->index];
     if (!*own)
-        WF_TRY(open_stream(context, source, own));
+        WF_TRY(open_with_others(context, source, own));
     *stream = *own;
     return NULL;
 }

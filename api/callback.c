@@ -6,6 +6,7 @@
 #include "api/registry.h"
 #include "base/value_copy.h"
 #include "graph/builder.h"
+#include "runtime/replicas.h"
 #include "runtime/source.h"
 #include "runtime/state.h"
 
@@ -348,3 +349,21 @@ static const wf_op callback_op = {
 };
 
 const wf_op *const wf_callback_ops[] = {&callback_op, NULL};
+
+// A function that no rank has is missed only by a call that needs it, as in one process.
+wf_error *wf_callbacks_check_ranks(const wf_graph *graph, wf_group *group) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const wf_node *node = graph->nodes[i];
+        if (node->op != &callback_op)
+            continue;
+        const callback_attrs *attrs = node->attrs;
+        const weft_function_definition *function = NULL;
+        size_t other = 0;
+        wf_error *missing = wf_registry_find_function(attrs->registry, attrs->function, &function);
+        wf_error *error = wf_replicas_compare(group, node->name, missing != NULL, &other);
+        if (error || other)
+            return wf_error_first(error, wf_node_blame(node, missing));
+        wf_error_free(missing);
+    }
+    return NULL;
+}

@@ -4,7 +4,7 @@
 #include "api/registry.h"
 #include "graph/dot.h"
 #include "graph/json_schema.h"
-#include "runtime/model.h"
+#include "runtime/model_graph.h"
 
 wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
                                    wf_graph_source *source) {
@@ -15,30 +15,40 @@ wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *g
     return wf_read_strings(options.settings, options.setting_count, "settings", &source->settings);
 }
 
+// `json` is the graph's text, or NULL if that is to be read from `file`.
+static wf_error *load_graph(const char *file, const char *json, const weft_graph_options *given,
+                            weft_graph **graph) {
+    weft_graph_options options;
+    wf_graph_source source;
+    wf_graph *loaded = NULL;
+    *graph = NULL;
+    WF_TRY(wf_read_options(given, &options, sizeof options));
+    wf_group *group = wf_group_size(options.group) > 1 ? options.group : NULL;
+    wf_group_begin(group);
+    wf_error *error = wf_describe_graph_source(file, given, &source);
+    if (!error)
+        error = json ? wf_model_parse_text(json, strlen(json), &source, group, &loaded)
+                     : wf_model_load_graph(&source, group, &loaded);
+    error = wf_group_end(group, error);
+    if (error)
+        wf_graph_release(loaded);
+    else
+        *graph = (weft_graph *)loaded;
+    return error;
+}
+
 weft_error *weft_graph_load(const char *path, const weft_graph_options *options,
                             weft_graph **graph) {
     WF_REQUIRE(path);
     WF_REQUIRE(graph);
-    wf_graph_source source;
-    wf_graph *loaded = NULL;
-    wf_error *error = wf_describe_graph_source(path, options, &source);
-    if (!error)
-        error = wf_model_load_graph(&source, &loaded);
-    *graph = (weft_graph *)loaded;
-    return error;
+    return load_graph(path, NULL, options, graph);
 }
 
 weft_error *weft_graph_parse(const char *json, const weft_graph_options *options,
                              weft_graph **graph) {
     WF_REQUIRE(json);
     WF_REQUIRE(graph);
-    wf_graph_source source;
-    wf_graph *parsed = NULL;
-    wf_error *error = wf_describe_graph_source("graph", options, &source);
-    if (!error)
-        error = wf_graph_parse(json, strlen(json), &source, &parsed);
-    *graph = (weft_graph *)parsed;
-    return error;
+    return load_graph("graph", json, options, graph);
 }
 
 void weft_graph_free(weft_graph *graph) {

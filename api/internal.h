@@ -39,6 +39,9 @@ wf_error *wf_read_session_options(const weft_session_options *given, wf_session_
 wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
                                    wf_graph_source *source);
 
+// Within a task: fails if some ranks lack a function of the graph's callbacks that others have.
+wf_error *wf_callbacks_check_ranks(const wf_graph *graph, wf_group *group);
+
 weft_type wf_to_public_type(const wf_type *type);
 weft_value wf_to_public_value(const wf_value *value);
 // Makes a value for weft_value_free. It takes over the storage, even if filling it gave `error`.

@@ -17,7 +17,7 @@ _Static_assert((int)WEFT_INVALID_ARGUMENT == WF_INVALID_ARGUMENT &&
 
 ENDS_WITH(weft_function_definition, free_state);
 ENDS_WITH(weft_op_definition, free_user);
-ENDS_WITH(weft_graph_options, registry);
+ENDS_WITH(weft_graph_options, group);
 ENDS_WITH(weft_draft_options, user);
 ENDS_WITH(weft_session_options, user);
 ENDS_WITH(weft_save_options, keep);

@@ -10,6 +10,7 @@
 wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
                                   wf_graph_source *source) {
     weft_session_options options;
+    *own = (wf_session_options){0};
     WF_TRY(wf_read_options(given, &options, sizeof options));
     if (!options.threads && !options.topology && !options.share_threads_with)
         options.threads = wf_neighbours_share_of_cores(options.group);
@@ -43,14 +44,28 @@ static wf_error *read_options_for(const weft_graph *graph, const weft_session_op
     return NULL;
 }
 
+// Ends the task of starting a session, which all ranks then have, or none.
+static wf_error *end_start(wf_group *group, wf_error *error, weft_session **session) {
+    if (!error && group)
+        error = wf_callbacks_check_ranks((*session)->graph, group);
+    error = wf_group_end(group, error);
+    if (error) {
+        wf_session_release(*session);
+        *session = NULL;
+    }
+    return error;
+}
+
 weft_error *weft_session_create(const weft_graph *graph, const weft_session_options *options,
                                 weft_session **session) {
     WF_REQUIRE(graph);
     WF_REQUIRE(session);
     *session = NULL;
     wf_session_options own;
-    WF_TRY(read_options_for(graph, options, &own));
-    return wf_model_create((wf_graph *)graph, &own, session);
+    wf_error *error = read_options_for(graph, options, &own);
+    wf_group_begin(own.group);
+    error = error ? error : wf_model_create((wf_graph *)graph, &own, session);
+    return end_start(own.group, error, session);
 }
 
 weft_error *weft_session_restore(const weft_graph *graph, const char *path,
@@ -60,10 +75,12 @@ weft_error *weft_session_restore(const weft_graph *graph, const char *path,
     WF_REQUIRE(session);
     *session = NULL;
     wf_session_options own;
-    WF_TRY(read_options_for(graph, options, &own));
-    if (own.warm_start.path)
-        return wf_fail(WF_INVALID_ARGUMENT, "a model that resumes cannot also have a warm start");
-    return wf_model_restore((wf_graph *)graph, path, &own, session);
+    wf_error *error = read_options_for(graph, options, &own);
+    if (!error && own.warm_start.path)
+        error = wf_fail(WF_INVALID_ARGUMENT, "a model that resumes cannot also have a warm start");
+    wf_group_begin(own.group);
+    error = error ? error : wf_model_restore((wf_graph *)graph, path, &own, session);
+    return end_start(own.group, error, session);
 }
 
 weft_error *weft_session_open(const char *path, const weft_session_options *options,
@@ -73,8 +90,10 @@ weft_error *weft_session_open(const char *path, const weft_session_options *opti
     *session = NULL;
     wf_session_options own;
     wf_graph_source source = {.file = path};
-    WF_TRY(wf_read_session_options(options, &own, &source));
-    return wf_model_open(&source, &own, session);
+    wf_error *error = wf_read_session_options(options, &own, &source);
+    wf_group_begin(own.group);
+    error = error ? error : wf_model_open(&source, &own, session);
+    return end_start(own.group, error, session);
 }
 
 void weft_session_free(weft_session *session) {
@@ -111,8 +130,9 @@ weft_error *weft_session_save(weft_session *session, const char *path,
     WF_REQUIRE(session);
     WF_REQUIRE(path);
     wf_save_options own;
-    WF_TRY(read_save_options(options, &own));
-    return wf_model_save(session, path, &own);
+    wf_error *error = read_save_options(options, &own);
+    wf_group_begin(session->env.group);
+    return wf_group_end(session->env.group, error ? error : wf_model_save(session, path, &own));
 }
 
 weft_error *weft_model_check_destination(const char *path) {

@@ -1,7 +1,9 @@
 // Replacing a vocabulary in a live session.
 #include "api/internal.h"
 
+#include "base/hash.h"
 #include "ops/vocabulary.h"
+#include "runtime/replicas.h"
 
 typedef struct {
     void *state;
@@ -14,6 +16,17 @@ static wf_error *replace(void *argument) {
     return NULL;
 }
 
+static uint64_t hash_tokens(const wf_node *node, const wf_value *tokens, const float *idf) {
+    size_t count = wf_value_count(tokens);
+    uint64_t hash = wf_hash_bytes(idf, idf ? count * sizeof *idf : 0, node->index);
+    if (tokens->type.dtype != WF_STRING)
+        return wf_hash_bytes(tokens->data, count * wf_dtype_size(tokens->type.dtype), hash);
+    const wf_string *strings = tokens->data;
+    for (size_t i = 0; i < count; i++)
+        hash = wf_hash_bytes(strings[i].bytes, strings[i].size, hash);
+    return hash;
+}
+
 static wf_error *set_tokens(wf_session *session, const wf_node *node, const weft_value *tokens,
                             const float *idf) {
     if (node->op != &wf_vocabulary_op)
@@ -21,6 +34,9 @@ static wf_error *set_tokens(wf_session *session, const wf_node *node, const weft
     wf_value checked;
     replacement r = {.state = session->states[node->index]};
     WF_TRY(wf_from_public_value(tokens, &checked));
+    if (session->env.group && checked.type.kind == WF_DENSE)
+        WF_TRY(wf_replicas_check(session->env.group, "tokens to set",
+                                 hash_tokens(node, &checked, idf)));
     WF_TRY(wf_lexicon_create(node, &checked, idf, &r.lexicon));
     return wf_session_change(session, replace, &r);
 }
@@ -31,6 +47,10 @@ weft_error *weft_session_set_vocabulary(weft_session *session, const char *name,
     WF_REQUIRE(name);
     WF_REQUIRE(tokens);
     wf_port port;
-    WF_TRY(wf_error_recode(wf_graph_find_port(session->graph, name, &port), WF_INVALID_ARGUMENT));
-    return wf_node_blame(port.node, set_tokens(session, port.node, tokens, idf));
+    wf_group_begin(session->env.group);
+    wf_error *error =
+        wf_error_recode(wf_graph_find_port(session->graph, name, &port), WF_INVALID_ARGUMENT);
+    if (!error)
+        error = wf_node_blame(port.node, set_tokens(session, port.node, tokens, idf));
+    return wf_group_end(session->env.group, error);
 }

@@ -369,6 +369,11 @@ typedef struct weft_graph_options {
     size_t setting_count;
     /** Your own functions and ops. */
     weft_registry *registry;
+    /**
+     * Makes weft_graph_load or weft_graph_parse a call for all ranks, each of which gets rank 0's
+     * graph, with rank 0's settings and its paths as rank 0 sees them. Only rank 0 reads the file.
+     */
+    weft_group *group;
 } weft_graph_options;
 
 /** Loads and checks a graph file, or the graph of a model folder. */
@@ -675,6 +680,10 @@ typedef struct weft_save_options {
 /**
  * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
  * that it held before. A folder that is neither empty nor a model is refused.
+ *
+ * In a group, all ranks call it, and each writes its shard into the folder, which they must share.
+ * The model then opens on any number of ranks. Such a save is whole even with `delta`, and cannot
+ * be `for_serving`: export the saved model in one process.
  */
 WEFT_API weft_error *weft_session_save(weft_session *session, const char *path,
                                        const weft_save_options *options);
@@ -691,6 +700,9 @@ WEFT_API bool weft_model_is_export(const char *path);
  * These calls may be made while other threads run the session: each sees, or falls between, whole
  * steps. One that sets weights changes all of them or none, and refuses any that is not finite.
  * It keeps the optimizers' state, which starts afresh for a new row.
+ *
+ * In a group, all ranks make a call that sets weights or tokens, with the same values, and each
+ * keeps its own rows. One that reads a table sees only this rank's rows, and cannot export them.
  */
 
 /** Belongs to the library, which may add members at its end. */

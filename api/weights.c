@@ -4,8 +4,10 @@
 
 #include "api/internal.h"
 #include "base/float_mode.h"
+#include "base/hash.h"
 #include "ops/table_access.h"
 #include "ops/variable.h"
+#include "runtime/replicas.h"
 
 static void *state_of(const wf_weights *weights) {
     return weights->session->states[weights->node->index];
@@ -15,7 +17,7 @@ static wf_error *measure_table(void *argument) {
     wf_weights *weights = argument;
     wf_table_facts facts = wf_table_describe(state_of(weights));
     weights->dim = facts.dim;
-    weights->id_limit = facts.indexed ? facts.rows : SIZE_MAX;
+    weights->id_limit = facts.fixed_rows ? facts.fixed_rows : SIZE_MAX;
     weights->key = facts.key == WF_ID128 ? WF_ID128 : WF_ID;
     return NULL;
 }
@@ -77,14 +79,27 @@ static wf_error *put_rows(void *argument) {
     const wf_weights *weights = ((const change *)argument)->weights;
     const wf_row_list *rows = ((const change *)argument)->rows;
     if (weights->is_table)
-        return wf_table_write(state_of(weights), &rows->ids, rows->values);
+        return wf_table_write(state_of(weights), weights->session->env.group, &rows->ids,
+                              rows->values);
     for (size_t i = 0; rows->dim && i < wf_value_count(&rows->ids); i++)
         wf_variable_write(state_of(weights), weights->node, row_start(weights, &rows->ids, i),
                           rows->values + i * rows->dim, rows->dim);
     return NULL;
 }
 
+static wf_error *check_same_on_all_ranks(const wf_weights *weights, const wf_row_list *rows) {
+    wf_group *group = weights->session->env.group;
+    size_t count = wf_value_count(&rows->ids);
+    uint64_t hash = wf_hash_text(weights->node->name, 0);
+    if (group && count) {
+        hash = wf_hash_bytes(rows->ids.data, count * wf_dtype_size(rows->ids.type.dtype), hash);
+        hash = wf_hash_bytes(rows->values, count * rows->dim * sizeof(float), hash);
+    }
+    return wf_replicas_check(group, "weights to set", hash);
+}
+
 wf_error *wf_weights_write(const wf_weights *weights, const wf_row_list *rows, const char *path) {
+    WF_TRY(check_same_on_all_ranks(weights, rows));
     if (wf_value_count(&rows->ids) == 0)
         return NULL;
     WF_TRY(wf_row_list_check(rows, weights->id_limit, path));
@@ -133,7 +148,7 @@ static wf_error *copy_variable(void *argument) {
 
 static wf_error *copy_ids(void *argument) {
     reading *r = argument;
-    return wf_weights_list_ids(&r->weights, &r->result, &r->storage);
+    return wf_table_all_ids(state_of(&r->weights), &r->result, &r->storage);
 }
 
 static wf_error *copy_rows(void *argument) {
@@ -173,17 +188,22 @@ weft_error *weft_session_get_variable(weft_session *session, const char *name, w
     return hand_over_copy(&r, copy_variable, value);
 }
 
-weft_error *weft_session_set_variable(weft_session *session, const char *name,
-                                      const weft_value *value) {
-    WF_REQUIRE(session);
-    WF_REQUIRE(name);
-    WF_REQUIRE(value);
+static wf_error *set_variable(wf_session *session, const char *name, const weft_value *value) {
     wf_weights weights;
     wf_value tensor;
     WF_TRY(wf_weights_find(session, name, WF_A_VARIABLE, &weights));
     WF_TRY(wf_from_public_value(value, &tensor));
     return wf_error_recode(wf_weights_write_tensor(&weights, NULL, &tensor, NULL),
                            WF_INVALID_ARGUMENT);
+}
+
+weft_error *weft_session_set_variable(weft_session *session, const char *name,
+                                      const weft_value *value) {
+    WF_REQUIRE(session);
+    WF_REQUIRE(name);
+    WF_REQUIRE(value);
+    wf_group_begin(session->env.group);
+    return wf_group_end(session->env.group, set_variable(session, name, value));
 }
 
 weft_error *weft_session_get_ids(weft_session *session, const char *table, weft_value **ids) {
@@ -211,12 +231,8 @@ weft_error *weft_session_get_rows(weft_session *session, const char *table, cons
     return hand_over_copy(&r, copy_rows, rows);
 }
 
-weft_error *weft_session_set_rows(weft_session *session, const char *table, const weft_value *ids,
-                                  const weft_value *rows) {
-    WF_REQUIRE(session);
-    WF_REQUIRE(table);
-    WF_REQUIRE(ids);
-    WF_REQUIRE(rows);
+static wf_error *set_rows(wf_session *session, const char *table, const weft_value *ids,
+                          const weft_value *rows) {
     wf_weights weights;
     wf_value keys;
     wf_value tensor;
@@ -225,4 +241,14 @@ weft_error *weft_session_set_rows(weft_session *session, const char *table, cons
     WF_TRY(wf_from_public_value(rows, &tensor));
     return wf_error_recode(wf_weights_write_tensor(&weights, &keys, &tensor, NULL),
                            WF_INVALID_ARGUMENT);
+}
+
+weft_error *weft_session_set_rows(weft_session *session, const char *table, const weft_value *ids,
+                                  const weft_value *rows) {
+    WF_REQUIRE(session);
+    WF_REQUIRE(table);
+    WF_REQUIRE(ids);
+    WF_REQUIRE(rows);
+    wf_group_begin(session->env.group);
+    return wf_group_end(session->env.group, set_rows(session, table, ids, rows));
 }

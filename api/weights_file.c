@@ -129,6 +129,11 @@ weft_error *weft_session_export_weights(weft_session *session, const char *name,
                        path);
     transfer t = {.path = path};
     WF_TRY(wf_weights_find(session, name, WF_A_VARIABLE | WF_A_TABLE, &t.weights));
+    if (t.weights.is_table && session->env.group)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "a rank holds only part of %s; save the model, and export the table from "
+                       "that in one process",
+                       wf_quote(name).text);
     return end_transfer(&t, wf_session_look(session, export_files, &t), rows);
 }
 
@@ -178,7 +183,9 @@ weft_error *weft_session_import_weights(weft_session *session, const char *name,
     WF_REQUIRE(path);
     WF_USE_EXACT_FLOATS();
     transfer t = {.path = path};
-    WF_TRY(wf_weights_find(session, name, WF_A_VARIABLE | WF_A_TABLE, &t.weights));
-    wf_error *error = ends_with(path, npy_ending) ? import_npy(&t, field) : import_text(&t, field);
-    return end_transfer(&t, error, rows);
+    wf_group_begin(session->env.group);
+    wf_error *error = wf_weights_find(session, name, WF_A_VARIABLE | WF_A_TABLE, &t.weights);
+    if (!error)
+        error = ends_with(path, npy_ending) ? import_npy(&t, field) : import_text(&t, field);
+    return end_transfer(&t, wf_group_end(session->env.group, error), rows);
 }

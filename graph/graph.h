@@ -40,7 +40,8 @@ struct wf_graph {
     wf_json *document; // with the settings applied
     const char *file;  // what messages call it
     const char *folder;
-    wf_node **nodes; // inputs first; parts included
+    const char *working_folder; // as in its source
+    wf_node **nodes;            // inputs first; parts included
     size_t node_count, node_capacity;
     wf_map by_name;   // a shared variable is also here under each sharer's name for it
     wf_map uses;      // of blocks, by name
@@ -59,12 +60,13 @@ typedef struct {
     bool in_model;       // and so has left its folder: relative paths start at the working folder
     wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
     const char *folder;  // if not NULL, relative paths start here instead
+    const char *working_folder; // if not NULL, it stands for the process's own
 } wf_graph_source;
 
 wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *source,
                          wf_graph **graph);
-// The same for the text of source->file.
-wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph);
+// Reads a graph file's text, which is for wf_free even after a failure.
+wf_error *wf_graph_read_file(const char *file, char **text, size_t *size);
 wf_graph *wf_graph_retain(wf_graph *graph);
 void wf_graph_release(wf_graph *graph);
 

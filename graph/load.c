@@ -133,13 +133,22 @@ static wf_error *read_graph(wf_graph *graph, const wf_graph_source *source) {
     return NULL;
 }
 
-static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
-                            const wf_graph_source *source) {
-    WF_TRY(wf_arena_format(&graph->arena, &graph->file, "%s", source->file));
+static wf_error *set_folders(wf_graph *graph, const wf_graph_source *source) {
     if (source->folder)
         WF_TRY(wf_arena_format(&graph->arena, &graph->folder, "%s", source->folder));
     else if (!source->in_model)
         WF_TRY(wf_path_folder(&graph->arena, source->file, &graph->folder));
+    if (!source->working_folder)
+        return NULL;
+    WF_TRY(wf_arena_format(&graph->arena, &graph->working_folder, "%s", source->working_folder));
+    return wf_path_join(&graph->arena, graph->working_folder, graph->folder ? graph->folder : "",
+                        &graph->folder);
+}
+
+static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
+                            const wf_graph_source *source) {
+    WF_TRY(wf_arena_format(&graph->arena, &graph->file, "%s", source->file));
+    WF_TRY(set_folders(graph, source));
     WF_TRY(wf_error_recode(wf_json_parse(text, size, graph->file, &graph->document), WF_BAD_GRAPH));
     WF_TRY(wf_error_recode(check_document(graph), WF_BAD_GRAPH));
     for (size_t i = 0; i < source->settings.count; i++)
@@ -161,14 +170,7 @@ wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *s
     return error;
 }
 
-wf_error *wf_graph_load(const wf_graph_source *source, wf_graph **graph) {
-    char *text = NULL;
-    size_t size = 0;
-    WF_TRY(wf_file_read(source->file, MOST_GRAPH_BYTES, &text, &size));
-    wf_error *error =
-        wf_error_recode(wf_decode_file_text(source->file, &text, &size), WF_BAD_GRAPH);
-    if (!error)
-        error = wf_graph_parse(text, size, source, graph);
-    wf_free(text);
-    return error;
+wf_error *wf_graph_read_file(const char *file, char **text, size_t *size) {
+    WF_TRY(wf_file_read(file, MOST_GRAPH_BYTES, text, size));
+    return wf_error_recode(wf_decode_file_text(file, text, size), WF_BAD_GRAPH);
 }

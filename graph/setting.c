@@ -64,26 +64,28 @@ static bool holds_paths(const wf_op *op, const char *attribute) {
     return false;
 }
 
-static wf_error *write_absolute(wf_arena *arena, const wf_json *json, wf_text *out) {
+static wf_error *write_absolute(wf_graph *graph, const wf_json *json, wf_text *out) {
     char folder[PATH_MAX];
     const char *path = wf_json_string(json);
     if (!path)
         return wf_json_expected("a path", json);
-    if (!getcwd(folder, sizeof folder))
+    const char *start =
+        graph->working_folder ? graph->working_folder : getcwd(folder, sizeof folder);
+    if (!start)
         return wf_fail_errno(errno, "cannot find the working folder");
-    WF_TRY(wf_path_join(arena, folder, path, &path));
+    WF_TRY(wf_path_join(&graph->arena, start, path, &path));
     wf_json_write_string(out, path, strlen(path));
     return NULL;
 }
 
 // A setting's paths start at the working folder, and not, like the file's, at the graph's.
-static wf_error *make_absolute(wf_arena *arena, wf_json **paths) {
+static wf_error *make_absolute(wf_graph *graph, wf_json **paths) {
     wf_text list = {0};
     wf_text_append(&list, "[");
     wf_error *error =
-        wf_json_is(*paths, WF_JSON_LIST) ? NULL : write_absolute(arena, *paths, &list);
+        wf_json_is(*paths, WF_JSON_LIST) ? NULL : write_absolute(graph, *paths, &list);
     for (const wf_json *path = wf_json_first(*paths); path && !error; path = wf_json_next(path)) {
-        error = write_absolute(arena, path, &list);
+        error = write_absolute(graph, path, &list);
         wf_text_append(&list, wf_json_next(path) ? "," : "");
     }
     wf_text_append(&list, "]");
@@ -105,7 +107,7 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
         return NULL;
     }
     if (holds_paths(op, attribute))
-        WF_TRY(make_absolute(&graph->arena, &value));
+        WF_TRY(make_absolute(graph, &value));
     return wf_json_set(node, attribute, value);
 }
 

@@ -100,5 +100,8 @@ wf_error *wf_tensor_file_get(const wf_tensor_file *file, const char *name, const
 // The same by rows, which is never a copy; the above is one if the tensor has deltas or parts.
 wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, const wf_type *type,
                               wf_tensor_rows *rows);
+// As wf_tensor_file_get, for what one of the wf_tensor_file_ranks saved of it.
+wf_error *wf_tensor_file_get_part(const wf_tensor_file *file, const char *name, const wf_type *type,
+                                  size_t rank, wf_value *value);
 
 #endif

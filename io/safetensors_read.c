@@ -169,15 +169,19 @@ static bool is_aligned(const wf_tensor_rows *rows) {
     return (uintptr_t)rows->base % wf_dtype_size(rows->type.dtype) == 0;
 }
 
+static wf_error *check_type(const char *name, const wf_type *saved, const wf_type *needed) {
+    if (needed->dtype == saved->dtype && wf_shape_compatible(&needed->shape, &saved->shape))
+        return NULL;
+    return wf_fail(WF_BAD_MODEL, "tensor %s is %s, but %s is needed", wf_quote(name).text,
+                   wf_type_text(saved).text, wf_type_text(needed).text);
+}
+
 wf_error *wf_tensor_file_rows(const wf_tensor_file *file, const char *name, const wf_type *type,
                               wf_tensor_rows *rows) {
     listed *tensor = find(file, name);
     if (!tensor)
         return wf_fail(WF_BAD_MODEL, "tensor %s is missing", wf_quote(name).text);
-    const wf_type *saved = &tensor->rows.type;
-    if (type->dtype != saved->dtype || !wf_shape_compatible(&type->shape, &saved->shape))
-        return wf_fail(WF_BAD_MODEL, "tensor %s is %s, but %s is needed", wf_quote(name).text,
-                       wf_type_text(saved).text, wf_type_text(type).text);
+    WF_TRY(check_type(name, &tensor->rows.type, type));
     if (!is_aligned(&tensor->rows))
         return wf_fail(WF_BAD_MODEL, "tensor %s is not aligned", wf_quote(name).text);
     tensor->used = true;
@@ -276,4 +280,18 @@ wf_error *wf_tensor_file_join(wf_tensor_file *file, wf_tensor_file *parts, size_
 
 size_t wf_tensor_file_ranks(const wf_tensor_file *file) {
     return WF_MAX(file->ranks, 1);
+}
+
+wf_error *wf_tensor_file_get_part(const wf_tensor_file *file, const char *name, const wf_type *type,
+                                  size_t rank, wf_value *value) {
+    listed *tensor = find(file, name);
+    if (!tensor || !tensor->rows.parts)
+        return wf_tensor_file_get(file, name, type, value);
+    const wf_tensor_rows *rows = &tensor->rows;
+    size_t end = rank + 1 < rows->part_count ? rows->parts[rank + 1].first : rows->count;
+    *value = (wf_value){.type = rows->type, .data = (void *)rows->parts[rank].base};
+    value->type.shape.dims[0] = (int64_t)(end - rows->parts[rank].first);
+    WF_TRY(check_type(name, &value->type, type));
+    tensor->used = true;
+    return NULL;
 }

@@ -47,11 +47,13 @@ static wf_error *create_click_table(void *state, const wf_node *node, const wf_e
     self->table.rows = (wf_rows){.name = node->name,
                                  .dim = WF_CLICK_HEAD,
                                  .key = WF_ID,
+                                 .share = wf_table_share(node, env),
                                  .homes = wf_homes_of_state(env, node),
                                  .init = &zero,
                                  .holds_counts = true};
     *vectors = (wf_rows){.dim = (size_t)attrs->dim,
                          .key = WF_ID,
+                         .share = self->table.rows.share,
                          .homes = self->table.rows.homes,
                          .init = &attrs->init,
                          .random_key = wf_node_random_key(node, env->seed)};

@@ -176,6 +176,7 @@ typedef struct {
     uint64_t key;
     const wf_cpu_kernels *cpu;
     const wf_matrix *out;
+    size_t first, step;
 } fill_job;
 
 static void fill_rows(void *context, size_t begin, size_t end) {
@@ -184,9 +185,10 @@ static void fill_rows(void *context, size_t begin, size_t end) {
     size_t dim = job->out->dim;
     for (size_t r = begin; r < end; r++) {
         float *row = job->out->data + r * job->out->stride;
-        uint64_t key = wf_random(job->key, r);
+        size_t number = job->first + r * job->step;
+        uint64_t key = wf_random(job->key, number);
         if (init->kind == WF_INIT_VALUES)
-            memcpy(row, init->values + r * dim, dim * sizeof *row);
+            memcpy(row, init->values + number * dim, dim * sizeof *row);
         else if (init->kind == WF_INIT_FILL)
             wf_fill_floats(row, dim, init->number);
         else
@@ -194,10 +196,15 @@ static void fill_rows(void *context, size_t begin, size_t end) {
     }
 }
 
+void wf_init_fill_some(const wf_init *init, uint64_t key, const wf_environment *env, size_t first,
+                       size_t step, const wf_matrix *out) {
+    fill_job job = {init, key, env->cpu, out, first, step};
+    wf_parallel_for(env->workers, out->rows, wf_grain(out->dim), fill_rows, &job);
+}
+
 void wf_init_fill(const wf_init *init, uint64_t key, const wf_environment *env,
                   const wf_matrix *out) {
-    fill_job job = {init, key, env->cpu, out};
-    wf_parallel_for(env->workers, out->rows, wf_grain(out->dim), fill_rows, &job);
+    wf_init_fill_some(init, key, env, 0, 1, out);
     if (init->kind == WF_INIT_ORTHOGONAL)
         wf_orthogonalize(out->data, out->rows, out->dim, out->stride, init->number);
 }

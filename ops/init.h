@@ -34,5 +34,8 @@ typedef struct {
 } wf_matrix;
 void wf_init_fill(const wf_init *init, uint64_t key, const wf_environment *env,
                   const wf_matrix *out);
+// The same for the rows first, first + step and so on of a larger matrix. It cannot be orthogonal.
+void wf_init_fill_some(const wf_init *init, uint64_t key, const wf_environment *env, size_t first,
+                       size_t step, const wf_matrix *out);
 
 #endif

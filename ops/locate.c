@@ -79,7 +79,7 @@ WF_FAILS static wf_error *refuse_first_outside(const wf_run *run, const search *
     const int32_t *index = run->inputs[INDEX]->data;
     const wf_value *bags = run->inputs[BAGS];
     size_t entry = 0;
-    while (s->ids[index[entry]] < s->table->rows.table.size)
+    while (s->ids[index[entry]] < s->table->rows.fixed_rows)
         entry++;
     return wf_error_set_row(wf_rows_refuse_id(&s->table->rows, s->ids[index[entry]]),
                             wf_row_of_entry(bags, entry));

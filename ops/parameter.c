@@ -64,7 +64,10 @@ wf_error *wf_parameter_saved_plane(const wf_node *node, size_t plane, const wf_s
     const char *name = wf_parameter_plane_name(node, plane);
     wf_type type = wf_dense_type(WF_FLOAT32, *shape);
     bool is_saved = saved && (plane == 0 || wf_tensor_file_has(saved, name));
-    return is_saved ? wf_tensor_file_rows(saved, name, &type, values) : NULL;
+    if (!is_saved)
+        return NULL;
+    WF_TRY(wf_tensor_file_rows(saved, name, &type, values));
+    return values->parts ? wf_fail(WF_BAD_MODEL, "it was saved as a table, in shards") : NULL;
 }
 
 wf_error *wf_parameter_check_saved(const char *name, const float *weights, size_t count) {

@@ -27,7 +27,7 @@ static wf_type plane_type(const wf_rows *rows, const wf_plane *plane) {
 
 wf_error *wf_rows_refuse_id(const wf_rows *rows, uint64_t id) {
     return wf_fail(WF_BAD_DATA, "id %" PRId64 " is outside \"%s\", whose ids go from 0 to %zu",
-                   (int64_t)id, rows->name, rows->table.size - 1);
+                   (int64_t)id, rows->name, rows->fixed_rows - 1);
 }
 
 // ---- Opening
@@ -79,35 +79,49 @@ static void copy_to_rows(plane_copy copy, const wf_environment *env) {
                     copy_tile, &copy);
 }
 
-// Only an indexed table starts with rows. Initializers fill them in the order of their ids.
+// The rows of an orthogonal matrix depend on each other, so every rank makes all of them.
+static wf_error *initialize_orthogonal(const wf_rows *rows, const wf_environment *env) {
+    wf_matrix all = {NULL, rows->fixed_rows, rows->dim, rows->dim};
+    WF_TRY(wf_alloc(&all.data, all.rows, rows->dim * sizeof(float)));
+    wf_init_fill(rows->init, rows->random_key, env, &all);
+    wf_tensor_rows own = {.row_bytes = rows->share.step * rows->dim * sizeof(float),
+                          .base = (char *)(all.data + rows->share.first * rows->dim)};
+    copy_to_rows((plane_copy){rows, rows->planes, own}, env);
+    wf_free(all.data);
+    return NULL;
+}
+
+// Only an indexed table starts with rows.
 static wf_error *initialize_weights(const wf_rows *rows, const wf_environment *env) {
-    wf_matrix weights = {wf_table_row(&rows->table, 0), rows->table.size, rows->dim, rows->stride};
-    if (rows->interleave <= 1) {
-        wf_init_fill(rows->init, rows->random_key, env, &weights);
+    const wf_row_share *share = &rows->share;
+    size_t count = rows->table.size;
+    size_t runs = WF_MAX(rows->interleave, 1);
+    if (count == 0)
         return NULL;
+    if (rows->init->kind == WF_INIT_ORTHOGONAL)
+        return initialize_orthogonal(rows, env);
+    for (size_t run = 0; run < WF_MIN(runs, count); run++) {
+        wf_matrix weights = {wf_rows_at(rows, run), wf_divide_up(count - run, runs), rows->dim,
+                             rows->stride};
+        wf_init_fill_some(rows->init, rows->random_key, env, share->first + run * share->step,
+                          runs * share->step, &weights);
     }
-    weights.stride = rows->dim;
-    WF_TRY(wf_alloc(&weights.data, weights.rows, rows->dim * sizeof(float)));
-    wf_init_fill(rows->init, rows->random_key, env, &weights);
-    wf_tensor_rows values = {.row_bytes = rows->dim * sizeof(float), .base = (char *)weights.data};
-    copy_to_rows((plane_copy){rows, rows->planes, values}, env);
-    wf_free(weights.data);
     return NULL;
 }
 
 static wf_error *fill_plane(const wf_rows *rows, const wf_plane *plane, const wf_environment *env,
                             const wf_tensor_file *saved) {
     plane_copy copy = {rows, plane, {.base = (const char *)(rows->blank + plane->offset)}};
-    wf_type type = plane_type(rows, plane);
     if (saved && wf_tensor_file_has(saved, plane->name))
-        WF_TRY(wf_tensor_file_rows(saved, plane->name, &type, &copy.values));
+        WF_TRY(wf_saved_rows_plane(&rows->saved, saved, plane->name, plane->dtype, plane->width,
+                                   &copy.values));
     copy_to_rows(copy, env);
     return NULL;
 }
 
 static wf_error *open_in_memory(wf_rows *rows, const wf_environment *env,
                                 const wf_tensor_file *saved) {
-    WF_TRY(rows->fixed_rows ? wf_table_init_indexed(&rows->table, rows->stride, rows->fixed_rows,
+    WF_TRY(rows->fixed_rows ? wf_table_init_indexed(&rows->table, rows->stride, rows->share.count,
                                                     rows->shards, &rows->homes)
                             : wf_table_init(&rows->table, rows->stride, &rows->homes));
     if (saved && !rows->fixed_rows)
@@ -116,9 +130,10 @@ static wf_error *open_in_memory(wf_rows *rows, const wf_environment *env,
         wf_parallel_for(env->workers, rows->table.size, wf_grain(rows->dim), restore_weights, rows);
     else
         WF_TRY(initialize_weights(rows, env));
-    rows->saved = (wf_saved_rows){0}; // The file is about to be closed.
     for (size_t i = 1; i < rows->plane_count; i++)
         WF_TRY(fill_plane(rows, &rows->planes[i], env, saved));
+    wf_saved_rows_free(&rows->saved); // The file is about to be closed.
+    rows->saved = (wf_saved_rows){0};
     return NULL;
 }
 
@@ -135,8 +150,11 @@ wf_error *wf_rows_open(wf_rows *rows, const wf_environment *env, const wf_tensor
         WF_TRY(
             wf_rows_add_plane(rows, "ids", (wf_plane){.dtype = WF_ID, .width = 2}, &rows->id_at));
     WF_TRY(make_blank(rows));
-    rows->saved = (wf_saved_rows){
-        .cpu = env->cpu, .dim = rows->dim, .key = rows->key, .fixed_rows = rows->fixed_rows};
+    rows->saved = (wf_saved_rows){.cpu = env->cpu,
+                                  .dim = rows->dim,
+                                  .key = rows->key,
+                                  .fixed_rows = rows->fixed_rows,
+                                  .share = rows->share};
     if (saved)
         WF_TRY(wf_saved_rows_open(&rows->saved, &rows->names, saved));
     return saved && env->read_only ? open_in_place(rows) : open_in_memory(rows, env, saved);
@@ -173,8 +191,8 @@ static wf_error *write_ids(wf_tensor_sink *sink, const void *rows, size_t bytes)
 
 wf_error *wf_rows_save_ids(const wf_rows *rows, wf_tensor_writer *writer) {
     wf_type type = wf_saved_ids_type(rows->key, (int64_t)rows->table.size);
-    return wf_tensor_writer_add(writer, rows->names.ids, &type, write_ids, rows,
-                                rows->table.size * wf_dtype_size(rows->key));
+    return wf_tensor_writer_add_part(writer, rows->names.ids, &type, write_ids, rows,
+                                     rows->table.size * wf_dtype_size(rows->key));
 }
 
 wf_error *wf_rows_save(const wf_rows *rows, wf_tensor_writer *writer) {
@@ -182,8 +200,13 @@ wf_error *wf_rows_save(const wf_rows *rows, wf_tensor_writer *writer) {
         return wf_parameter_refuse_checkpoint();
     for (size_t i = 0; i < rows->plane_count; i++) {
         wf_type type = plane_type(rows, &rows->planes[i]);
-        WF_TRY(wf_tensor_writer_add(writer, rows->planes[i].name, &type, write_plane, rows, i));
+        WF_TRY(
+            wf_tensor_writer_add_part(writer, rows->planes[i].name, &type, write_plane, rows, i));
     }
+    const wf_type scalar = wf_dense_type(WF_ID, WF_SCALAR);
+    if (rows->share.step > 1)
+        return wf_tensor_writer_add(writer, rows->names.interleave, &scalar, NULL,
+                                    &rows->share.owners.ranks, 0);
     return rows->table.indexed || rows->key == WF_ID128 ? NULL : wf_rows_save_ids(rows, writer);
 }
 
@@ -197,8 +220,10 @@ void wf_rows_find_weights(const wf_rows *rows, const void *ids, size_t begin, si
                            end - begin, wf_row_room_from(room, begin),
                            (const float **)found + begin);
     } else if (rows->table.indexed) {
-        for (size_t i = begin; i < end; i++)
-            found[i] = words[i] < rows->table.size ? wf_rows_at(rows, words[i]) : NULL;
+        for (size_t i = begin; i < end; i++) {
+            size_t number = wf_row_share_number(&rows->share, words[i]);
+            found[i] = number < rows->table.size ? wf_rows_at(rows, number) : NULL;
+        }
     } else {
         wf_rows_find(rows, ids, begin, end, found);
     }
@@ -218,7 +243,7 @@ void wf_rows_list_ids(const wf_rows *rows, void *ids) {
     size_t bytes = wf_dtype_size(rows->key);
     if (rows->table.indexed) {
         for (size_t n = 0; n < rows->table.size; n++)
-            ((uint64_t *)ids)[n] = n;
+            ((uint64_t *)ids)[n] = rows->share.first + n * rows->share.step;
     } else if (rows->is_in_place) {
         for (size_t n = 0; n < rows->table.size; n++)
             memcpy((char *)ids + n * bytes, wf_tensor_row(&rows->saved.index.ids, n), bytes);

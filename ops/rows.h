@@ -20,9 +20,10 @@ typedef struct {
     const char *name;
     size_t dim;
     wf_dtype key;      // WF_ID or WF_ID128
-    size_t fixed_rows; // 0 for a hash table
+    size_t fixed_rows; // over all ranks; 0 for a hash table
+    wf_row_share share;
     size_t shards;     // of an indexed table
-    size_t interleave; // id i is in shard i mod this, if that is not 0
+    size_t interleave; // row i is in shard i mod this, if that is not 0
     wf_homes homes;
     const wf_init *init;
     uint64_t random_key;
@@ -53,14 +54,10 @@ wf_error *wf_rows_save(const wf_rows *rows, wf_tensor_writer *writer);
 // Saves only a hash table's ids.
 wf_error *wf_rows_save_ids(const wf_rows *rows, wf_tensor_writer *writer);
 
-// The row of an indexed table's id, or a hash table's `n`th.
+// The `n`th row. An indexed table's are in the order of their ids.
 static inline float *wf_rows_at(const wf_rows *rows, size_t n) {
-    size_t shards = rows->interleave;
-    if (shards > 1) { // The first shards hold one row more than the others.
-        size_t shard = n % shards;
-        n = shard * (rows->fixed_rows / shards) + WF_MIN(shard, rows->fixed_rows % shards) +
-            n / shards;
-    }
+    if (rows->interleave > 1)
+        n = wf_interleaved_place(n, rows->table.size, rows->interleave);
     return wf_table_row(&rows->table, n);
 }
 

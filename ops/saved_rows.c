@@ -3,6 +3,7 @@
 wf_error *wf_row_names_make(wf_row_names *names, const char *table, wf_arena *arena) {
     names->values = table;
     WF_TRY(wf_arena_format(arena, &names->ids, "%s:ids", table));
+    WF_TRY(wf_arena_format(arena, &names->interleave, "%s:interleave", table));
     WF_TRY(wf_arena_format(arena, &names->scales, "%s:scales", table));
     WF_TRY(wf_arena_format(arena, &names->ids_hash, "%s:ids_hash", table));
     return wf_arena_format(arena, &names->index, "%s:index", table);
@@ -15,7 +16,10 @@ static wf_error *open_ids(wf_saved_rows *rows, const wf_row_names *names,
     wf_row_index *index = &rows->index;
     wf_type type = wf_saved_ids_type(rows->key, WF_RUNTIME_DIM);
     WF_TRY(wf_tensor_file_rows(saved, names->ids, &type, &index->ids));
-    if (!wf_tensor_file_has(saved, names->index))
+    rows->whole_count = index->ids.count;
+    WF_TRY(wf_row_share_pick_ids(&rows->share, &index->ids, &rows->picks));
+    wf_row_picks_apply(&rows->picks, &index->ids);
+    if (rows->picks.numbers || !wf_tensor_file_has(saved, names->index))
         return NULL;
     wf_value hash = {0};
     type = wf_dense_type(WF_ID, WF_SCALAR);
@@ -26,18 +30,41 @@ static wf_error *open_ids(wf_saved_rows *rows, const wf_row_names *names,
     return wf_tensor_file_rows(saved, names->index, &type, &index->slots);
 }
 
+static wf_error *pick_from_array(wf_saved_rows *rows, const wf_row_names *names,
+                                 const wf_tensor_file *saved) {
+    wf_value runs = {.type = wf_dense_type(WF_ID, WF_SCALAR), .data = &(uint64_t){1}};
+    if (wf_tensor_file_has(saved, names->interleave))
+        WF_TRY(wf_tensor_file_get(saved, names->interleave, &runs.type, &runs));
+    if (*(const uint64_t *)runs.data == 0)
+        return wf_fail(WF_BAD_MODEL, "tensor %s is 0", wf_quote(names->interleave).text);
+    rows->whole_count = rows->fixed_rows;
+    return wf_row_share_pick_array(&rows->share, *(const uint64_t *)runs.data, &rows->picks);
+}
+
+static wf_error *get_picked(const wf_saved_rows *rows, const wf_tensor_file *saved,
+                            const char *name, wf_type type, wf_tensor_rows *picked) {
+    WF_TRY(wf_tensor_file_rows(saved, name, &type, picked));
+    wf_row_picks_apply(&rows->picks, picked);
+    return NULL;
+}
+
+wf_error *wf_saved_rows_plane(const wf_saved_rows *rows, const wf_tensor_file *saved,
+                              const char *name, wf_dtype dtype, size_t width,
+                              wf_tensor_rows *plane) {
+    wf_shape shape = WF_SHAPE((int64_t)rows->whole_count, (int64_t)width);
+    return get_picked(rows, saved, name, wf_dense_type(dtype, shape), plane);
+}
+
 static wf_error *open_values(wf_saved_rows *rows, const wf_row_names *names,
                              const wf_tensor_file *saved) {
-    int64_t count = (int64_t)(rows->fixed_rows ? rows->fixed_rows : rows->index.ids.count);
     const wf_type *stored = wf_tensor_file_type(saved, names->values);
     bool narrow = stored && (stored->dtype == WF_FLOAT16 || stored->dtype == WF_INT8);
-    wf_type type =
-        wf_dense_type(narrow ? stored->dtype : WF_FLOAT32, WF_SHAPE(count, (int64_t)rows->dim));
-    WF_TRY(wf_tensor_file_rows(saved, names->values, &type, &rows->values));
-    if (type.dtype != WF_INT8)
+    wf_dtype dtype = narrow ? stored->dtype : WF_FLOAT32;
+    WF_TRY(wf_saved_rows_plane(rows, saved, names->values, dtype, rows->dim, &rows->values));
+    if (dtype != WF_INT8)
         return NULL;
-    type = wf_dense_type(WF_FLOAT32, WF_SHAPE(count));
-    return wf_tensor_file_rows(saved, names->scales, &type, &rows->scales);
+    wf_type type = wf_dense_type(WF_FLOAT32, WF_SHAPE((int64_t)rows->whole_count));
+    return get_picked(rows, saved, names->scales, type, &rows->scales);
 }
 
 wf_error *wf_saved_rows_open(wf_saved_rows *rows, const wf_row_names *names,
@@ -47,8 +74,7 @@ wf_error *wf_saved_rows_open(wf_saved_rows *rows, const wf_row_names *names,
         indexed == wf_tensor_file_has(saved, names->ids))
         return wf_fail(WF_BAD_MODEL, "the table was saved %s \"rows\"",
                        indexed ? "without" : "with");
-    if (!indexed)
-        WF_TRY(open_ids(rows, names, saved));
+    WF_TRY(indexed ? pick_from_array(rows, names, saved) : open_ids(rows, names, saved));
     return open_values(rows, names, saved);
 }
 
@@ -60,6 +86,7 @@ wf_error *wf_saved_rows_index(wf_saved_rows *rows) {
 }
 
 void wf_saved_rows_free(const wf_saved_rows *rows) {
+    wf_free(rows->picks.numbers);
     if (rows->owns_slots)
         wf_row_index_free(&rows->index);
 }
@@ -80,11 +107,15 @@ const float *wf_saved_row(const wf_saved_rows *rows, size_t n, float *room) {
 
 void wf_saved_rows_number(const wf_saved_rows *rows, const uint64_t *ids, size_t count,
                           size_t *numbers) {
-    if (!rows->fixed_rows)
+    if (!rows->fixed_rows) {
         wf_row_index_find(&rows->index, ids, count, numbers);
-    else
-        for (size_t i = 0; i < count; i++)
-            numbers[i] = ids[i] < rows->fixed_rows ? ids[i] : WF_NO_ROW;
+        return;
+    }
+    const wf_row_share share = rows->share;
+    for (size_t i = 0; i < count; i++) {
+        size_t number = wf_row_share_number(&share, ids[i]);
+        numbers[i] = number < share.count ? number : WF_NO_ROW;
+    }
 }
 
 static void prefetch_rows(const wf_saved_rows *rows, const size_t *numbers, size_t count) {

@@ -3,11 +3,12 @@
 #define WF_OPS_SAVED_ROWS_H
 
 #include "ops/row_index.h"
+#include "ops/row_share.h"
 #include "runtime/state.h"
 
 // What a table's tensors are called. Only an export has the last three.
 typedef struct {
-    const char *values, *ids, *scales, *index, *ids_hash;
+    const char *values, *ids, *interleave, *scales, *index, *ids_hash;
 } wf_row_names;
 
 wf_error *wf_row_names_make(wf_row_names *names, const char *table, wf_arena *arena);
@@ -23,16 +24,23 @@ typedef struct {
     size_t dim;
     wf_dtype key;
     size_t fixed_rows; // 0 for a hash table
+    wf_row_share share;
 
-    wf_tensor_rows values, scales;
+    wf_tensor_rows values, scales; // like the index, they have only the share's rows
+    wf_row_picks picks;
+    size_t whole_count; // of the rows that were saved
     wf_row_index index; // a checkpoint has no slots until they are built
     bool owns_slots;
     const uint64_t *ids_hash; // NULL in a checkpoint
 } wf_saved_rows;
 
-// Checks the tensors' types, and reads none of their bytes.
+// Checks the tensors' types. It reads no rows, and ids only to find a rank's share.
 wf_error *wf_saved_rows_open(wf_saved_rows *rows, const wf_row_names *names,
                              const wf_tensor_file *saved);
+// The share's rows of another of the table's tensors, which has `width` elements for each.
+wf_error *wf_saved_rows_plane(const wf_saved_rows *rows, const wf_tensor_file *saved,
+                              const char *name, wf_dtype dtype, size_t width,
+                              wf_tensor_rows *plane);
 // Makes ready for searching, which an export already is.
 wf_error *wf_saved_rows_index(wf_saved_rows *rows);
 void wf_saved_rows_free(const wf_saved_rows *rows);

@@ -30,6 +30,11 @@ wf_ownership wf_table_ownership(const wf_node *table, size_t ranks) {
                           (uint64_t)attrs->rows};
 }
 
+wf_row_share wf_table_share(const wf_node *table, const wf_environment *env) {
+    return wf_row_share_of(wf_table_ownership(table, wf_group_size(env->group)),
+                           wf_group_rank(env->group));
+}
+
 bool wf_table_refuses_ids(wf_port table) {
     return !wf_rules_admit_all(&((const table_attrs *)table.node->attrs)->rules);
 }
@@ -116,6 +121,7 @@ static wf_error *create_table(void *state, const wf_node *node, const wf_environ
         .dim = (size_t)attrs->dim,
         .key = wf_table_key(wf_node_port(node, 0)),
         .fixed_rows = (size_t)attrs->rows,
+        .share = wf_table_share(node, env),
         .shards = (size_t)attrs->shards,
         .interleave = attrs->rows && attrs->partition == BY_MOD ? (size_t)attrs->shards : 0,
         .homes = wf_homes_of_state(env, node),
@@ -205,7 +211,8 @@ static const wf_field table_fields[] = {
              "It changes no result.",
              .fallback = "1"),
     WF_FIELD(table_attrs, partition, CHOICE,
-             "How ids are dealt to the shards: in turn, or in consecutive runs.",
+             "How an array's ids are dealt to the shards, and to a group's ranks: in turn, or in "
+             "consecutive runs.",
              .fallback = "\"mod\"", .choices = WF_NAMES("mod", "div")),
     WF_FIELD_AS("admit_probability", table_attrs, rules.admit_probability, NON_NEGATIVE,
                 "The chance that a step gives an absent id a row.", .fallback = "1"),

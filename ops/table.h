@@ -28,6 +28,9 @@ wf_dtype wf_table_key(wf_port table);
 // How a table's rows are dealt to that many ranks. `table` may be a user's node or a planned one.
 wf_ownership wf_table_ownership(const wf_node *table, size_t ranks);
 
+// This rank's share of the user's node.
+wf_row_share wf_table_share(const wf_node *table, const wf_environment *env);
+
 // Whether a step may turn some of an embedding_table's new ids away.
 bool wf_table_refuses_ids(wf_port table);
 

@@ -9,8 +9,8 @@ wf_table_facts wf_table_describe(const void *table) {
     const wf_rows *rows = &self->rows;
     size_t bytes = wf_table_bytes(&rows->table) + wf_saved_rows_bytes(&rows->saved) +
                    WF_PARTITIONS * self->policy.sightings.partition_bytes;
-    wf_table_facts facts = {rows->table.size,    rows->dim, bytes,
-                            rows->table.indexed, rows->key, wf_rows_precision(rows)};
+    wf_table_facts facts = {rows->table.size, rows->dim, bytes,
+                            rows->fixed_rows, rows->key, wf_rows_precision(rows)};
     if (self->clicks) {
         facts.dim += self->clicks->vectors.dim;
         facts.precision = wf_rows_precision(&self->clicks->vectors);
@@ -93,17 +93,41 @@ static wf_error *make_room(wf_rows *rows, const search *s) {
     return NULL;
 }
 
-static wf_error *write_rows(wf_embedding_table *table, const wf_value *ids, search *s,
-                            const float *values) {
+// Leaves in the search only this rank's ids, and gives the place that each had.
+static wf_error *keep_own(const wf_rows *rows, search *s, size_t **places) {
+    size_t bytes = wf_dtype_size(rows->key);
+    size_t kept = 0;
+    WF_TRY(WF_ARENA_NEW(&s->memory, places, s->count));
+    for (size_t i = 0; i < s->count; i++) {
+        if (wf_owner_of(&rows->share.owners, wf_rows_id(rows, s->ids, i)) != rows->share.rank)
+            continue;
+        memmove((char *)s->ids + kept * bytes, (char *)s->ids + i * bytes, bytes);
+        (*places)[kept++] = i;
+    }
+    s->count = kept;
+    return NULL;
+}
+
+static wf_error *prepare_to_write(wf_embedding_table *table, const wf_value *ids, search *s,
+                                  size_t **places) {
     wf_rows *rows = &table->rows;
     if (table->clicks)
         return wf_fail(WF_INVALID_ARGUMENT,
                        "\"%s\" is a click table, whose rows only training can set", rows->name);
     WF_TRY(take_ids(rows, ids, s));
+    WF_TRY(keep_own(rows, s, places));
     wf_rows_find_weights(rows, s->ids, 0, s->count, (wf_row_room){0}, s->found);
     WF_TRY(check_cap(table, s));
-    WF_TRY(make_room(rows, s));
-    for (size_t i = 0; i < s->count; i++, values += rows->dim) {
+    return make_room(rows, s);
+}
+
+static wf_error *write_rows(wf_embedding_table *table, wf_group *group, const wf_value *ids,
+                            search *s, const float *all_values) {
+    wf_rows *rows = &table->rows;
+    size_t *places = NULL;
+    WF_TRY(wf_group_agree(group, prepare_to_write(table, ids, s, &places)));
+    for (size_t i = 0; places && i < s->count; i++) {
+        const float *values = all_values + places[i] * rows->dim;
         if (s->found[i])
             memcpy(s->found[i], values, rows->dim * sizeof *values);
         else
@@ -114,9 +138,9 @@ static wf_error *write_rows(wf_embedding_table *table, const wf_value *ids, sear
     return NULL;
 }
 
-wf_error *wf_table_write(void *table, const wf_value *ids, const float *rows) {
+wf_error *wf_table_write(void *table, wf_group *group, const wf_value *ids, const float *rows) {
     search s = {0};
-    wf_error *error = write_rows(table, ids, &s, rows);
+    wf_error *error = write_rows(table, group, ids, &s, rows);
     wf_arena_free(&s.memory);
     return error;
 }

@@ -1,6 +1,5 @@
 #include "ops/table_policy.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 // Finding the coldest rows takes a pass over all, so a full table gives up an eighth at once.
@@ -45,17 +44,23 @@ wf_footprint wf_rules_footprint(const wf_table_rules *rules, size_t row_bytes) {
 
 // ---- State
 
+// A rank's part of what the whole table may take.
+static size_t own_bytes(const wf_table_policy *policy, int64_t bytes) {
+    return WF_MAX((size_t)bytes / policy->rows->share.owners.ranks, 1);
+}
+
 static wf_error *set_cap(wf_table_policy *policy) {
     const wf_table_rules *rules = policy->rules;
-    size_t filter = filter_bytes(rules);
+    size_t most = own_bytes(policy, rules->max_bytes);
+    size_t filter =
+        rules->admit_count > 1 ? wf_sightings_bytes(own_bytes(policy, rules->admit_bytes)) : 0;
     size_t row =
         policy->rows->stride * sizeof(float) + WF_MOST_INDEX_BYTES_AN_ID + sizeof(uint32_t);
-    if ((size_t)rules->max_bytes < filter + row)
-        return wf_fail(WF_BAD_GRAPH,
-                       "\"max_bytes\" is %" PRId64 ", but a row takes %zu and \"admit_bytes\" %zu",
-                       rules->max_bytes, row, filter);
-    policy->most_rows = policy->rows->table.expected_rows =
-        ((size_t)rules->max_bytes - filter) / row;
+    if (most < filter + row)
+        return wf_fail(
+            WF_BAD_GRAPH, "\"max_bytes\" is %zu%s, but a row takes %zu and \"admit_bytes\" %zu",
+            most, wf_row_share_is_all(&policy->rows->share) ? "" : " for each rank", row, filter);
+    policy->most_rows = policy->rows->table.expected_rows = (most - filter) / row;
     return NULL;
 }
 
@@ -64,46 +69,40 @@ static wf_type vector_type(wf_dtype dtype, size_t bytes) {
 }
 
 // What is absent stays zero: a setting may have added the rule that needs it.
-static wf_error *restore(const wf_tensor_file *saved, const char *name, wf_dtype dtype, void *out,
-                         size_t bytes) {
+static wf_error *restore(const wf_table_policy *policy, const wf_tensor_file *saved,
+                         const char *name, wf_dtype dtype, void *out, size_t bytes) {
     if (!saved || !wf_tensor_file_has(saved, name))
         return NULL;
     wf_type type = vector_type(dtype, bytes);
     wf_value value;
-    WF_TRY(wf_tensor_file_get(saved, name, &type, &value));
+    size_t rank = WF_MIN(policy->rows->share.rank, wf_tensor_file_ranks(saved) - 1);
+    WF_TRY(wf_tensor_file_get_part(saved, name, &type, rank, &value));
     memcpy(out, value.data, bytes);
     return NULL;
 }
 
-typedef struct {
-    const wf_table_policy *policy;
-    bool fits;
-} filter_search;
-
-static wf_error *note_if_filter_fits(void *context, const char *name, const wf_type *type) {
-    filter_search *search = context;
-    const wf_table_policy *policy = search->policy;
-    if (strcmp(name, policy->counters_name) == 0)
-        search->fits = wf_shape_count(&type->shape) * wf_dtype_size(type->dtype) ==
-                       WF_PARTITIONS * policy->sightings.partition_bytes;
-    return NULL;
+// Counts cannot move to a filter of another size, or of other ids, which therefore starts empty.
+static bool has_same_filter(const wf_table_policy *policy, const wf_tensor_file *saved) {
+    size_t ranks = policy->rows->share.owners.ranks;
+    const wf_type *type = saved ? wf_tensor_file_type(saved, policy->counters_name) : NULL;
+    return type && wf_tensor_file_ranks(saved) == ranks &&
+           wf_shape_count(&type->shape) * wf_dtype_size(type->dtype) ==
+               ranks * WF_PARTITIONS * policy->sightings.partition_bytes;
 }
 
-// Counts cannot move to a filter of another size, which therefore starts empty.
 static wf_error *open_sightings(wf_table_policy *policy, const wf_tensor_file *saved) {
     wf_rows *rows = policy->rows;
     wf_sightings *sightings = &policy->sightings;
     WF_TRY(wf_arena_format(&rows->memory, &policy->counters_name, "%s:sightings", rows->name));
     WF_TRY(wf_arena_format(&rows->memory, &policy->added_name, "%s:sightings_added", rows->name));
-    WF_TRY(wf_sightings_init(sightings, (size_t)policy->rules->admit_bytes, &rows->homes));
-    filter_search search = {policy, false};
-    if (saved)
-        WF_TRY(wf_tensor_file_visit(saved, note_if_filter_fits, &search));
-    if (!search.fits)
+    WF_TRY(
+        wf_sightings_init(sightings, own_bytes(policy, policy->rules->admit_bytes), &rows->homes));
+    if (!has_same_filter(policy, saved))
         return NULL;
-    WF_TRY(restore(saved, policy->counters_name, WF_INT32, sightings->counters,
+    WF_TRY(restore(policy, saved, policy->counters_name, WF_INT32, sightings->counters,
                    WF_PARTITIONS * sightings->partition_bytes));
-    return restore(saved, policy->added_name, WF_INT64, sightings->added, sizeof sightings->added);
+    return restore(policy, saved, policy->added_name, WF_INT64, sightings->added,
+                   sizeof sightings->added);
 }
 
 // A stamp is the low 32 bits of a time. Rows that were saved without one count as just updated.
@@ -118,7 +117,8 @@ wf_error *wf_policy_open(wf_table_policy *policy, const wf_table_rules *rules, w
                          const wf_environment *env, const wf_tensor_file *saved) {
     *policy = (wf_table_policy){.rules = rules, .rows = rows};
     WF_TRY(wf_arena_format(&rows->memory, &policy->clock_name, "%s:clock", rows->name));
-    WF_TRY(restore(saved, policy->clock_name, WF_INT64, &policy->clock, sizeof policy->clock));
+    WF_TRY(
+        restore(policy, saved, policy->clock_name, WF_INT64, &policy->clock, sizeof policy->clock));
     if (rules->expire_steps || rules->max_bytes)
         WF_TRY(add_stamp(rows, "last_step", policy->clock.steps - 1, &policy->step_at));
     if (rules->expire_periods)
@@ -134,23 +134,23 @@ void wf_policy_free(wf_table_policy *policy) {
     wf_buffer_free(&policy->doomed);
 }
 
-static wf_error *save_vector(wf_tensor_writer *writer, const char *name, wf_dtype dtype,
-                             const void *data, size_t bytes) {
+static wf_error *save_part(wf_tensor_writer *writer, const char *name, wf_dtype dtype,
+                           const void *data, size_t bytes) {
     wf_type type = vector_type(dtype, bytes);
-    return wf_tensor_writer_add(writer, name, &type, NULL, data, 0);
+    return wf_tensor_writer_add_part(writer, name, &type, NULL, data, 0);
 }
 
 wf_error *wf_policy_save(const wf_table_policy *policy, wf_tensor_writer *writer) {
     const wf_sightings *sightings = &policy->sightings;
+    const wf_type clock = vector_type(WF_INT64, sizeof policy->clock);
     if (!wf_rules_are_plain(policy->rules))
-        WF_TRY(save_vector(writer, policy->clock_name, WF_INT64, &policy->clock,
-                           sizeof policy->clock));
+        WF_TRY(wf_tensor_writer_add(writer, policy->clock_name, &clock, NULL, &policy->clock, 0));
     if (!sightings->counters)
         return NULL;
-    WF_TRY(save_vector(writer, policy->counters_name, WF_INT32, sightings->counters,
-                       WF_PARTITIONS * sightings->partition_bytes));
-    return save_vector(writer, policy->added_name, WF_INT64, sightings->added,
-                       sizeof sightings->added);
+    WF_TRY(save_part(writer, policy->counters_name, WF_INT32, sightings->counters,
+                     WF_PARTITIONS * sightings->partition_bytes));
+    return save_part(writer, policy->added_name, WF_INT64, sightings->added,
+                     sizeof sightings->added);
 }
 
 // ---- Admission

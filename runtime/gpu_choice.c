@@ -42,6 +42,12 @@ bool wf_has_kernel(const wf_node *node) {
     return true;
 }
 
+bool wf_is_sharded_array(const wf_node *node, const wf_request *request) {
+    const wf_type *type = &node->outputs[0].type;
+    return request->ranks > 1 && node->op->state && type->kind == WF_TABLE &&
+           wf_shape_is_static(&type->shape);
+}
+
 wf_device wf_wished_device(const wf_node *node, const wf_request *request, bool updates) {
     return request->gpus->all_auto ? (wf_device){WF_DEVICE_AUTO, WF_ANY_UNIT}
                                    : wf_node_device(node, request->device, updates);
@@ -153,7 +159,7 @@ static wf_choice for_table(const chooser *c, const wf_node *table) {
 // where it was asked for.
 static wf_choice first_choice(const chooser *c, size_t index) {
     const wf_node *node = c->nodes[index];
-    if (!wf_has_kernel(node))
+    if (!wf_has_kernel(node) || wf_is_sharded_array(node, c->request))
         return on_host(WF_NO_KERNEL, NULL);
     if (node->op->gpu->goes_with_readers)
         return (wf_choice){.gpu = WF_HOST, .reason = WF_FEWER_COPIES};

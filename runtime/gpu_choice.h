@@ -28,6 +28,8 @@ wf_error *wf_choose_gpus(wf_plan *draft, const wf_graph *graph, const wf_request
 
 // Whether the op has a kernel that takes this node.
 bool wf_has_kernel(const wf_node *node);
+// Such a table stays on the host, since a GPU takes an array's ids for the numbers of its rows.
+bool wf_is_sharded_array(const wf_node *node, const wf_request *request);
 
 // The device that a user's node asks for, which unlike wf_node_device heeds an override by `auto`.
 wf_device wf_wished_device(const wf_node *node, const wf_request *request, bool updates);

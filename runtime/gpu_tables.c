@@ -53,7 +53,8 @@ typedef enum { VARIABLES, NAMED_TABLES, OTHER_TABLES } turn;
 static void make_room(ledger *l, const wf_node *node, turn now) {
     wf_node planned = *node;
     planned.is_frozen = l->common->read_only;
-    if (!node->op->state || !node->op->state->footprint || !wf_has_kernel(&planned))
+    if (!node->op->state || !node->op->state->footprint || !wf_has_kernel(&planned) ||
+        wf_is_sharded_array(node, l->common))
         return;
     bool is_named = false;
     unsigned wanted = wanted_gpus(l, node, &is_named);

@@ -5,10 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
 
 enum { MODEL_FORMAT = 1, CHECKSUM_DIGITS = 16 };
+
+#define SHARD_PREFIX "shard-"
+#define UNFINISHED_PREFIX "weft-unfinished-"
 
 static const struct {
     const char *key, *extension;
@@ -18,29 +22,84 @@ static bool starts_with_checksum(const char *text) {
     return strspn(text, "0123456789abcdef") == CHECKSUM_DIGITS;
 }
 
-wf_phrase wf_manifest_file_name(const wf_manifest *manifest, size_t file) {
-    size_t kind = WF_MIN(file, WF_FIRST_DELTA);
+uint64_t wf_manifest_hash(const wf_manifest *manifest) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < wf_manifest_total(manifest); i++)
+        hash = wf_random(hash, wf_manifest_file(manifest, i).checksum);
+    return hash;
+}
+
+// ---- Names
+
+wf_phrase wf_shard_name(size_t rank, uint64_t checksum) {
     wf_phrase name;
-    (void)snprintf(name.text, sizeof name.text, "%s-%016" PRIx64 "%s", kinds[kind].key,
-                   manifest->files[file].checksum, kinds[kind].extension);
+    (void)snprintf(name.text, sizeof name.text, SHARD_PREFIX "%zu-%016" PRIx64 ".safetensors", rank,
+                   checksum);
     return name;
 }
 
-bool wf_is_model_file_name(const char *name) {
-    for (size_t i = 0; i < WF_COUNT(kinds); i++) {
-        size_t size = strlen(kinds[i].key);
-        if (strncmp(name, kinds[i].key, size) == 0 && name[size] == '-' &&
-            starts_with_checksum(name + size + 1) &&
-            strcmp(name + size + 1 + CHECKSUM_DIGITS, kinds[i].extension) == 0)
-            return true;
-    }
-    return strcmp(name, WF_UNFINISHED_NAME) == 0;
+wf_phrase wf_manifest_file_name(const wf_manifest *manifest, size_t file) {
+    uint64_t checksum = wf_manifest_file(manifest, file).checksum;
+    if (file >= manifest->file_count)
+        return wf_shard_name(file - manifest->file_count, checksum);
+    size_t kind = WF_MIN(file, WF_FIRST_DELTA);
+    wf_phrase name;
+    (void)snprintf(name.text, sizeof name.text, "%s-%016" PRIx64 "%s", kinds[kind].key, checksum,
+                   kinds[kind].extension);
+    return name;
 }
 
+wf_phrase wf_unfinished_name(uint64_t writer) {
+    wf_phrase name;
+    (void)snprintf(name.text, sizeof name.text, UNFINISHED_PREFIX "%016" PRIx64 ".tmp", writer);
+    return name;
+}
+
+// What follows the prefix, or NULL if the name does not start with it.
+static const char *after(const char *name, const char *prefix) {
+    return name && strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+}
+
+static bool is_checksum_and(const char *text, const char *extension) {
+    return text && starts_with_checksum(text) && strcmp(text + CHECKSUM_DIGITS, extension) == 0;
+}
+
+// SIZE_MAX unless the name is a shard's.
+static size_t rank_in_name(const char *name) {
+    const char *digits = after(name, SHARD_PREFIX);
+    size_t count = digits ? strspn(digits, "0123456789") : 0;
+    bool is_shard = count && is_checksum_and(after(digits + count, "-"), ".safetensors");
+    return is_shard ? strtoull(digits, NULL, 10) : SIZE_MAX;
+}
+
+bool wf_manifest_lists(const wf_manifest *manifest, const char *name) {
+    size_t rank = rank_in_name(name);
+    if (rank < manifest->shard_count)
+        return strcmp(name, wf_shard_name(rank, manifest->shards[rank].checksum).text) == 0;
+    for (size_t i = 0; i < manifest->file_count; i++)
+        if (strcmp(name, wf_manifest_file_name(manifest, i).text) == 0)
+            return true;
+    return false;
+}
+
+bool wf_is_unfinished_name(const char *name) {
+    return strcmp(name, WF_UNFINISHED_NAME) == 0 ||
+           is_checksum_and(after(name, UNFINISHED_PREFIX), ".tmp");
+}
+
+bool wf_is_model_file_name(const char *name) {
+    for (size_t i = 0; i < WF_COUNT(kinds); i++)
+        if (is_checksum_and(after(after(name, kinds[i].key), "-"), kinds[i].extension))
+            return true;
+    return rank_in_name(name) != SIZE_MAX || wf_is_unfinished_name(name);
+}
+
+// ---- Writing and reading
+
 static void write_entry(const wf_manifest *manifest, size_t file, wf_text *out) {
+    wf_listed_file listed = wf_manifest_file(manifest, file);
     wf_text_format(out, "{\"file\": \"%s\", \"bytes\": %" PRIu64 ", \"xxh3\": \"%016" PRIx64 "\"}",
-                   wf_manifest_file_name(manifest, file).text, manifest->files[file].size,
-                   manifest->files[file].checksum);
+                   wf_manifest_file_name(manifest, file).text, listed.size, listed.checksum);
 }
 
 void wf_manifest_write(const wf_manifest *manifest, wf_text *out) {
@@ -52,21 +111,27 @@ void wf_manifest_write(const wf_manifest *manifest, wf_text *out) {
         wf_text_format(out, ",\n  \"%s\": ", kinds[i].key);
         write_entry(manifest, i, out);
     }
-    for (size_t i = WF_FIRST_DELTA; i < manifest->file_count; i++) {
-        wf_text_append(out, i == WF_FIRST_DELTA ? ",\n  \"deltas\": [\n    " : ",\n    ");
+    size_t total = wf_manifest_total(manifest);
+    if (total > WF_FIRST_DELTA)
+        wf_text_format(out, ",\n  \"%s\": [", manifest->shard_count ? "shards" : "deltas");
+    for (size_t i = WF_FIRST_DELTA; i < total; i++) {
+        wf_text_append(out, "\n    ");
         write_entry(manifest, i, out);
+        wf_text_append(out, i + 1 < total ? "," : "\n  ]");
     }
-    wf_text_append(out, manifest->file_count > WF_FIRST_DELTA ? "\n  ]\n}\n" : "\n}\n");
+    wf_text_append(out, "\n}\n");
 }
 
+// Once there is room for shards, the entry is one.
 static wf_error *read_entry(const wf_json *entry, wf_manifest *manifest) {
-    size_t file = manifest->file_count++;
-    WF_TRY(wf_error_wrap(wf_json_id(wf_json_get(entry, "bytes"), &manifest->files[file].size),
-                         "\"bytes\""));
+    size_t file = wf_manifest_total(manifest);
+    wf_listed_file *listed = manifest->shards ? &manifest->shards[manifest->shard_count++]
+                                              : &manifest->files[manifest->file_count++];
+    WF_TRY(wf_error_wrap(wf_json_id(wf_json_get(entry, "bytes"), &listed->size), "\"bytes\""));
     const char *digits = wf_json_string(wf_json_get(entry, "xxh3"));
-    if (!digits || !starts_with_checksum(digits) || digits[CHECKSUM_DIGITS])
+    if (!is_checksum_and(digits, ""))
         return wf_json_expected("an \"xxh3\" of 16 hexadecimal digits", wf_json_get(entry, "xxh3"));
-    manifest->files[file].checksum = strtoull(digits, NULL, 16);
+    listed->checksum = strtoull(digits, NULL, 16);
     const char *name = wf_json_string(wf_json_get(entry, "file"));
     if (!name || strcmp(name, wf_manifest_file_name(manifest, file).text) != 0)
         return wf_json_expected("a \"file\" named by its checksum", wf_json_get(entry, "file"));
@@ -82,9 +147,21 @@ static wf_error *read_deltas(const wf_json *deltas, wf_manifest *manifest) {
     return NULL;
 }
 
+static wf_error *read_shards(const wf_json *shards, wf_manifest *manifest) {
+    if (!wf_json_is(shards, WF_JSON_LIST) || wf_json_count(shards) == 0)
+        return wf_json_expected("a list of files", shards);
+    if (manifest->file_count > WF_FIRST_SHARD)
+        return wf_fail(WF_BAD_MODEL, "a model cannot also have \"deltas\"");
+    WF_TRY(WF_NEW(&manifest->shards, wf_json_count(shards)));
+    WF_JSON_EACH (entry, shards)
+        WF_TRY(read_entry(entry, manifest));
+    return NULL;
+}
+
 static wf_error *read_members(const wf_json *json, wf_manifest *manifest) {
     const wf_json *for_serving = wf_json_get(json, "for_serving");
     const wf_json *deltas = wf_json_get(json, "deltas");
+    const wf_json *shards = wf_json_get(json, "shards");
     *manifest = (wf_manifest){0};
     WF_TRY(wf_error_wrap(wf_json_int64(wf_json_get(json, "step"), &manifest->step), "\"step\""));
     if (for_serving)
@@ -92,7 +169,9 @@ static wf_error *read_members(const wf_json *json, wf_manifest *manifest) {
     for (size_t i = 0; i < WF_FIRST_DELTA; i++)
         WF_TRY(wf_error_wrap(read_entry(wf_json_get(json, kinds[i].key), manifest), "\"%s\"",
                              kinds[i].key));
-    return deltas ? wf_error_wrap(read_deltas(deltas, manifest), "\"deltas\"") : NULL;
+    if (deltas)
+        WF_TRY(wf_error_wrap(read_deltas(deltas, manifest), "\"deltas\""));
+    return shards ? wf_error_wrap(read_shards(shards, manifest), "\"shards\"") : NULL;
 }
 
 static wf_error *read_manifest(const wf_json *json, wf_manifest *manifest) {

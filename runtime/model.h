@@ -1,5 +1,6 @@
 // Models on disk: a folder of immutable files, named by their checksums, and a manifest that says
 // which of them are the model. Renaming the manifest into place is what commits a save.
+// With a group, saving and opening are done by all ranks, within a task.
 #ifndef WF_RUNTIME_MODEL_H
 #define WF_RUNTIME_MODEL_H
 
@@ -17,7 +18,6 @@ wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_opt
 wf_error *wf_model_check_destination(const char *path);
 
 // source->file is a model folder or a graph file, which gives a new model.
-wf_error *wf_model_load_graph(const wf_graph_source *source, wf_graph **graph);
 wf_error *wf_model_open(const wf_graph_source *source, const wf_session_options *options,
                         wf_session **session);
 // The same for a folder's files, which it takes over even if it fails.

@@ -10,6 +10,7 @@
 
 #include "base/hash.h"
 #include "runtime/model_folder.h"
+#include "runtime/replicas.h"
 
 // Checking this much takes a few milliseconds.
 enum { MOST_CHEAP_BYTES = 16 << 20 };
@@ -28,8 +29,10 @@ void wf_model_files_close(wf_model_files *model) {
     if (!model)
         return;
     wf_tensor_file_close(model->state);
-    for (size_t i = 0; i < WF_MOST_MODEL_FILES; i++)
+    for (size_t i = 0; model->files && i < wf_manifest_total(&model->manifest); i++)
         release(model->files[i]);
+    wf_free(model->files);
+    wf_free(model->manifest.shards);
     wf_free(model);
 }
 
@@ -76,9 +79,21 @@ static bool verify(wf_mapped_file *file, wf_listed_file listed) {
     return file->verified;
 }
 
-static wf_mapped_file *share_known(const wf_model_files *known, wf_listed_file listed) {
-    for (size_t i = 0; known && i < known->manifest.file_count; i++) {
-        if (wf_listed_file_equal(known->manifest.files[i], listed) &&
+// How a model is being mapped.
+typedef struct {
+    int folder;
+    wf_model_depth depth;
+    const wf_model_files *known;
+    const wf_group *group;
+} mapping;
+
+// Equal shards are looked for in their own places first.
+static wf_mapped_file *share_known(const wf_model_files *known, wf_listed_file listed,
+                                   size_t index) {
+    size_t total = known ? wf_manifest_total(&known->manifest) : 0;
+    for (size_t step = 0; step < total; step++) {
+        size_t i = (index + step) % total;
+        if (wf_listed_file_equal(wf_manifest_file(&known->manifest, i), listed) &&
             verify(known->files[i], listed)) {
             atomic_fetch_add(&known->files[i]->references, 1);
             return known->files[i];
@@ -87,17 +102,21 @@ static wf_mapped_file *share_known(const wf_model_files *known, wf_listed_file l
     return NULL;
 }
 
-static wf_error *map_listed(int folder, wf_model_depth depth, wf_model_files *model, size_t index) {
-    wf_listed_file listed = model->manifest.files[index];
+static wf_error *map_listed(const mapping *m, wf_model_files *model, size_t index) {
+    wf_listed_file listed = wf_manifest_file(&model->manifest, index);
     wf_phrase name = wf_manifest_file_name(&model->manifest, index);
-    WF_TRY(map_file(folder, name.text, &model->files[index]));
+    WF_TRY(map_file(m->folder, name.text, &model->files[index]));
     wf_mapped_file *file = model->files[index];
     if (file->size != listed.size)
         return wf_fail(WF_BAD_MODEL, "%s is damaged: it has %zu bytes, but was saved with %" PRIu64,
                        name.text, file->size, listed.size);
-    if (depth == WF_COPY_ALL)
+    bool is_shard = index >= model->manifest.file_count;
+    size_t checker = is_shard ? (index - WF_FIRST_SHARD) % wf_group_size(m->group) : 0;
+    if (checker != wf_group_rank(m->group))
+        return NULL;
+    if (m->depth == WF_COPY_ALL && (is_shard || !m->group))
         WF_TRY(copy_into_memory(file));
-    bool trusted = depth == WF_VERIFY_CHEAPLY && model->manifest.for_serving &&
+    bool trusted = m->depth == WF_VERIFY_CHEAPLY && model->manifest.for_serving &&
                    index != WF_GRAPH_FILE && file->size > MOST_CHEAP_BYTES;
     if (!trusted && !verify(file, listed))
         return wf_fail(WF_BAD_MODEL, "%s is damaged: it does not match its checksum", name.text);
@@ -113,22 +132,19 @@ static wf_error *read_manifest(int folder, wf_manifest *manifest) {
     return error;
 }
 
-static wf_error *map_all(int folder, wf_model_depth depth, const wf_model_files *known,
-                         wf_model_files *model) {
-    WF_TRY(read_manifest(folder, &model->manifest));
-    size_t count = depth == WF_GRAPH_ONLY ? WF_STATE_FILE : model->manifest.file_count;
-    for (size_t i = 0; i < count; i++) {
-        model->files[i] = share_known(known, model->manifest.files[i]);
+static wf_error *map_all(const mapping *m, wf_model_files *model) {
+    WF_TRY(read_manifest(m->folder, &model->manifest));
+    size_t total = wf_manifest_total(&model->manifest);
+    WF_TRY(wf_alloc(&model->files, total, sizeof(wf_mapped_file *)));
+    for (size_t i = 0; i < (m->depth == WF_GRAPH_ONLY ? WF_STATE_FILE : total); i++) {
+        model->files[i] = share_known(m->known, wf_manifest_file(&model->manifest, i), i);
         if (!model->files[i])
-            WF_TRY(map_listed(folder, depth, model, i));
+            WF_TRY(map_listed(m, model, i));
     }
     return NULL;
 }
 
-wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_model_files *known,
-                             wf_model_files **model) {
-    WF_TRY(WF_NEW(model, 1));
-    wf_error *error = map_all(folder, depth, known, *model);
+static wf_error *close_if_failed(wf_error *error, wf_model_files **model) {
     if (error) {
         wf_model_files_close(*model);
         *model = NULL;
@@ -136,33 +152,58 @@ wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_model_fi
     return error;
 }
 
+static wf_error *map_model(const mapping *m, wf_model_files **model) {
+    WF_TRY(WF_NEW(model, 1));
+    return close_if_failed(map_all(m, *model), model);
+}
+
+wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_group *group,
+                             wf_model_files **model) {
+    return map_model(&(mapping){folder, depth, NULL, group}, model);
+}
+
 wf_error *wf_model_files_open(const char *path, wf_model_depth depth, const wf_model_files *known,
                               wf_model_files **model) {
     int folder = -1;
     WF_TRY(wf_error_wrap(wf_folder_open_to_read(path, &folder), "%s", path));
-    wf_error *error = wf_model_files_map(folder, depth, known, model);
+    wf_error *error = map_model(&(mapping){folder, depth, known, NULL}, model);
     wf_folder_close(folder);
     return wf_error_wrap(error, "%s", path);
 }
 
-bool wf_model_files_same(const wf_model_files *a, const wf_model_files *b) {
-    for (size_t i = 0; i < WF_MOST_MODEL_FILES; i++)
-        if (a->files[i] != b->files[i])
-            return false;
-    return true;
+// Each rank keeps its lock until all have mapped the files, so that no save comes between them.
+wf_error *wf_model_files_open_together(const char *path, wf_model_depth depth, wf_group *group,
+                                       wf_model_files **model) {
+    int folder = -1;
+    *model = NULL;
+    WF_TRY(wf_error_wrap(wf_folder_open_to_read(path, &folder), "%s", path));
+    wf_error *error = wf_error_wrap(wf_model_files_map(folder, depth, group, model), "%s", path);
+    if (*model)
+        error = wf_replicas_check(group, "models in their folders; all must share one",
+                                  wf_manifest_hash(&(*model)->manifest));
+    wf_folder_close(folder);
+    return close_if_failed(error, model);
 }
 
-static wf_error *read_next(wf_model_files *model, const wf_mapped_file *file) {
+bool wf_model_files_same(const wf_model_files *a, const wf_model_files *b) {
+    size_t total = wf_manifest_total(&a->manifest);
+    return total == wf_manifest_total(&b->manifest) &&
+           memcmp(a->files, b->files, total * sizeof(wf_mapped_file *)) == 0;
+}
+
+static wf_error *read_next(wf_model_files *model, size_t index) {
     wf_tensor_file *earlier = model->state;
     wf_tensor_file *next = NULL;
-    WF_TRY(wf_tensor_file_open(file->bytes, file->size, &next));
+    WF_TRY(wf_tensor_file_open(model->files[index]->bytes, model->files[index]->size, &next));
+    if (index >= model->manifest.file_count)
+        return wf_tensor_file_join(earlier, next, model->manifest.shard_count);
     model->state = next;
     return earlier ? wf_tensor_file_apply(next, earlier) : NULL;
 }
 
 wf_error *wf_model_files_read_state(wf_model_files *model) {
-    for (size_t i = WF_STATE_FILE; i < model->manifest.file_count; i++)
-        WF_TRY(wf_error_wrap(read_next(model, model->files[i]), "%s",
+    for (size_t i = WF_STATE_FILE; i < wf_manifest_total(&model->manifest); i++)
+        WF_TRY(wf_error_wrap(read_next(model, i), "%s",
                              wf_manifest_file_name(&model->manifest, i).text));
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "io/safetensors.h"
+#include "runtime/group.h"
 #include "runtime/manifest.h"
 
 typedef struct {
@@ -16,8 +17,8 @@ typedef struct {
 
 typedef struct {
     wf_manifest manifest;
-    wf_mapped_file *files[WF_MOST_MODEL_FILES];
-    wf_tensor_file *state; // with the deltas applied, once it has been read
+    wf_mapped_file **files; // for each that is listed
+    wf_tensor_file *state;  // with the deltas applied or the shards joined, once it has been read
 } wf_model_files;
 
 typedef enum {
@@ -31,8 +32,12 @@ typedef enum {
 // and which one thread at a time may pass.
 wf_error *wf_model_files_open(const char *path, wf_model_depth depth, const wf_model_files *known,
                               wf_model_files **model);
-// The same for a folder that is already locked. Errors do not name it.
-wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_model_files *known,
+// The same within a task of `group`, which may be NULL. Every rank maps all of the files, but each
+// file is checked by only one, and a rank copies no more than the shards that it checks.
+wf_error *wf_model_files_open_together(const char *path, wf_model_depth depth, wf_group *group,
+                                       wf_model_files **model);
+// This rank's part of that, for a folder that is already locked. Errors do not name it.
+wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_group *group,
                              wf_model_files **model);
 void wf_model_files_close(wf_model_files *model);
 

@@ -20,7 +20,7 @@ static wf_error *check_entries(DIR *entries) {
     wf_phrase foreign = {""};
     for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
         if (wf_is_model_file_name(entry->d_name))
-            has_own |= strcmp(entry->d_name, WF_UNFINISHED_NAME) != 0;
+            has_own |= !wf_is_unfinished_name(entry->d_name);
         else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             foreign = wf_quote(entry->d_name);
         has_manifest |= strcmp(entry->d_name, WF_MANIFEST_NAME) == 0;
@@ -103,33 +103,46 @@ wf_error *wf_folder_open_to_write(const char *path, int *folder) {
     return error;
 }
 
-// ---- Writing
-
-wf_error *wf_folder_begin_file(int folder, int *file) {
-    unlinkat(folder, WF_UNFINISHED_NAME, 0);
-    *file = openat(folder, WF_UNFINISHED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return *file < 0 ? wf_fail_errno(errno, "cannot create a file") : NULL;
+wf_error *wf_folder_open_to_help(const char *path, const char *mark, int *folder) {
+    *folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*folder >= 0 && faccessat(*folder, mark, F_OK, 0) == 0)
+        return NULL;
+    wf_error *error = wf_fail_errno(errno, "all ranks must share the folder, but this one does not "
+                                           "see what rank 0 has written there");
+    if (*folder >= 0)
+        close(*folder);
+    return error;
 }
 
-wf_error *wf_folder_end_file(int folder, int file, const char *name, wf_error *error) {
-    if (!error && fsync(file) != 0)
+// ---- Writing
+
+wf_error *wf_folder_begin_file(int folder, const char *unfinished, wf_new_file *file) {
+    (void)snprintf(file->name.text, sizeof file->name.text, "%s", unfinished);
+    unlinkat(folder, unfinished, 0);
+    file->folder = folder;
+    file->file = openat(folder, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return file->file < 0 ? wf_fail_errno(errno, "cannot create a file") : NULL;
+}
+
+wf_error *wf_folder_end_file(const wf_new_file *file, const char *name, wf_error *error) {
+    if (!error && fsync(file->file) != 0)
         error = wf_fail_errno(errno, "cannot write %s", name);
-    if (close(file) != 0 && !error)
+    if (close(file->file) != 0 && !error)
         error = wf_fail_errno(errno, "cannot write %s", name);
-    if (!error && renameat(folder, WF_UNFINISHED_NAME, folder, name) != 0)
+    if (!error && renameat(file->folder, file->name.text, file->folder, name) != 0)
         error = wf_fail_errno(errno, "cannot create %s", name);
     if (error)
-        unlinkat(folder, WF_UNFINISHED_NAME, 0);
+        unlinkat(file->folder, file->name.text, 0);
     return error;
 }
 
 wf_error *wf_folder_write_file(int folder, const char *name, const void *bytes, size_t size) {
-    int file = -1;
-    WF_TRY(wf_folder_begin_file(folder, &file));
-    return wf_folder_end_file(folder, file, name, wf_file_write(file, bytes, size));
+    wf_new_file file;
+    WF_TRY(wf_folder_begin_file(folder, WF_UNFINISHED_NAME, &file));
+    return wf_folder_end_file(&file, name, wf_file_write(file.file, bytes, size));
 }
 
-static wf_error *sync_folder(int folder) {
+wf_error *wf_folder_sync(int folder) {
     // EINVAL is from a file system that has nothing to do for a folder.
     return fsync(folder) == 0 || errno == EINVAL ? NULL
                                                  : wf_fail_errno(errno, "cannot write the folder");
@@ -145,28 +158,22 @@ static wf_error *write_manifest(int folder, const wf_manifest *manifest) {
     return error;
 }
 
-static bool is_listed(const wf_manifest *manifest, const char *name) {
-    for (size_t i = 0; i < manifest->file_count; i++)
-        if (strcmp(name, wf_manifest_file_name(manifest, i).text) == 0)
-            return true;
-    return false;
-}
-
 // The model is safe by now, and what cannot be removed goes with the next save.
 static void remove_unlisted(const char *path, int folder, const wf_manifest *manifest) {
     DIR *entries = opendir(path);
     if (!entries)
         return;
     for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries))
-        if (wf_is_model_file_name(entry->d_name) && !is_listed(manifest, entry->d_name))
+        if (wf_is_model_file_name(entry->d_name) && !wf_manifest_lists(manifest, entry->d_name))
             unlinkat(folder, entry->d_name, 0);
     closedir(entries);
 }
 
 wf_error *wf_folder_commit(const char *path, int folder, const wf_manifest *manifest) {
-    WF_TRY(sync_folder(folder)); // The manifest must not reach the disk before the names it lists.
+    WF_TRY(
+        wf_folder_sync(folder)); // The manifest must not reach the disk before the names it lists.
     WF_TRY(write_manifest(folder, manifest));
-    WF_TRY(sync_folder(folder));
+    WF_TRY(wf_folder_sync(folder));
     remove_unlisted(path, folder, manifest);
     return NULL;
 }

@@ -11,13 +11,24 @@ wf_error *wf_folder_check(const char *path);
 wf_error *wf_folder_open_to_read(const char *path, int *folder);
 // This also checks it, and makes it if need be.
 wf_error *wf_folder_open_to_write(const char *path, int *folder);
+// Opens, without a lock, a folder that another process is writing and has put the file `mark` in.
+wf_error *wf_folder_open_to_help(const char *path, const char *mark, int *folder);
 void wf_folder_close(int folder);
 
-wf_error *wf_folder_begin_file(int folder, int *file);
+// A file that is being written under an unfinished name.
+typedef struct {
+    int folder, file;
+    wf_phrase name;
+} wf_new_file;
+
+// `unfinished` is WF_UNFINISHED_NAME, or a wf_unfinished_name.
+wf_error *wf_folder_begin_file(int folder, const char *unfinished, wf_new_file *file);
 // Closes the file and, unless writing it gave `error`, names it once it is safely on the disk.
-wf_error *wf_folder_end_file(int folder, int file, const char *name, wf_error *error);
+wf_error *wf_folder_end_file(const wf_new_file *file, const char *name, wf_error *error);
 // Both of those, for bytes that are at hand.
 wf_error *wf_folder_write_file(int folder, const char *name, const void *bytes, size_t size);
+
+wf_error *wf_folder_sync(int folder);
 
 // Makes the listed files, which have been written, the folder's model, and removes the old one's.
 wf_error *wf_folder_commit(const char *path, int folder, const wf_manifest *manifest);

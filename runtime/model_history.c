@@ -18,7 +18,7 @@ static bool name_kept(char kept[PATH_MAX], const char *path, int64_t step) {
 }
 
 static wf_error *link_files(int from, int to, const wf_model_files *model) {
-    for (size_t i = 0; i < model->manifest.file_count; i++) {
+    for (size_t i = 0; i < wf_manifest_total(&model->manifest); i++) {
         wf_phrase name = wf_manifest_file_name(&model->manifest, i);
         if (linkat(from, name.text, to, name.text, 0) != 0)
             WF_TRY(

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "runtime/fresh_state.h"
 #include "runtime/gpu_tables.h"
 #include "runtime/mirrors.h"
+#include "runtime/replicas.h"
 #include "runtime/thread.h"
 #include "runtime/warm_start.h"
 
@@ -75,7 +77,8 @@ static wf_error *create_state(wf_session *session, const wf_node *node,
     const wf_state_def *def = node->op->state;
     void **state = &session->states[node->index];
     bool restarts = wf_map_get(&session->graph->restarted, node->name, strlen(node->name)) != NULL;
-    WF_TRY(wf_state_create(def, node, &session->env, restarts ? NULL : saved, state));
+    WF_TRY(saved && !restarts ? wf_state_create(def, node, &session->env, saved, state)
+                              : wf_fresh_state_create(session, node));
     // Said now, since a server would otherwise open well and then fail every request.
     if (restarts && session->env.read_only && def->fit && def->fit->is_pending(*state))
         return wf_node_blame(node, wf_fail(WF_INVALID_ARGUMENT,
@@ -89,6 +92,7 @@ static wf_error *set_up(wf_session *session, const wf_session_options *options,
     const wf_graph *graph = session->graph;
     WF_TRY(wf_cpu_kernels_find(options->kernels, &session->env.cpu));
     session->env.seed = options->seed;
+    WF_TRY(wf_replicas_copy(options->group, "seeding", &session->env.seed, sizeof options->seed));
     session->env.read_only = options->read_only;
     WF_TRY(start_pool(session, &options->machine));
     WF_TRY(WF_NEW(&session->states, graph->node_count));

@@ -56,7 +56,7 @@ typedef struct weft_session {
 } wf_session;
 
 // With `saved`, the state, the seed and the step come from there; in a warm start, only the
-// state that fits does.
+// state that fits does. In a group it is called within a task, and the seed is rank 0's.
 wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                             const wf_tensor_file *saved, wf_session **session);
 wf_session *wf_session_retain(wf_session *session);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/fresh_state.h"
+
 // What the saved model holds under one node's name.
 typedef struct {
     enum { UNCLAIMED, LOADED, REPORTED } fate;
@@ -28,12 +30,13 @@ static holding *find_holding(const warming *w, const char *name) {
     return wf_map_get(&w->holdings, name, owner_length(name));
 }
 
-// Nobody misses the session's counters, a source's position or an optimizer's count of steps.
+// Nobody misses the session's counters, a source's position, an optimizer's count of steps or the
+// order in which a group saved an array.
 static bool is_bookkeeping(const char *tensor) {
     const char *part = tensor + owner_length(tensor);
     const char *ending = strrchr(part, '_');
     return tensor[0] == '$' || strcmp(part, ":position") == 0 || strcmp(part, ":pieces") == 0 ||
-           (ending && strcmp(ending, "_steps") == 0);
+           strcmp(part, ":interleave") == 0 || (ending && strcmp(ending, "_steps") == 0);
 }
 
 static wf_error *add_holding(void *context, const char *name, const wf_type *type) {
@@ -74,7 +77,7 @@ static wf_error *count_used(void *context, const char *name, const wf_type *type
 static wf_error *note_if_fresh(void *context, const char *name, const wf_type *type) {
     (void)type;
     warming *w = context;
-    if (!wf_tensor_file_was_used(w->saved, name))
+    if (!wf_tensor_file_was_used(w->saved, name) && !is_bookkeeping(name))
         add_name(&w->fresh, name, strlen(name));
     return NULL;
 }
@@ -134,7 +137,7 @@ static wf_error *start_state(warming *w, const wf_node *node) {
         add_name(&w->fresh, node->name, strlen(node->name));
     }
     const wf_state_def *def = node->op->state;
-    WF_TRY(wf_state_create(def, node, &w->session->env, NULL, state));
+    WF_TRY(wf_fresh_state_create(w->session, node));
     return def->inherit ? wf_node_blame(node, def->inherit(*state, node, w->saved)) : NULL;
 }
 

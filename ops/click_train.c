@@ -1,9 +1,10 @@
 // click_adagrad: counting a click table's shows and clicks, and training its weights.
 #include <math.h>
+#include <string.h>
 
 #include "graph/graph.h"
+#include "ops/click_counts.h"
 #include "ops/click_table.h"
-#include "ops/dense_rules.h"
 #include "ops/gradient.h"
 #include "ops/optimizer_targets.h"
 #include "ops/registry.h"
@@ -13,65 +14,22 @@
 
 enum { TABLE, GRADIENT, IDS, STARTS, HOLDERS, LABEL, FIRST_BAGS };
 
-// In scratch->data, for each distinct id.
-typedef struct {
-    float shows, clicks;
-} counts;
-
-static wf_error *count_bags(const wf_run *run, size_t *bags) {
-    size_t rows = wf_value_count(run->inputs[LABEL]);
-    for (size_t i = FIRST_BAGS; i < run->node->input_count; i++) {
-        const wf_shape *shape = wf_run_shape(run, i);
-        if (shape->rank == 0 || (size_t)shape->dims[0] != rows)
-            return wf_fail(WF_BAD_DATA,
-                           "there are %zu labels, so each lookup must have that many rows, but one "
-                           "has shape %s",
-                           rows, wf_shape_text(shape).text);
-        *bags += wf_shape_count(shape);
-    }
-    return NULL;
+// In a group the counts come ready, in place of the label and the bags.
+static bool counts_for_itself(const wf_node *node) {
+    return node->input_count > FIRST_BAGS;
 }
 
-// Lists the label of every bag, in the order in which `distinct` numbers them.
-static void label_bags(const wf_run *run, const float *labels, float *out) {
-    size_t rows = wf_value_count(run->inputs[LABEL]);
-    for (size_t i = FIRST_BAGS; rows > 0 && i < run->node->input_count; i++) {
-        size_t bags = wf_shape_count(wf_run_shape(run, i));
-        if (run->queue)
-            wf_run_sparse(run)->clicks->label_bags(run->queue, labels, rows, bags / rows, out,
-                                                   run->fault);
-        else
-            for (size_t bag = 0; bag < bags; bag++)
-                out[bag] = labels[bag / (bags / rows)];
-        out += bags;
-    }
-}
-
-// On a GPU, labelling the bags checks the labels.
-static wf_error *check_and_label(wf_run *run) {
-    const void *labels = NULL;
-    WF_TRY(wf_update_check(run));
-    WF_TRY(wf_run_input_as(run, LABEL, WF_FLOAT32, &run->scratch->positions, &labels));
-    if (!run->queue)
-        WF_TRY(wf_check_binary_labels(labels, wf_run_shape(run, LABEL)));
-    size_t bags = 0;
-    WF_TRY(count_bags(run, &bags));
-    WF_TRY(wf_buffer_reserve(&run->scratch->weights, bags, sizeof(float)));
-    label_bags(run, labels, run->scratch->weights.data);
-    return NULL;
-}
-
+// Leaves the counts in scratch->data.
 static wf_error *run_update(wf_run *run) {
-    const wf_value *holders = run->inputs[HOLDERS];
-    WF_TRY(check_and_label(run));
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, wf_value_count(holders), sizeof(counts)));
-    const float *bag_labels = run->scratch->weights.data;
-    counts *batch = run->scratch->data.data;
-    for (size_t u = 0; u < wf_value_count(holders); u++) {
-        batch[u] = (counts){(float)(holders->offsets[u + 1] - holders->offsets[u]), 0};
-        for (int32_t e = holders->offsets[u]; e < holders->offsets[u + 1]; e++)
-            batch[u].clicks += bag_labels[((const int32_t *)holders->data)[e]];
+    size_t ids = wf_value_count(run->inputs[IDS]);
+    WF_TRY(wf_update_check(run));
+    WF_TRY(wf_buffer_reserve(&run->scratch->data, ids, sizeof(wf_click_counts)));
+    if (!counts_for_itself(run->node)) {
+        memcpy(run->scratch->data.data, run->inputs[LABEL]->data, ids * sizeof(wf_click_counts));
+        return NULL;
     }
+    WF_TRY(wf_click_label_bags(run, HOLDERS));
+    wf_click_count(run, HOLDERS, run->scratch->data.data);
     return NULL;
 }
 
@@ -81,7 +39,7 @@ typedef struct {
     wf_embedding_table *table;
     const uint64_t *ids;
     const int32_t *starts;
-    const counts *batch;
+    const wf_click_counts *batch;
     float **heads, **vectors; // each id's, or NULL
     int32_t new_heads[WF_PARTITIONS], new_vectors[WF_PARTITIONS];
     size_t next_head[WF_PARTITIONS], next_vector[WF_PARTITIONS]; // the numbers of those rows
@@ -253,7 +211,8 @@ static void search_on_gpu(const wf_run *run, const wf_table_mirror *mirror) {
 static wf_error *run_on_gpu(wf_run *run) {
     const wf_table_mirror *mirror = run->inputs[TABLE]->data;
     size_t count = wf_value_count(run->inputs[IDS]);
-    WF_TRY(check_and_label(run));
+    WF_TRY(wf_update_check(run));
+    WF_TRY(wf_click_label_bags(run, HOLDERS));
     if (count == 0)
         return NULL;
     WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(float)));
@@ -311,7 +270,8 @@ static void commit_on_gpu(wf_run *run) {
     wf_run_sparse(run)->clicks->step(run->queue, &batch, &job);
 }
 
-static const wf_gpu_def update_on_gpu = {.host_inputs = WF_BIT(STARTS),
+static const wf_gpu_def update_on_gpu = {.accepts = counts_for_itself,
+                                         .host_inputs = WF_BIT(STARTS),
                                          .may_fault = true,
                                          .run = run_on_gpu,
                                          .reserve = reserve_on_gpu,
@@ -338,14 +298,15 @@ static wf_port emit_update(wf_builder *builder, const wf_click_rule *rule, wf_po
     wf_table_gradient gradient =
         wf_emit_table_gradient(builder, note, wf_table_dim(table), WF_BY_PARTITION);
     const wf_node *distinct = gradient.distinct;
-    size_t count = FIRST_BAGS + distinct->input_count;
+    bool is_alone = wf_builder_ranks(builder) == 1;
+    size_t count = FIRST_BAGS + (is_alone ? distinct->input_count : 0);
     wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
     const wf_port first[] = {table,
                              gradient.rows,
                              wf_node_port(distinct, WF_DISTINCT_IDS),
                              wf_node_port(distinct, WF_DISTINCT_STARTS),
                              wf_node_port(distinct, WF_DISTINCT_HOLDERS),
-                             label};
+                             is_alone ? label : wf_emit_owners_counts(builder, distinct, label)};
     for (size_t i = 0; inputs && i < count; i++)
         inputs[i] = i < FIRST_BAGS ? first[i] : distinct->inputs[i - FIRST_BAGS];
     return wf_emit(builder, &update_op, rule, inputs, count);

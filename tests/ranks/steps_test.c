@@ -1,0 +1,177 @@
+// Runs in a group give what one process gives on all of the ranks' rows.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/call.h"
+#include "tests/cuda/compare.h"
+#include "tests/ranks/threads.h"
+
+enum { ROWS = 23, MOST_TEXT = 1 << 13 };
+
+// clang-format off
+#define LOG NODE("log", "read", "", ", 'files': 'rows.csv', 'batch_size': 7, 'columns': [" \
+    "{'name': 'label', 'type': 'float32'}, {'name': 'x', 'type': 'float32'}," \
+    "{'name': 'n', 'type': 'int64'}, {'name': 'word', 'type': 'string'}," \
+    "{'name': 'tags', 'type': 'token', 'split': ' '}]")
+#define TAGS(table, lookup) NODE("table", "embedding_table", "", ", 'dim': 3, 'init': {'type': 'normal', 'stddev': 0.5}" table) \
+    NODE("sums", "embedding", "'table', 'log:tags'", lookup)
+#define HEAD(input) NODE("out", "dense", input, ", 'units': 1")
+#define LOSS(more) NODE("loss", "sigmoid_cross_entropy", "'out', 'log:label'", more)
+#define STEP(op, more) Y(op, "'loss'", ", 'learning_rate': 0.1" more)
+// clang-format on
+
+static void write_files(const char *nodes) {
+    wf_text rows = {0};
+    wf_text_append(&rows, "label,x,n,word,tags\n");
+    for (unsigned i = 0; i < ROWS; i++) {
+        wf_text_format(&rows, "%d,%u.5,%u,w%u,", i % 3 == 0, i % 5, i * 7 % 11, i * i % 6);
+        for (unsigned tag = 0; tag < i % 4; tag++)
+            wf_text_format(&rows, "%st%u", tag ? " " : "", (i + tag * 5) % 9);
+        wf_text_append(&rows, "\n");
+    }
+    test_write_file("rows.csv", rows.bytes);
+    wf_text_free(&rows);
+    wf_text_format(
+        &rows, "{'weft': 1, 'collections': {'train': ['y'], 'metrics': ['loss']}, 'nodes': [%s]}",
+        nodes);
+    char *json = engine_json(rows.bytes);
+    test_write_file("graph.json", json);
+    free(json);
+    wf_text_free(&rows);
+}
+
+// Two epochs of training, and then one fetch from every batch.
+typedef struct {
+    const char *fetch;
+    char results[TEST_MOST_RANKS][MOST_TEXT];
+    size_t exchanges; // in the plan for a step
+} trial;
+
+static weft_error *fetch_all(weft_context *context, const char *fetch, char *text) {
+    weft_call *call = NULL;
+    WF_TRY(weft_call_prepare(context, NULL, 0, &fetch, 1, &call));
+    for (int batch = 0; batch < 4; batch++) {
+        char *json = NULL;
+        WF_TRY(weft_call_run(call, NULL, NULL));
+        WF_TRY(weft_value_to_json(weft_call_result(call, 0), &json));
+        (void)snprintf(text + strlen(text), MOST_TEXT - strlen(text), "%s, ", json);
+        weft_text_free(json);
+    }
+    return NULL;
+}
+
+static weft_error *count_exchanges(weft_context *context, size_t *count) {
+    weft_call *call = NULL;
+    WF_TRY(weft_call_prepare(context, NULL, 0, NAMES("y"), 1, &call));
+    const wf_program *program = &call->bound->call.plan->program;
+    for (size_t i = 0; i < program->node_count; i++)
+        *count += (program->nodes[i]->op->flags & WF_OP_COLLECTIVE) != 0;
+    return NULL;
+}
+
+static weft_error *train_and_fetch(weft_group *group, size_t rank, void *argument) {
+    trial *t = argument;
+    weft_session *session = NULL;
+    weft_context *contexts[2] = {0};
+    weft_session_options options = {
+        .size = sizeof options, .threads = 1 + rank % 2, .group = group};
+    weft_context_options reading = {.size = sizeof reading, .epochs = 2, .gather_results = true};
+    t->results[rank][0] = '\0';
+    WF_TRY(weft_session_open("graph.json", &options, &session));
+    weft_error *error = weft_context_create(session, &reading, &contexts[0]);
+    error = error ? error : weft_context_create(session, &reading, &contexts[1]);
+    error = error ? error : weft_train(contexts[0], NULL, NULL);
+    error = error ? error : fetch_all(contexts[1], t->fetch, t->results[rank]);
+    error = error || rank ? error : count_exchanges(contexts[0], &t->exchanges);
+    weft_context_free(contexts[0]);
+    weft_context_free(contexts[1]);
+    weft_session_free(session);
+    return error;
+}
+
+// The last batch has two rows, so one of the three ranks has none. Gives the exchanges of a step.
+static size_t check_agrees(const char *nodes, const char *fetch) {
+    static trial alone;
+    static trial together;
+    alone = together = (trial){.fetch = fetch};
+    write_files(nodes);
+    CHECK_OK(train_and_fetch(NULL, 0, &alone));
+    CHECK_OK(test_on_ranks(3, train_and_fetch, &together, NULL));
+    if (strchr(alone.results[0], '"'))
+        CHECK_TEXT(together.results[0], alone.results[0]);
+    else
+        check_same_numbers(together.results[0], alone.results[0]);
+    CHECK_TEXT(together.results[1], together.results[0]);
+    CHECK_TEXT(together.results[2], together.results[0]);
+    return together.exchanges;
+}
+
+// clang-format off
+TEST(all_tables_share_each_exchange) {
+    // Ids, rows, the loss, its gradient, the variables' gradients, and the rows'.
+    CHECK(6 == check_agrees(LOG TAGS("", "")
+        NODE("array", "embedding_table", "", ", 'dim': 2, 'rows': 11, 'partition': 'div'")
+        NODE("a", "gather", "'array', 'log:n'", "") NODE("flat", "flatten", "'a'", "")
+        NODE("again", "embedding", "'table', 'log:tags'", ", 'combiner': 'sqrtn', 'max_norm': 0.5")
+        NODE("all", "concat", "'sums', 'flat', 'again'", "")
+        HEAD("'all'") LOSS("") STEP("adagrad", ", 'initial_accumulator': 0.1"), "out"));
+}
+
+TEST(losses_of_any_form_are_weighted_by_the_ranks_rows) {
+    check_agrees(LOG TAGS("", "") HEAD("'sums'") LOSS(", 'reduction': 'sum'") STEP("sgd", ""), "out");
+    check_agrees(LOG TAGS("", "") HEAD("'sums'") LOSS(", 'reduction': 'none'") STEP("sgd", ""), "loss");
+    check_agrees(LOG TAGS("", "") HEAD("'sums'")
+        NODE("centre", "reduce_mean", "'out'", ", 'axis': 0") NODE("centred", "sub", "'out', 'centre'", "")
+        NODE("each", "mean_squared_error", "'centred', 'log:label'", ", 'reduction': 'none'")
+        NODE("weighted", "mul", "'each', 'log:x'", "") NODE("top", "reduce_sum", "'weighted'", "")
+        NODE("bottom", "reduce_sum", "'log:x'", "") NODE("ratio", "div", "'top', 'bottom'", "")
+        NODE("worst", "reduce_max", "'weighted'", "")
+        NODE("squares", "mul", "'out/kernel', 'out/kernel'", "") NODE("penalty", "reduce_sum", "'squares'", "")
+        NODE("loss", "add", "'ratio', 'worst', 'penalty'", "")
+        Y("sgd", "'loss'", ", 'learning_rate': 0.01"), "loss");
+}
+
+TEST(clipping_and_batch_norm_see_the_whole_batch) {
+    check_agrees(LOG TAGS("", "") HEAD("'sums'") LOSS("") STEP("sgd", ", 'clip_global_norm': 0.05"), "out");
+    check_agrees(LOG TAGS("", "") HEAD("'sums'") LOSS("") STEP("sgd", ", 'clip_norm': 0.02"), "out");
+    check_agrees(LOG TAGS("", "") NODE("normal", "batch_norm", "'sums'", ", 'epsilon': 0.1")
+        HEAD("'normal'") LOSS("") STEP("momentum", ""), "out");
+}
+
+TEST(a_click_table_counts_the_rows_of_all_ranks) {
+    check_agrees(LOG NODE("table", "click_table", "", ", 'dim': 2, 'vector_score': 2")
+        NODE("sums", "embedding", "'table', 'log:tags'", "") NODE("features", "cvm", "'sums'", "")
+        NODE("out", "reduce_sum", "'features'", ", 'axis': 1, 'keep_dims': true")
+        LOSS(", 'reduction': 'sum'") Y("click_adagrad", "'loss', 'log:label'", ""), "sums");
+}
+
+#define PLAIN LOG TAGS("", "") HEAD("'sums'") LOSS("")
+
+TEST(metrics_sizes_and_fits_are_those_of_all_ranks) {
+    check_agrees(PLAIN NODE("p", "sigmoid", "'out'", "") NODE("m", "rmse", "'p', 'log:label', 'log:x'", "")
+        STEP("adam", ""), "m");
+    check_agrees(PLAIN NODE("m", "table_size", "'table'", "") STEP("ftrl", ""), "m");
+    check_agrees(PLAIN NODE("m", "normalize", "'log:x'", "") STEP("sgd", ""), "m");
+    check_agrees(PLAIN NODE("words", "vocabulary", "'log:word'", "") NODE("m", "lookup", "'words', 'log:word'", "")
+        STEP("sgd", ""), "m");
+}
+
+TEST(strings_and_bags_are_gathered_in_order) {
+    check_agrees(PLAIN STEP("sgd", ""), "log:word");
+    check_agrees(PLAIN STEP("sgd", ""), "log:tags");
+}
+
+TEST(one_ranks_failure_is_every_ranks) {
+    static trial t = {.fetch = "out"};
+    weft_error *errors[3];
+    write_files(LOG NODE("array", "embedding_table", "", ", 'dim': 1, 'rows': 10")
+        NODE("a", "embedding", "'array', 'log:n'", "") NODE("out", "flatten", "'a'", "") LOSS("") STEP("sgd", ""));
+    CHECK_OK(test_on_ranks(3, train_and_fetch, &t, errors));
+    for (size_t r = 0; r < 3; r++) {
+        CHECK(errors[r] && strstr(weft_error_message(errors[r]), "rank 1: "));
+        CHECK(strstr(weft_error_message(errors[r]), "rows.csv:5"));
+        CHECK_FAILS(errors[r], "id 10 is outside the table");
+    }
+}
+// clang-format on

@@ -1,6 +1,6 @@
 #include "ops/click_counts.h"
 
-#include "backends/sparse.h"
+#include "backends/clicks.h"
 #include "ops/dense_rules.h"
 #include "ops/table_gradient.h"
 #include "runtime/exchange.h"

@@ -11,6 +11,7 @@ typedef struct wf_ahead_slot {
     wf_error *error;
     size_t done;       // of the stage's steps
     bool is_suspended; // the next has started, and waits for its GPU
+    bool is_sent;      // its joint steps have been taken
 } slot;
 
 size_t wf_ahead_most_batches(size_t threads) {
@@ -32,6 +33,8 @@ static wf_error *run_steps(slot *s, bool *suspended) {
         WF_TRY(wf_frame_resume_step(frame, steps->items[s->done++], s->error));
     for (; s->done < steps->count; s->done++) {
         const wf_run *run = &frame->runs[steps->items[s->done]];
+        if (frame->plan->steps[steps->items[s->done]].is_joint)
+            continue;
         WF_TRY(wf_frame_start_step(frame, steps->items[s->done]));
         if (!wf_run_waits_for_gpu(run))
             continue;
@@ -98,11 +101,51 @@ static bool queue_one(wf_ahead *ahead) {
     s->frame.bad_rows.count = 0;
     wf_text_free(&s->frame.bad_rows.messages);
     s->done = 0;
-    s->is_suspended = false;
+    s->is_suspended = s->is_sent = false;
     atomic_store(&s->pending, 1);
     wf_pool_submit_background(ahead->pool, &s->task);
     ahead->queued++;
     return true;
+}
+
+static wf_error *run_in_order(wf_frame *frame, bool joint) {
+    const wf_step_list *steps = &frame->plan->stages[WF_STAGE_AHEAD];
+    for (size_t i = 0; i < steps->count; i++)
+        if (frame->plan->steps[steps->items[i]].is_joint == joint)
+            WF_TRY(wf_frame_run_step(frame, steps->items[i]));
+    return NULL;
+}
+
+// A rank may have thrown away what it had sent, and then all send again.
+static wf_error *catch_up(wf_frame *frame, wf_group *group, bool is_sent) {
+    uint64_t behind = !is_sent;
+    if (!frame->plan->has_joint_steps)
+        return NULL;
+    WF_TRY(wf_group_count(group, "catching up", &behind));
+    return behind ? run_in_order(frame, true) : NULL;
+}
+
+wf_error *wf_ahead_sit_out(wf_frame *frame, wf_group *group) {
+    WF_TRY(run_in_order(frame, false));
+    return catch_up(frame, group, false);
+}
+
+// A rank whose next batch starts an epoch may have to sit out first.
+static bool is_next_ready(const wf_ahead *ahead) {
+    return ahead && ahead->queued > 1 && !atomic_load(&slot_at(ahead, 1)->pending) &&
+           !slot_at(ahead, 1)->error &&
+           wf_stream_peek(ahead->streams[0], 1)->epoch ==
+               wf_stream_peek(ahead->streams[0], 0)->epoch;
+}
+
+wf_error *wf_ahead_send(wf_ahead *ahead, wf_group *group) {
+    uint64_t unready = !is_next_ready(ahead);
+    WF_TRY(wf_group_count(group, "sending ahead", &unready));
+    if (unready || !ahead)
+        return NULL;
+    WF_TRY(run_in_order(&slot_at(ahead, 1)->frame, true));
+    slot_at(ahead, 1)->is_sent = true;
+    return NULL;
 }
 
 wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped) {
@@ -113,6 +156,7 @@ wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped) {
     *skipped = &s->frame.bad_rows;
     if (s->error)
         return wf_error_copy(s->error);
+    WF_TRY(catch_up(&s->frame, ahead->env.group, s->is_sent));
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_SOURCE);
     wf_frame_borrow(ahead->frame, &s->frame, WF_STAGE_AHEAD);
     return wf_frame_gpus_follow(ahead->frame, &s->frame);

@@ -8,7 +8,7 @@
 #include "runtime/stream.h"
 
 // A zeroed struct is empty.
-typedef struct {
+typedef struct wf_ahead {
     wf_pool *pool;
     wf_frame *frame;     // the call's
     wf_stream **streams; // for each of the plan's sources
@@ -30,6 +30,13 @@ void wf_ahead_free(wf_ahead *ahead);
 // Puts the values for the streams' head batches, which must be there, in the call's frame. They are
 // valid until the next take.
 wf_error *wf_ahead_take(wf_ahead *ahead, wf_bad_rows **skipped);
+
+// In a group, joint steps such as sending a batch's ids must be taken by all ranks at once. During
+// a run, this takes those of the next batch if every rank has that ready; otherwise its own take
+// does. `ahead` is NULL on a rank that sits the run out.
+wf_error *wf_ahead_send(wf_ahead *ahead, wf_group *group);
+// Such a rank calls this in place of a take, once the frame has the sources' empty values.
+wf_error *wf_ahead_sit_out(wf_frame *frame, wf_group *group);
 
 // Where the batches last taken were worked on.
 const wf_frame *wf_ahead_taken(const wf_ahead *ahead);

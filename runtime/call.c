@@ -302,7 +302,7 @@ static wf_error *sit_out(wf_call *call) {
         const wf_step *step = &call->plan->steps[sources->items[i]];
         call->frame.values[step->first_value] = step->node->op->source->no_rows(step->node);
     }
-    WF_TRY(wf_frame_run_stage(&call->frame, WF_STAGE_AHEAD));
+    WF_TRY(wf_ahead_sit_out(&call->frame, call->env.group));
     return execute(call);
 }
 
@@ -344,6 +344,7 @@ static wf_error *peek_and_run(wf_call *call, bool *ended) {
     *ended = position.ended;
     call->all_rows = call->rows = position.rows;
     call->sits_out = position.sits_out;
+    call->env.ahead = source_count(call) && !call->sits_out ? &call->ahead : NULL;
     if (position.ended)
         return NULL;
     wf_float_mode mode = wf_float_mode_enter();

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/run.h"
+#include "runtime/ahead.h"
 
 enum { ROWS = WF_EXCHANGE_ROWS, STARTS = WF_EXCHANGE_STARTS, PORTS = WF_EXCHANGE_PORTS };
 enum { WORD = sizeof(uint64_t) };
@@ -238,3 +238,19 @@ const wf_op wf_all_reduce_op = {
 wf_port wf_emit_all_reduce(wf_builder *builder, wf_port x) {
     return wf_builder_ranks(builder) > 1 ? wf_emit(builder, &wf_all_reduce_op, NULL, &x, 1) : x;
 }
+
+// ---- send_ahead
+
+static wf_error *run_send_ahead(wf_run *run) {
+    return wf_ahead_send(run->env->ahead, run->env->group);
+}
+
+const wf_op wf_send_ahead_op = {
+    .name = "send_ahead",
+    .inputs = WF_INPUTS({"after", WF_TAKES_ANYTHING, WF_ONE}),
+    .flags = WF_OP_COLLECTIVE | WF_OP_VARIES,
+    .infer = make_outputs,
+    .cost = never_cheap,
+    .work = wf_work_nothing,
+    .run = run_send_ahead,
+};

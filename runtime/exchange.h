@@ -14,6 +14,9 @@ enum { WF_EXCHANGE_ROWS, WF_EXCHANGE_STARTS, WF_EXCHANGE_PORTS };
 // A part is one input and one output.
 extern const wf_op wf_all_reduce_op;
 
+// Takes no parts: it is the moment in a run at which the next batch's ids travel (wf_ahead_send).
+extern const wf_op wf_send_ahead_op;
+
 // Rank r gets the rows of `rows` from starts[r] to starts[r + 1]. The node gives the rows that
 // came, in the order of their ranks, and where each rank's start. Only the first axis may be
 // unknown.

@@ -7,6 +7,10 @@
 // A smaller one would be held up more by latency than by its size.
 enum { BUCKET_FLOATS = 1 << 16 };
 
+// Ids go in the first round, and rows come back in the second. The link is then free for as long as
+// the layers take, which is when the next batch's ids can go.
+enum { ROUND_OF_ROWS = 2 };
+
 // Within a round, in this order.
 typedef enum { SUMS, EXCHANGES, LOCAL_WORK } role;
 
@@ -83,6 +87,8 @@ static void merge(ordering *o, const item *items, size_t count) {
                                   count * width + (o->last.node != NULL))
                           .node;
     o->last = (wf_port){merged, count * width};
+    if (items->round == ROUND_OF_ROWS && items->role == EXCHANGES)
+        o->last = wf_emit_own(o->builder, &wf_send_ahead_op, NULL, &o->last, 1);
     for (size_t i = 0; i < count; i++)
         o->moved[items[i].node->index] = (wf_port){merged, i * width};
 }

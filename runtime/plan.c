@@ -53,16 +53,22 @@ static wf_stage choose_stage(const wf_plan *plan, const wf_request *request, con
         return WF_STAGE_FED;
     if (node->op->source)
         return WF_STAGE_SOURCE;
-    if (!wf_node_is_pure(node) || (node->op->flags & WF_OP_COLLECTIVE) ||
-        (wf_node_gpu(node) != WF_HOST && !node->op->gpu->runs_ahead))
+    if (!wf_node_is_pure(node) || (wf_node_gpu(node) != WF_HOST && !node->op->gpu->runs_ahead))
         return WF_STAGE_RUN;
     wf_stage latest = WF_STAGE_FOLDED;
     for (size_t i = 0; i < node->input_count; i++)
         latest = WF_MAX(latest, plan->steps[node->inputs[i].node->index].stage);
     if (latest == WF_STAGE_FOLDED)
-        return latest;
+        return node->op->flags & WF_OP_COLLECTIVE ? WF_STAGE_RUN : latest;
     bool is_early = latest <= WF_STAGE_AHEAD && !wf_pin_forbids_ahead(plan, request, node);
     return is_early ? WF_STAGE_AHEAD : WF_STAGE_RUN;
+}
+
+static bool needs_all_ranks(const wf_plan *plan, const wf_node *node) {
+    bool needs = node->op->flags & WF_OP_COLLECTIVE;
+    for (size_t i = 0; i < node->input_count; i++)
+        needs |= plan->steps[node->inputs[i].node->index].is_joint;
+    return needs;
 }
 
 static void list_add(wf_step_list *list, size_t step) {
@@ -82,6 +88,9 @@ static wf_error *make_steps(wf_plan *plan, const wf_request *request) {
                                    .stage = choose_stage(plan, request, node),
                                    .first_value = plan->value_count,
                                    .home = WF_NO_HOME};
+        plan->steps[i].is_joint =
+            plan->steps[i].stage == WF_STAGE_AHEAD && needs_all_ranks(plan, node);
+        plan->has_joint_steps |= plan->steps[i].is_joint;
         plan->value_count += node->output_count;
         list_add(&plan->stages[plan->steps[i].stage], i);
     }

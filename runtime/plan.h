@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const wf_node *node;
     wf_stage stage;
+    bool is_joint;      // it runs ahead, but only when all ranks do; see wf_ahead_send
     size_t first_value; // its outputs' index among the plan's values
     size_t scratch;     // its scratch's index among the plan's storage
     int home;           // where it must run, or WF_NO_HOME
@@ -62,6 +63,7 @@ typedef struct {
     wf_step_list mirrored; // those whose state may have a mirror, wherever they run
     bool updates;          // whether a run changes the model
     bool trains;           // and whether by more than upkeep
+    bool has_joint_steps;
     size_t value_count;
     bool *wanted;       // for each value
     size_t *storage_of; // for each value

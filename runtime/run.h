@@ -21,6 +21,7 @@ typedef struct {
     const wf_gpus *gpus;
     struct wf_mirrors *mirrors; // runtime/mirrors.h
     wf_group *group;            // NULL unless the model spans several ranks
+    struct wf_ahead *ahead;     // runtime/ahead.h, while a run has a batch from there
     wf_device device;           // unless it is WF_DEVICE_AUTO, it overrides every node's
     uint64_t seed;
     int64_t step; // training steps before this run; not set for nodes that are folded or run ahead

@@ -44,6 +44,7 @@ static void write_files(const char *nodes) {
 // Two epochs of training, and then one fetch from every batch.
 typedef struct {
     const char *fetch;
+    size_t threads; // With several, ids may travel a step early.
     char results[TEST_MOST_RANKS][MOST_TEXT];
     size_t exchanges; // in the plan for a step
 } trial;
@@ -74,8 +75,7 @@ static weft_error *train_and_fetch(weft_group *group, size_t rank, void *argumen
     trial *t = argument;
     weft_session *session = NULL;
     weft_context *contexts[2] = {0};
-    weft_session_options options = {
-        .size = sizeof options, .threads = 1 + rank % 2, .group = group};
+    weft_session_options options = {.size = sizeof options, .threads = t->threads, .group = group};
     weft_context_options reading = {.size = sizeof reading, .epochs = 2, .gather_results = true};
     t->results[rank][0] = '\0';
     WF_TRY(weft_session_open("graph.json", &options, &session));
@@ -94,7 +94,7 @@ static weft_error *train_and_fetch(weft_group *group, size_t rank, void *argumen
 static size_t check_agrees(const char *nodes, const char *fetch) {
     static trial alone;
     static trial together;
-    alone = together = (trial){.fetch = fetch};
+    alone = together = (trial){.fetch = fetch, .threads = alone.threads % 2 + 1};
     write_files(nodes);
     CHECK_OK(train_and_fetch(NULL, 0, &alone));
     CHECK_OK(test_on_ranks(3, train_and_fetch, &together, NULL));
@@ -109,8 +109,8 @@ static size_t check_agrees(const char *nodes, const char *fetch) {
 
 // clang-format off
 TEST(all_tables_share_each_exchange) {
-    // Ids, rows, the loss, its gradient, the variables' gradients, and the rows'.
-    CHECK(6 == check_agrees(LOG TAGS("", "")
+    // Ids, rows, the next ids, the loss, its gradient, the variables' gradients, and the rows'.
+    CHECK(7 == check_agrees(LOG TAGS("", "")
         NODE("array", "embedding_table", "", ", 'dim': 2, 'rows': 11, 'partition': 'div'")
         NODE("a", "gather", "'array', 'log:n'", "") NODE("flat", "flatten", "'a'", "")
         NODE("again", "embedding", "'table', 'log:tags'", ", 'combiner': 'sqrtn', 'max_norm': 0.5")
@@ -153,7 +153,7 @@ TEST(metrics_sizes_and_fits_are_those_of_all_ranks) {
         STEP("adam", ""), "m");
     check_agrees(PLAIN NODE("m", "table_size", "'table'", "") STEP("ftrl", ""), "m");
     check_agrees(PLAIN NODE("m", "normalize", "'log:x'", "") STEP("sgd", ""), "m");
-    check_agrees(PLAIN NODE("words", "vocabulary", "'log:word'", "") NODE("m", "lookup", "'words', 'log:word'", "")
+    check_agrees(PLAIN NODE("words", "vocabulary", "'log:word'", "") NODE("m", "index_lookup", "'words', 'log:word'", "")
         STEP("sgd", ""), "m");
 }
 
@@ -163,7 +163,7 @@ TEST(strings_and_bags_are_gathered_in_order) {
 }
 
 TEST(one_ranks_failure_is_every_ranks) {
-    static trial t = {.fetch = "out"};
+    static trial t = {.fetch = "out", .threads = 2};
     weft_error *errors[3];
     write_files(LOG NODE("array", "embedding_table", "", ", 'dim': 1, 'rows': 10")
         NODE("a", "embedding", "'array', 'log:n'", "") NODE("out", "flatten", "'a'", "") LOSS("") STEP("sgd", ""));

@@ -145,6 +145,7 @@ wf_error *wf_ahead_send(wf_ahead *ahead, wf_group *group) {
         return NULL;
     WF_TRY(run_in_order(&slot_at(ahead, 1)->frame, true));
     slot_at(ahead, 1)->is_sent = true;
+    ahead->sent_early++;
     return NULL;
 }
 

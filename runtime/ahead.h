@@ -15,8 +15,9 @@ typedef struct wf_ahead {
     wf_environment env;
     struct wf_ahead_slot *slots; // a ring, one for each batch under way
     size_t slot_count, first, queued;
-    size_t depth;  // how many to keep queued; it grows while nothing is thrown away
-    uint64_t idle; // the nanoseconds of the last take in which the caller found no task
+    size_t depth;        // how many to keep queued; it grows while nothing is thrown away
+    uint64_t sent_early; // the batches whose joint steps were taken in the run before theirs
+    uint64_t idle;       // the nanoseconds of the last take in which the caller found no task
 } wf_ahead;
 
 // How many batches a pool of this many threads works on at once.

@@ -175,3 +175,30 @@ TEST(one_ranks_failure_is_every_ranks) {
     }
 }
 // clang-format on
+
+// Whether a batch is ready in time is up to the threads, so this goes on until some have been.
+static weft_error *train_until_sent_early(weft_group *group, size_t rank, void *argument) {
+    enum { MOST_STEPS = 20000 };
+    weft_session *session = NULL;
+    weft_context *context = NULL;
+    weft_call *call = NULL;
+    weft_session_options options = {.size = sizeof options, .threads = 2, .group = group};
+    weft_context_options reading = {.size = sizeof reading, .epochs = MOST_STEPS};
+    WF_TRY(weft_session_open("graph.json", &options, &session));
+    weft_error *error = weft_context_create(session, &reading, &context);
+    error = error ? error : weft_call_prepare(context, NULL, 0, NAMES("y"), 1, &call);
+    for (int step = 0; !error && step < MOST_STEPS && call->bound->call.ahead.sent_early < 3;
+         step++)
+        error = weft_call_run(call, NULL, NULL);
+    ((uint64_t *)argument)[rank] = error ? 0 : call->bound->call.ahead.sent_early;
+    weft_context_free(context);
+    weft_session_free(session);
+    return error;
+}
+
+TEST(the_next_batchs_ids_travel_during_a_step) {
+    uint64_t sent_early[2];
+    write_files(PLAIN STEP("sgd", ""));
+    CHECK_OK(test_on_ranks(2, train_until_sent_early, sent_early, NULL));
+    CHECK(sent_early[0] == 3 && sent_early[1] == 3);
+}

@@ -33,8 +33,8 @@ static wf_error *add_ranges(wf_pieces *pieces, size_t file, size_t count) {
 static void add_whole_file(wf_pieces *pieces, size_t file) {
     size_t most_bundled = wf_divide_up(pieces->set->count, USUAL_MOST_PIECES);
     int64_t size = pieces->set->files[file].size;
-    wf_file_span *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
-    if (last && !last->range && last->count < most_bundled) {
+    wf_file_span *last = &pieces->items[WF_MAX(pieces->count, 1) - 1];
+    if (pieces->count > 0 && !last->range && last->count < most_bundled) {
         last->count++;
         last->bytes += size;
     } else {

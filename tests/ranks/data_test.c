@@ -38,6 +38,7 @@ static void write_rows(const char *path, int first, int end) {
 typedef struct {
     const char *from, *to; // the second may be NULL
     int64_t steps;         // at most
+    int64_t epochs;
     const char *files[TEST_MOST_RANKS];
     int seen[TEST_MOST_RANKS][ROWS];
     int64_t loop_steps[TEST_MOST_RANKS];
@@ -74,7 +75,7 @@ static weft_error *run_job(weft_group *group, size_t rank, job *j,
     weft_context_options reading = {.size = sizeof reading,
                                     .files = &j->files[rank],
                                     .file_count = j->files[rank] != NULL,
-                                    .epochs = EPOCHS,
+                                    .epochs = j->epochs,
                                     .resume = true};
     WF_TRY(weft_session_open(j->from, &options, &session));
     weft_error *error = weft_context_create(session, &reading, &context);
@@ -98,7 +99,7 @@ static void check_resuming(const char *nodes) {
     write_graph(nodes);
     write_rows("a", 0, ROWS - 5);
     write_rows("b", ROWS - 5, ROWS);
-    job j = {"graph.json", "model", .steps = 4};
+    job j = {"graph.json", "model", .steps = 4, .epochs = EPOCHS};
     CHECK_OK(test_on_ranks(2, count_rows, &j, NULL));
     j.from = "model";
     j.steps = 5;

@@ -213,6 +213,8 @@ typedef struct {
 
 static cudaStream_t calling;
 static pthread_cond_t callback_added = PTHREAD_COND_INITIALIZER;
+static pthread_t server;
+static bool has_server;
 
 static void call_back(const void *arguments) {
     const callback_call *call = arguments;
@@ -228,11 +230,13 @@ static void call_back(const void *arguments) {
 
 static void *serve_callbacks(void *unused) {
     pthread_mutex_lock(&the_lock);
-    for (;;) {
-        while (calling)
+    while (has_server) {
+        if (calling)
             do_next(calling);
-        pthread_cond_wait(&callback_added, &the_lock);
+        else
+            pthread_cond_wait(&callback_added, &the_lock);
     }
+    pthread_mutex_unlock(&the_lock);
     return unused;
 }
 
@@ -242,16 +246,23 @@ static bool start_server(void) {
     sigfillset(&all);
     sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &own);
-    pthread_t thread;
-    bool is_started = pthread_create(&thread, NULL, serve_callbacks, NULL) == 0;
+    bool is_started = pthread_create(&server, NULL, serve_callbacks, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &own, NULL);
-    if (is_started)
-        pthread_detach(thread);
     return is_started;
 }
 
+// ThreadSanitizer sleeps for a second at the end of a process that still has other threads.
+__attribute__((destructor)) static void stop_server(void) {
+    pthread_mutex_lock(&the_lock);
+    bool had_server = has_server;
+    has_server = false;
+    pthread_cond_signal(&callback_added);
+    pthread_mutex_unlock(&the_lock);
+    if (had_server)
+        pthread_join(server, NULL);
+}
+
 static cudaError_t add_callback(callback_call call) {
-    static bool has_server;
     has_server = has_server || start_server();
     if (!has_server)
         return cudaErrorMemoryAllocation;

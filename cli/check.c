@@ -166,7 +166,7 @@ static status perform(const options *given, output *out) {
     if (given->plan)
         return show_plan(given, out);
     if (given->gpu)
-        return MISUSE("--gpu needs --plan");
+        return MISUSE("--assume-gpu needs --plan");
     options own = *given;
     if (own.topology) // Nothing runs, so another machine's threads would only be started in vain.
         own.threads = 1;
@@ -187,6 +187,6 @@ const verb check_verb = {
     .examples = "  weft check deepfm.json\n"
                 "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n"
                 "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n"
-                "  weft check deepfm.json --plan --gpu 'memory=16G flops=20T'\n",
+                "  weft check deepfm.json --plan --assume-gpu 'memory=16G flops=20T'\n",
     .perform = perform,
 };

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness import DEEPFM, CommandTest, Node, clicks, node
 
-DESCRIBED = ("--gpu", "memory=1G flops=20T", "--threads", "4")
+DESCRIBED = ("--assume-gpu", "memory=1G flops=20T", "--threads", "4")
 SMALL = ("--set", "log.batch_size=8", "--set", "deep/layer1.units=4", "--set", "deep/layer2.units=4")
 
 
@@ -54,7 +54,7 @@ class Planning(CommandTest):
 
     def test_a_slow_gpu_gets_nothing(self) -> None:
         graph = self.write_graph(*mlp(2048), predict=["out"])
-        plan = self.weft_json("check", graph, "--plan", "--gpu", "flops=1.5G")["plans"][0]
+        plan = self.weft_json("check", graph, "--plan", "--assume-gpu", "flops=1.5G")["plans"][0]
         self.assertEqual(places(plan)["h1"], {"cpu"})
 
     def test_each_tower_goes_where_it_is_quicker(self) -> None:
@@ -88,7 +88,7 @@ class Planning(CommandTest):
             for plan in report["plans"]:
                 where = places(plan)
                 self.assertEqual((where[first], where[second], where["h1"]), ({"cuda"}, {"cpu"}, {"cuda"}))
-        text = self.weft("check", "graph.json", "--plan", "--gpu", "memory=64M", "--set", "a.device=cuda").stdout
+        text = self.weft("check", "graph.json", "--plan", "--assume-gpu", "memory=64M", "--set", "a.device=cuda").stdout
         self.assertRegex(text, r"(?m)^table a: .*; does not fit on cuda:0$")
         self.assertRegex(text, r"a +embedding_table .* the GPU has no room for a")
         self.assertRegex(text, r"copies: \d+ to a GPU \([\d.]+ MiB\) and \d+ back")
@@ -174,8 +174,10 @@ class Planning(CommandTest):
             ("memory=1GB", "an amount"),
             ("flops=0", "an amount"),
         ]:
-            self.assert_fails(["check", DEEPFM, "--plan", "--gpu", text], f'"{text}" does not describe a GPU', words)
-        self.assert_fails(["check", DEEPFM, "--gpu", "memory=1G"], "--gpu needs --plan", status=2)
+            self.assert_fails(
+                ["check", DEEPFM, "--plan", "--assume-gpu", text], f'"{text}" does not describe a GPU', words
+            )
+        self.assert_fails(["check", DEEPFM, "--assume-gpu", "memory=1G"], "--assume-gpu needs --plan", status=2)
 
     def test_only_auto_looks_for_a_gpu_and_does_without(self) -> None:
         def gpus(*args: str) -> list[str]:

@@ -526,7 +526,7 @@ typedef struct weft_session_options {
     uint64_t seed;
     /**
      * Overrides every node's `device` and `inference_device`. With "cuda", what has no kernel there
-     * stays on the host. "auto" uses a GPU where that seems quicker, if the machine has one.
+     * stays on the host.
      */
     const char *device;
     /**

@@ -85,6 +85,8 @@ static void add_node(scales *s, const wf_node *node) {
 
 wf_error *wf_weigh_open_choices(const wf_plan *draft, const wf_request *request,
                                 wf_choice *choices) {
+    if (request->gpus->accelerator) // The GPU's costs have yet to be measured on a real one.
+        return NULL;
     const wf_program *program = &draft->program;
     const wf_seating *seating = request->seating;
     int gpu = wf_gpus_first(request->gpus);

@@ -40,8 +40,6 @@ static wf_error *check_override(machine *m, const char *text, wf_device *device)
     WF_TRY(wf_device_parse_override(text, device));
     WF_TRY(check_device(m, *device));
     m->gpus->all_auto = strcmp(text, "auto") == 0;
-    if (m->gpus->all_auto) // It does without, if there is none.
-        wf_error_free(wf_gpus_require(m->gpus, 0));
     if (m->named) { // Everything is to run there, so the rest of the machine is of no use.
         wf_topology *topology = &m->topology;
         topology->nodes[0] = topology->nodes[__builtin_ctz(m->named)];

@@ -179,13 +179,19 @@ class Planning(CommandTest):
             )
         self.assert_fails(["check", DEEPFM, "--assume-gpu", "memory=1G"], "--assume-gpu needs --plan", status=2)
 
-    def test_only_auto_looks_for_a_gpu_and_does_without(self) -> None:
-        def gpus(*args: str) -> list[str]:
-            return [each["device"] for each in self.weft_json("check", DEEPFM, "--plan", *args)["gpus"]]
-
-        self.assertEqual(gpus("--device", "auto", "--set", "click.device=cuda"), [])
+    def test_auto_stays_on_the_cpu_unless_the_gpu_is_assumed(self) -> None:
         self.use_cuda()
-        self.assertEqual((gpus(), gpus("--device", "auto")), ([], ["cuda:0"]))
+        self.assertEqual(self.weft_json("check", DEEPFM, "--plan", "--device", "auto")["gpus"], [])
+        wide = node("wide", "mlp", "x", units=[4096, 4096])
+        graph = self.write_graph(
+            node("x", "placeholder", shape=[-1, 4096]),
+            node("y", "relu", "x", device="cuda"),
+            wide,
+            predict=["wide", "y"],
+        )
+        for flags, expected in (((), False), (DESCRIBED, True)):
+            lines = self.weft("check", graph, "--plan", *flags).stdout.splitlines()
+            self.assertEqual({"cuda:0" in line for line in lines if "gemm" in line}, {expected})
 
 
 class Running(CommandTest):

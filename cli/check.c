@@ -167,7 +167,7 @@ static status perform(const options *given, output *out) {
     if (given->plan)
         return show_plan(given, out);
     if (given->gpu || given->ranks)
-        return MISUSE("%s needs --plan", given->gpu ? "--gpu" : "--ranks");
+        return MISUSE("%s needs --plan", given->gpu ? "--assume-gpu" : "--ranks");
     options own = *given;
     if (own.topology) // Nothing runs, so another machine's threads would only be started in vain.
         own.threads = 1;
@@ -188,6 +188,6 @@ const verb check_verb = {
     .examples = "  weft check deepfm.json\n"
                 "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n"
                 "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n"
-                "  weft check deepfm.json --plan --gpu 'memory=16G flops=20T'\n",
+                "  weft check deepfm.json --plan --assume-gpu 'memory=16G flops=20T'\n",
     .perform = perform,
 };

@@ -114,7 +114,7 @@ wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int6
                               const wf_port *upstreams) {
     size_t count = FIRST_UPSTREAM + distinct->input_count;
     wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
-    for (size_t i = 0; inputs && i < count; i++)
+    for (size_t i = 0; inputs && upstreams && i < count; i++)
         inputs[i] = i == HOLDERS ? wf_node_port(distinct, WF_DISTINCT_HOLDERS)
                                  : upstreams[i - FIRST_UPSTREAM];
     return wf_emit(builder, &rows_op, &dim, inputs, count);

@@ -20,10 +20,10 @@ struct weft_group {
     const wf_collectives *collectives;
     wf_ranks *ranks;
     size_t rank, size, neighbours;
-    size_t depth;      // of tasks
-    wf_error *failure; // that all ranks know of
-    bool is_dissolved; // a rank has left, so the failure is for good
-    bool is_cut_off;   // likewise, but the others may not know
+    size_t depth;                // of tasks
+    wf_error *failure;           // that all ranks know of
+    bool is_dissolved;           // a rank has left, so the failure is for good
+    bool is_cut_off;             // likewise, but the others may not know
     _Atomic uint64_t sent_bytes; // which a profile reads from any thread
     wf_buffer outgoing;
     // Sharing a failure must need no memory.

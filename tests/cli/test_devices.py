@@ -6,7 +6,7 @@ from typing import Any
 
 from harness import DEEPFM, CommandTest, Node, clicks, node
 
-DESCRIBED = ("--gpu", "memory=1G flops=20T", "--threads", "4")
+DESCRIBED = ("--assume-gpu", "memory=1G flops=20T", "--threads", "4")
 SMALL = ("--set", "log.batch_size=8", "--set", "deep/layer1.units=4", "--set", "deep/layer2.units=4")
 
 
@@ -54,7 +54,7 @@ class Planning(CommandTest):
 
     def test_a_slow_gpu_gets_nothing(self) -> None:
         graph = self.write_graph(*mlp(2048), predict=["out"])
-        plan = self.weft_json("check", graph, "--plan", "--gpu", "flops=1.5G")["plans"][0]
+        plan = self.weft_json("check", graph, "--plan", "--assume-gpu", "flops=1.5G")["plans"][0]
         self.assertEqual(places(plan)["h1"], {"cpu"})
 
     def test_each_tower_goes_where_it_is_quicker(self) -> None:
@@ -88,7 +88,7 @@ class Planning(CommandTest):
             for plan in report["plans"]:
                 where = places(plan)
                 self.assertEqual((where[first], where[second], where["h1"]), ({"cuda"}, {"cpu"}, {"cuda"}))
-        text = self.weft("check", "graph.json", "--plan", "--gpu", "memory=64M", "--set", "a.device=cuda").stdout
+        text = self.weft("check", "graph.json", "--plan", "--assume-gpu", "memory=64M", "--set", "a.device=cuda").stdout
         self.assertRegex(text, r"(?m)^table a: .*; does not fit on cuda:0$")
         self.assertRegex(text, r"a +embedding_table .* the GPU has no room for a")
         self.assertRegex(text, r"copies: \d+ to a GPU \([\d.]+ MiB\) and \d+ back")
@@ -174,16 +174,24 @@ class Planning(CommandTest):
             ("memory=1GB", "an amount"),
             ("flops=0", "an amount"),
         ]:
-            self.assert_fails(["check", DEEPFM, "--plan", "--gpu", text], f'"{text}" does not describe a GPU', words)
-        self.assert_fails(["check", DEEPFM, "--gpu", "memory=1G"], "--gpu needs --plan", status=2)
+            self.assert_fails(
+                ["check", DEEPFM, "--plan", "--assume-gpu", text], f'"{text}" does not describe a GPU', words
+            )
+        self.assert_fails(["check", DEEPFM, "--assume-gpu", "memory=1G"], "--assume-gpu needs --plan", status=2)
 
-    def test_only_auto_looks_for_a_gpu_and_does_without(self) -> None:
-        def gpus(*args: str) -> list[str]:
-            return [each["device"] for each in self.weft_json("check", DEEPFM, "--plan", *args)["gpus"]]
-
-        self.assertEqual(gpus("--device", "auto", "--set", "click.device=cuda"), [])
+    def test_auto_stays_on_the_cpu_unless_the_gpu_is_assumed(self) -> None:
         self.use_cuda()
-        self.assertEqual((gpus(), gpus("--device", "auto")), ([], ["cuda:0"]))
+        self.assertEqual(self.weft_json("check", DEEPFM, "--plan", "--device", "auto")["gpus"], [])
+        wide = node("wide", "mlp", "x", units=[4096, 4096])
+        graph = self.write_graph(
+            node("x", "placeholder", shape=[-1, 4096]),
+            node("y", "relu", "x", device="cuda"),
+            wide,
+            predict=["wide", "y"],
+        )
+        for flags, expected in (((), False), (DESCRIBED, True)):
+            lines = self.weft("check", graph, "--plan", *flags).stdout.splitlines()
+            self.assertEqual({"cuda:0" in line for line in lines if "gemm" in line}, {expected})
 
 
 class Running(CommandTest):

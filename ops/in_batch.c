@@ -1,14 +1,19 @@
 // in_batch_softmax: a product of queries and items, then a softmax loss whose labels are the
 // diagonal.
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "backends/cpu/loss.h"
+#include "graph/feed.h"
 #include "ops/arithmetic.h"
 #include "ops/dense_rules.h"
 #include "ops/loss.h"
 #include "ops/matmul.h"
 #include "ops/registry.h"
+#include "runtime/all_rows.h"
+#include "runtime/exchange.h"
 
 enum { QUERIES, ITEMS, IDS };
 enum { TAKES_ITEM_IDS = WF_TAKES_ANY_IDS | WF_TAKES_SPARSE };
@@ -110,6 +115,83 @@ static const wf_op mask_duplicates_op = {
     .gpu = &wf_gpu_may_fault,
 };
 
+// ---- In a group, a rank scores its queries against all ranks' items, so its labels start further
+// on.
+
+enum { SCORES, STARTS, LABELS = STARTS };
+
+static wf_error *run_own_labels(wf_run *run) {
+    int64_t rows = wf_run_shape(run, SCORES)->dims[0];
+    const int32_t *own =
+        (const int32_t *)run->inputs[STARTS]->data + wf_group_rank(run->env->group);
+    WF_TRY(check_square(&WF_SHAPE(rows, own[1] - own[0])));
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(rows)));
+    for (int64_t row = 0; row < rows; row++)
+        ((int64_t *)run->outputs[0].data)[row] = own[0] + row;
+    return NULL;
+}
+
+static const wf_op own_labels_op = {
+    .name = "own_labels",
+    .inputs = WF_INPUTS({"scores", WF_TAKES_FLOAT, WF_ONE}, {"starts", WF_TAKES_INTEGER, WF_ONE}),
+    .flags = WF_OP_STOPS_GRADIENT,
+    .infer = infer_labels,
+    .work = wf_work_fill,
+    .run = run_own_labels,
+    .shape_inputs = WF_BIT(SCORES),
+};
+
+// The size is a constant wherever this is inlined.
+static inline void mask_row(float *row, size_t items, const char *ids, size_t label, size_t size) {
+    for (size_t i = 0; i < items; i++)
+        if (i != label && memcmp(ids + i * size, ids + label * size, size) == 0)
+            row[i] = -FLT_MAX;
+}
+
+static wf_error *run_mask_among_all(wf_run *run) {
+    const wf_shape *scores = wf_run_shape(run, SCORES);
+    const int64_t *labels = run->inputs[LABELS]->data;
+    const wf_value *ids = run->inputs[IDS];
+    WF_TRY(check_ids_shape(&ids->type.shape, scores->dims[1]));
+    if (ids->type.kind == WF_SPARSE)
+        WF_TRY(check_bags_of_one(run, ids));
+    WF_TRY(wf_run_alloc(run, 0, scores));
+    size_t items = (size_t)scores->dims[1];
+    size_t size = wf_dtype_size(ids->type.dtype);
+    for (size_t q = 0; q < (size_t)scores->dims[0]; q++) {
+        float *row = (float *)run->outputs[0].data + q * items;
+        memcpy(row, (const float *)run->inputs[SCORES]->data + q * items, items * sizeof *row);
+        if (size == sizeof(uint64_t))
+            mask_row(row, items, ids->data, (size_t)labels[q], sizeof(uint64_t));
+        else
+            mask_row(row, items, ids->data, (size_t)labels[q], size);
+    }
+    return NULL;
+}
+
+static const wf_op mask_among_all_op = {
+    .name = "mask_among_all",
+    .inputs = WF_INPUTS({"scores", WF_TAKES_FLOAT, WF_ONE}, {"labels", WF_TAKES_INTEGER, WF_ONE},
+                        {"ids", TAKES_ITEM_IDS, WF_ONE}),
+    .infer = wf_infer_same_type,
+    .gradient = mask_duplicates_gradient,
+    .run = run_mask_among_all,
+};
+
+// `ids` may be WF_NO_PORT.
+static wf_port emit_loss_among_all(wf_builder *builder, wf_port queries, wf_port items, wf_port ids,
+                                   wf_reduction reduction) {
+    const wf_node *all = wf_emit_exchange_with_all(builder, items);
+    wf_port scores =
+        wf_emit_matmul(builder, queries, false, wf_node_port(all, WF_EXCHANGE_ROWS), true);
+    wf_port labels = wf_emit(builder, &own_labels_op, NULL,
+                             WF_PORTS(scores, wf_node_port(all, WF_EXCHANGE_STARTS)));
+    if (ids.node)
+        scores = wf_emit(builder, &mask_among_all_op, NULL,
+                         WF_PORTS(scores, labels, wf_emit_all_rows(builder, ids)));
+    return wf_emit_sparse_softmax_loss(builder, scores, labels, reduction);
+}
+
 // ---- in_batch_softmax
 
 typedef struct {
@@ -145,6 +227,11 @@ static void lower_in_batch(wf_builder *builder, const wf_node *node, const wf_po
                            wf_port *outputs) {
     const in_batch_attrs *attrs = node->attrs;
     wf_port queries = wf_emit_scaled(builder, inputs[QUERIES], 1 / attrs->temperature);
+    if (wf_builder_ranks(builder) > 1 && wf_type_has_rows(wf_input_type(node, ITEMS))) {
+        wf_port ids = node->input_count > IDS ? inputs[IDS] : WF_NO_PORT;
+        outputs[0] = emit_loss_among_all(builder, queries, inputs[ITEMS], ids, attrs->reduction);
+        return;
+    }
     wf_port scores = wf_emit_matmul(builder, queries, false, inputs[ITEMS], true);
     if (node->input_count > IDS)
         scores = wf_emit(builder, &mask_duplicates_op, NULL, WF_PORTS(scores, inputs[IDS]));

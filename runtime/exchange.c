@@ -167,15 +167,44 @@ static void guess_rows(const wf_node_sizes *sizes, size_t output, wf_shape *shap
     shape->dims[0] = (sent->rank ? sent->dims[0] : 1) * copies;
 }
 
+enum { COPIES, ORIGINAL };
+
+static wf_error *infer_sum_copies(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *wf_input_type(node, ORIGINAL);
+    return NULL;
+}
+
+static wf_error *run_sum_copies(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, ORIGINAL)));
+    size_t count = wf_value_count(&run->outputs[0]);
+    const float *copy = run->inputs[COPIES]->data;
+    float *sums = run->outputs[0].data;
+    for (size_t r = 0; r < wf_group_size(run->env->group); r++)
+        for (size_t i = 0; i < count; i++)
+            sums[i] = (r ? sums[i] : 0) + copy[r * count + i];
+    return NULL;
+}
+
+// Adds up what each rank has sent back for rows that went to all.
+static const wf_op sum_copies_op = {
+    .name = "sum_copies",
+    .inputs = WF_INPUTS({"copies", WF_TAKES_FLOAT, WF_ONE}, {"original", WF_TAKES_FLOAT, WF_ONE}),
+    .infer = infer_sum_copies,
+    .run = run_sum_copies,
+    .shape_inputs = WF_BIT(ORIGINAL),
+};
+
 // Each row's gradient goes back the way that the row came.
 static wf_port exchange_gradient(wf_builder *builder, const wf_node *node, size_t input,
                                  wf_port upstream) {
-    if (goes_to_all(node, 0))
-        wf_builder_fail(builder,
-                        wf_fail(WF_BAD_GRAPH, "there is no gradient through all ranks' rows"));
-    return input == ROWS
-               ? wf_node_port(wf_emit_exchange(builder, upstream, wf_node_port(node, STARTS)), ROWS)
-               : WF_NO_PORT;
+    if (input != ROWS)
+        return WF_NO_PORT;
+    wf_port back =
+        wf_node_port(wf_emit_exchange(builder, upstream, wf_node_port(node, STARTS)), ROWS);
+    return goes_to_all(node, 0)
+               ? wf_emit(builder, &sum_copies_op, NULL, WF_PORTS(back, node->inputs[ROWS]))
+               : back;
 }
 
 const wf_op wf_exchange_op = {

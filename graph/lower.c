@@ -142,6 +142,11 @@ static wf_port of_all_ranks(wf_builder *builder, wf_port port) {
     return wf_builder_ranks(builder) > 1 ? builder->lowering->all_rows(builder, port) : port;
 }
 
+// Every rank's copy of a metric or a lookup table stays the same by seeing all of the rows.
+static bool keeps_replicated_state(const wf_node *node) {
+    return node->op->metric || (node->op->flags & WF_OP_UPKEEP);
+}
+
 static wf_port pool_ranks(wf_builder *builder, const wf_node *node, wf_port own,
                           const wf_port *inputs) {
     bool may_pool = wf_builder_ranks(builder) > 1 && node->op->pooling &&
@@ -162,7 +167,7 @@ static void lower_node(wf_builder *builder, const wf_node *node, bool at_one_row
     for (size_t i = 0; i < wf_node_planned_inputs(node); i++)
         inputs[i] = at_one_row ? wf_builder_lowered(builder, node->inputs[i])
                                : in_full(builder, node->inputs[i]);
-    for (size_t i = 0; node->op->metric && i < node->input_count; i++)
+    for (size_t i = 0; keeps_replicated_state(node) && i < node->input_count; i++)
         inputs[i] = of_all_ranks(builder, inputs[i]);
     wf_node *copy = node->op->lower ? NULL : wf_builder_copy(builder, node, inputs).node;
     for (size_t i = 0; i < node->output_count; i++)

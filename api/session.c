@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "api/registry.h"
+#include "ops/row_wise.h"
 #include "runtime/manifest.h"
 #include "runtime/model.h"
 #include "runtime/neighbours.h"
@@ -44,10 +45,16 @@ static wf_error *read_options_for(const weft_graph *graph, const weft_session_op
     return NULL;
 }
 
+static wf_error *check_for_group(const wf_graph *graph, wf_group *group) {
+    for (size_t i = 0; wf_group_size(group) > 1 && i < graph->node_count; i++)
+        WF_TRY(wf_node_check_divisible(graph->nodes[i]));
+    return wf_callbacks_check_ranks(graph, group);
+}
+
 // Ends the task of starting a session, which all ranks then have, or none.
 static wf_error *end_start(wf_group *group, wf_error *error, weft_session **session) {
     if (!error && group)
-        error = wf_callbacks_check_ranks((*session)->graph, group);
+        error = check_for_group((*session)->graph, group);
     error = wf_group_end(group, error);
     if (error) {
         wf_session_release(*session);

@@ -81,3 +81,21 @@ static bool op_keeps_rows(const wf_node *node) {
 bool wf_node_is_row_wise(const wf_node *node) {
     return node->input_count > 0 && types_keep_rows(node) && op_keeps_rows(node);
 }
+
+// A transposition that takes the rows from the first axis lets a product run across them.
+static bool works_across_rows(const wf_node *node) {
+    if (node->input_count == 0 || !wf_type_has_rows(wf_input_type(node, 0)))
+        return false;
+    if (strcmp(node->op->name, "transpose") == 0)
+        return !wf_type_has_rows(&node->outputs[0].type);
+    return is_among(node->op->name,
+                    WF_NAMES("slice", "softmax", "masked_softmax", "l2_normalize")) &&
+           axis_of(node) == 0;
+}
+
+wf_error *wf_node_check_divisible(const wf_node *node) {
+    if (!works_across_rows(node))
+        return NULL;
+    return wf_node_blame(node, wf_fail(WF_BAD_GRAPH, "it works across the batch's rows, of which "
+                                                     "each of several ranks has only some"));
+}

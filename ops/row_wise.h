@@ -8,4 +8,7 @@
 // same row of its inputs would give alone. False is always safe.
 bool wf_node_is_row_wise(const wf_node *node);
 
+// Fails for a user's node that would give another result if ranks divided its rows between them.
+wf_error *wf_node_check_divisible(const wf_node *node);
+
 #endif

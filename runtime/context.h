@@ -46,9 +46,11 @@ wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_strea
 void wf_context_deliver_notices(const wf_context *context, wf_batch *batch);
 
 // Fails if the rows skipped in a batch would make too many for the passes that it is from.
+// Other ranks have skipped as many as `elsewhere` in the same step.
 wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *batch,
-                                    const wf_bad_rows *bad);
+                                    const wf_bad_rows *bad, int64_t elsewhere);
 // Counts them, once the batch's run has succeeded, and gives a notice of each in the first pass.
-void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad);
+void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad,
+                               int64_t elsewhere);
 
 #endif

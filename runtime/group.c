@@ -178,9 +178,19 @@ wf_error *wf_group_agree(wf_group *group, wf_error *error) {
     return agreed;
 }
 
+// The end of the data ends a run, but not the loop or other task around it.
+static bool is_failure_over(const wf_group *group) {
+    return !group->is_dissolved && !group->is_cut_off &&
+           (group->depth == 0 ||
+            (group->failure && wf_error_code(group->failure) == WF_END_OF_DATA));
+}
+
 wf_error *wf_group_end(wf_group *group, wf_error *error) {
     error = wf_group_agree(group, error);
-    if (group && --group->depth == 0 && !group->is_dissolved && !group->is_cut_off) {
+    if (!group)
+        return error;
+    group->depth--;
+    if (is_failure_over(group)) {
         wf_error_free(group->failure);
         group->failure = NULL;
     }

@@ -146,6 +146,19 @@ TEST(a_click_table_counts_the_rows_of_all_ranks) {
         LOSS(", 'reduction': 'sum'") Y("click_adagrad", "'loss', 'log:label'", ""), "sums");
 }
 
+#define TOWERS(ids) LOG TAGS("", "") NODE("items", "dense", "'sums'", ", 'units': 3") \
+    NODE("loss", "in_batch_softmax", "'sums', 'items'" ids, "") STEP("sgd", "")
+
+TEST(in_batch_softmax_ranks_the_items_of_all_ranks) {
+    check_agrees(TOWERS(""), "loss");
+    check_agrees(NODE("kind", "hash_bucket", "'log:word'", ", 'buckets': 100") TOWERS(", 'kind'"), "items");
+}
+
+TEST(every_copy_of_a_lookup_table_gets_all_ranks_entries) {
+    check_agrees(LOG NODE("seen", "lookup_table", "", ", 'mutable': true, 'key_dtype': 'int64', 'value_dtype': 'float32', 'default': 0")
+        NODE("loss", "lookup", "'seen', 'log:n'", "") Y("insert", "'seen', 'log:n', 'log:x'", ""), "loss");
+}
+
 #define PLAIN LOG TAGS("", "") HEAD("'sums'") LOSS("")
 
 TEST(metrics_sizes_and_fits_are_those_of_all_ranks) {
@@ -160,6 +173,14 @@ TEST(metrics_sizes_and_fits_are_those_of_all_ranks) {
 TEST(strings_and_bags_are_gathered_in_order) {
     check_agrees(PLAIN STEP("sgd", ""), "log:word");
     check_agrees(PLAIN STEP("sgd", ""), "log:tags");
+}
+
+TEST(a_node_that_works_across_the_rows_is_refused) {
+    static trial t = {.fetch = "out", .threads = 1};
+    write_files(PLAIN NODE("m", "softmax", "'out'", ", 'axis': 0") STEP("sgd", ""));
+    CHECK_FAILS(test_on_ranks(2, train_and_fetch, &t, NULL), "works across the batch's rows");
+    write_files(PLAIN NODE("m", "transpose", "'sums'", "") STEP("sgd", ""));
+    CHECK_FAILS(test_on_ranks(2, train_and_fetch, &t, NULL), "works across the batch's rows");
 }
 
 TEST(one_ranks_failure_is_every_ranks) {
@@ -201,4 +222,66 @@ TEST(the_next_batchs_ids_travel_during_a_step) {
     write_files(PLAIN STEP("sgd", ""));
     CHECK_OK(test_on_ranks(2, train_until_sent_early, sent_early, NULL));
     CHECK(sent_early[0] == 3 && sent_early[1] == 3);
+}
+
+typedef struct {
+    weft_registry *registry;
+    int64_t max_bad_rows;
+    weft_report reports[2];
+} training;
+
+static weft_error *train_once(weft_group *group, size_t rank, void *argument) {
+    training *t = argument;
+    weft_session *session = NULL;
+    weft_context *context = NULL;
+    const weft_report *report = NULL;
+    weft_session_options options = {
+        .size = sizeof options, .threads = 1, .registry = t->registry, .group = group};
+    weft_context_options reading = {
+        .size = sizeof reading, .epochs = 1, .max_bad_rows = t->max_bad_rows};
+    WF_TRY(weft_session_open("graph.json", &options, &session));
+    weft_error *error = weft_context_create(session, &reading, &context);
+    error = error ? error : weft_train(context, NULL, &report);
+    if (!error)
+        t->reports[rank] = *report;
+    weft_context_free(context);
+    weft_session_free(session);
+    return error;
+}
+
+TEST(bad_rows_are_counted_and_limited_over_all_ranks) {
+    write_files(PLAIN STEP("sgd", ""));
+    test_write_file("rows.csv",
+                    "label,x,n,word,tags\n?,1,1,w,t\n1,1,1,w,t\n0,1,1,w,t\n?,1,1,w,t\n");
+    training t = {.max_bad_rows = 2};
+    CHECK_OK(test_on_ranks(2, train_once, &t, NULL));
+    CHECK(t.reports[0].bad_rows == 2 && t.reports[1].bad_rows == 2 && t.reports[0].rows == 2);
+    t.max_bad_rows = 1;
+    CHECK_FAILS(test_on_ranks(2, train_once, &t, NULL), "one bad row more than the 1 allowed");
+}
+
+static weft_error *give_three_rows(weft_invocation *call) {
+    int *given = weft_invocation_state(call);
+    if (++*given > 3)
+        return weft_error_create(WEFT_END_OF_DATA, "no more");
+    void *data = NULL;
+    WF_TRY(
+        weft_invocation_allocate_output(call, 0, &(weft_type){.rank = 2, .shape = {1, 1}}, &data));
+    *(float *)data = 1;
+    return NULL;
+}
+
+TEST(a_callback_that_ends_the_data_ends_a_groups_loop) {
+    // clang-format off
+    write_files(NODE("d", "callback", "", ", 'function': 'rows', 'outputs': [{'name': 'x', 'shape': [-1, 1]}]")
+        HEAD("'d'") NODE("loss", "reduce_mean", "'out'", "") STEP("sgd", ""));
+    // clang-format on
+    training t = {0};
+    weft_function_definition rows = {sizeof rows, "rows", give_three_rows,
+                                     .state_size = sizeof(int)};
+    CHECK_OK(weft_registry_create(&t.registry));
+    CHECK_OK(weft_registry_add_function(t.registry, &rows));
+    CHECK_OK(test_on_ranks(2, train_once, &t, NULL));
+    CHECK(t.reports[0].steps == 3 && t.reports[0].rows == 6);
+    weft_registry_free(t.registry);
 }

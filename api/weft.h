@@ -812,7 +812,7 @@ WEFT_API void weft_context_free(weft_context *context);
  */
 WEFT_API void weft_context_cancel(weft_context *context);
 
-/** How many rows have been skipped in the current pass. */
+/** How many rows have been skipped in the current pass, by all ranks if there is a group. */
 WEFT_API int64_t weft_context_bad_rows(const weft_context *context);
 
 /**

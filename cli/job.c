@@ -41,7 +41,8 @@ status job_load_graph(const options *given, weft_graph **graph) {
     weft_graph_options setup = {.size = sizeof setup,
                                 .settings = given->settings.items,
                                 .setting_count = given->settings.count,
-                                .registry = given->registry};
+                                .registry = given->registry,
+                                .group = ranks_group()};
     return checked(weft_graph_load(given->operands.items[0], &setup, graph));
 }
 
@@ -121,7 +122,8 @@ status job_perform_in_place(const options *given, output *out, weft_context_opti
 }
 
 status job_perform_scoring(const options *given, output *out, status (*work)(job *self)) {
-    return job_perform_in_place(given, out, (weft_context_options){.in_order = true}, work);
+    return job_perform_in_place(
+        given, out, (weft_context_options){.in_order = true, .gather_results = true}, work);
 }
 
 const char *job_precision_name(weft_precision precision) {
@@ -255,7 +257,7 @@ status job_end_loop(job *self, weft_error *error, const word_list *files,
 }
 
 void job_count_bad_rows(int64_t count, const char *data) {
-    if (count > 0)
+    if (count > 0 && ranks_is_first())
         message_print("skipped %" PRId64 " bad row%s of %s", count, count == 1 ? "" : "s", data);
 }
 

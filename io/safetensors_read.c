@@ -253,7 +253,7 @@ static wf_error *append_part(wf_tensor_rows *whole, const listed *part) {
     whole->parts[whole->part_count++] = (wf_tensor_part){first, part->rows.base};
     whole->count = count;
     whole->type.shape.dims[0] = (int64_t)count;
-    return wf_shape_check_size(&whole->type.shape);
+    return NULL;
 }
 
 static wf_error *join(wf_tensor_file *file, const wf_tensor_file *parts, size_t ranks) {

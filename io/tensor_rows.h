@@ -59,6 +59,9 @@ static inline const void *wf_tensor_row_in_parts(const wf_tensor_rows *rows, siz
 
 // `row` is below rows->count.
 static inline const void *wf_tensor_row(const wf_tensor_rows *rows, size_t row) {
+    // One test, which a loop over the rows of a plain file can make ahead.
+    if (!((uintptr_t)rows->marks | (uintptr_t)rows->parts | (uintptr_t)rows->picks))
+        return rows->base + row * rows->row_bytes;
     if (rows->picks)
         row = rows->picks[row];
     if (rows->parts)

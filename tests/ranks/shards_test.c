@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "ops/table.h"
 #include "runtime/session.h"
+#include "tests/cuda/use.h"
 #include "tests/engine/engine.h"
 #include "tests/ranks/threads.h"
 
@@ -239,6 +240,23 @@ TEST(wide_ids_go_by_their_folded_form) {
         size_t counts[3] = {0};
         CHECK_OK(test_on_ranks(ranks, set_wide_rows, counts, NULL));
         CHECK(counts[0] + counts[1] + counts[2] == 8 && counts[0] < 8);
+    }
+}
+
+TEST(ranks_that_ask_for_a_gpu_train_their_rows_as_on_the_host) {
+    const char *const graphs[] = {TABLE(""), ARRAY("")};
+    test_use_cuda();
+    for (size_t i = 0; i < WF_COUNT(graphs); i++) {
+        write_graph("graph.json", graphs[i]);
+        trip t = {.from = {"graph.json"}, .to = {"model"}, .options.device = "cpu", .work = train};
+        CHECK_OK(test_on_ranks(2, make_trip, &t, NULL));
+        holding want = go_alone((trip){.from = {"model"}});
+        t.options.device = "cuda";
+        CHECK_OK(test_on_ranks(2, make_trip, &t, NULL));
+        holding got = go_alone((trip){.from = {"model"}});
+        CHECK(got.listed == want.listed && got.listed > 0);
+        for (size_t id = 0; id < IDS; id++)
+            CHECK_NEAR(got.rows[id][0], want.rows[id][0], 1e-4);
     }
 }
 

@@ -295,15 +295,6 @@ static void report_record(wf_call *call) {
     wf_watch_report(&call->context->session->watch, record);
 }
 
-// The limit on bad rows is for all ranks together.
-static wf_error *count_skipped_elsewhere(const wf_call *call, size_t own, int64_t *elsewhere) {
-    uint64_t all = own;
-    if (call->context->options.max_bad_rows > 0)
-        WF_TRY(wf_group_count(call->env.group, "counting bad rows", &all));
-    *elsewhere = (int64_t)(all - own);
-    return NULL;
-}
-
 // The rank still serves its rows, and takes part in the sums.
 static wf_error *sit_out(wf_call *call, int64_t epoch) {
     const wf_step_list *sources = &call->plan->stages[WF_STAGE_SOURCE];
@@ -311,11 +302,11 @@ static wf_error *sit_out(wf_call *call, int64_t epoch) {
         const wf_step *step = &call->plan->steps[sources->items[i]];
         call->frame.values[step->first_value] = step->node->op->source->no_rows(step->node);
     }
+    wf_skipped_elsewhere elsewhere;
     WF_TRY(wf_ahead_sit_out(&call->frame, call->env.group));
-    int64_t elsewhere = 0;
-    WF_TRY(count_skipped_elsewhere(call, 0, &elsewhere));
+    WF_TRY(wf_share_skipped_rows(call, 0, &elsewhere));
     WF_TRY(execute(call));
-    wf_context_count_bad_rows(call->context, epoch, &(wf_bad_rows){0}, elsewhere);
+    wf_context_count_bad_rows(call->context, epoch, &(wf_bad_rows){0}, elsewhere.others);
     return NULL;
 }
 
@@ -332,12 +323,12 @@ static wf_error *run_stages(wf_call *call, const wf_position *position) {
         return sit_out(call, position->epoch);
     wf_bad_rows *skipped = NULL;
     WF_TRY(blame_data(call, take_batches(call, &skipped), false)); // Parsers name their own lines.
-    int64_t elsewhere = 0;
-    WF_TRY(count_skipped_elsewhere(call, skipped->count, &elsewhere));
+    wf_skipped_elsewhere elsewhere;
+    WF_TRY(wf_share_skipped_rows(call, skipped->count, &elsewhere));
     WF_TRY(wf_context_check_bad_rows(call->context, wf_stream_peek(call->streams[0], 0), skipped,
-                                     elsewhere));
+                                     elsewhere.lower));
     WF_TRY(blame_data(call, execute(call), true));
-    wf_context_count_bad_rows(call->context, position->epoch, skipped, elsewhere);
+    wf_context_count_bad_rows(call->context, position->epoch, skipped, elsewhere.others);
     call->rows -= WF_MIN(call->rows, skipped->count);
     report_record(call);
     wf_ahead_advance(&call->ahead);

@@ -148,10 +148,10 @@ static int64_t bad_rows_before(const wf_context *context, int64_t epoch) {
 }
 
 wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *batch,
-                                    const wf_bad_rows *bad, int64_t elsewhere) {
+                                    const wf_bad_rows *bad, size_t earlier) {
     int64_t passes = WF_MAX((int64_t)batch->position.epoch - batch->epoch, 0) + 1;
     int64_t allowed = WF_MIN(context->options.max_bad_rows, INT64_MAX / passes) * passes;
-    int64_t room = WF_MAX(allowed - bad_rows_before(context, batch->epoch) - elsewhere, 0);
+    int64_t room = WF_MAX(allowed - bad_rows_before(context, batch->epoch) - (int64_t)earlier, 0);
     if ((int64_t)bad->count <= room)
         return NULL;
     const char *line = bad->messages.bytes;
@@ -162,8 +162,8 @@ wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *b
 }
 
 void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad,
-                               int64_t elsewhere) {
-    context->bad_rows = bad_rows_before(context, epoch) + (int64_t)bad->count + elsewhere;
+                               size_t on_other_ranks) {
+    context->bad_rows = bad_rows_before(context, epoch) + (int64_t)(bad->count + on_other_ranks);
     context->bad_rows_epoch = epoch;
     if (epoch == 0)
         deliver_lines(context, &bad->messages);

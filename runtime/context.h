@@ -45,12 +45,12 @@ wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_strea
 // Hands a batch's notices to the caller, once.
 void wf_context_deliver_notices(const wf_context *context, wf_batch *batch);
 
-// Fails if the rows skipped in a batch would make too many for the passes that it is from.
-// Other ranks have skipped as many as `elsewhere` in the same step.
+// Fails if the rows skipped in a batch would make too many for the passes that it is from, after
+// the `earlier` ones that lower ranks skip in the same run.
 wf_error *wf_context_check_bad_rows(const wf_context *context, const wf_batch *batch,
-                                    const wf_bad_rows *bad, int64_t elsewhere);
+                                    const wf_bad_rows *bad, size_t earlier);
 // Counts them, once the batch's run has succeeded, and gives a notice of each in the first pass.
 void wf_context_count_bad_rows(wf_context *context, int64_t epoch, wf_bad_rows *bad,
-                               int64_t elsewhere);
+                               size_t on_other_ranks);
 
 #endif

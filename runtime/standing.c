@@ -23,3 +23,17 @@ wf_error *wf_agree_on_position(wf_group *group, wf_mail *mail, wf_position *posi
                                   .sits_out = sits_out};
     return NULL;
 }
+
+wf_error *wf_share_skipped_rows(wf_call *call, size_t own, wf_skipped_elsewhere *elsewhere) {
+    wf_group *group = call->env.group;
+    *elsewhere = (wf_skipped_elsewhere){0};
+    if (!group || call->context->options.max_bad_rows == 0)
+        return NULL;
+    WF_TRY(wf_group_gather(group, "skipping rows", &own, sizeof own, &call->standings));
+    for (size_t r = 0, bytes = 0; r < wf_group_size(group); r++) {
+        size_t count = *(const size_t *)wf_mail_from(&call->standings, r, &bytes);
+        elsewhere->lower += r < wf_group_rank(group) ? count : 0;
+        elsewhere->others += r != wf_group_rank(group) ? count : 0;
+    }
+    return NULL;
+}

@@ -6,6 +6,8 @@
 #include "api/registry.h"
 #include "base/value_copy.h"
 #include "graph/builder.h"
+#include "graph/feed.h"
+#include "runtime/exchange.h"
 #include "runtime/replicas.h"
 #include "runtime/source.h"
 #include "runtime/state.h"
@@ -302,6 +304,85 @@ static const wf_op unpack_op = {
     .run = run_unpack,
 };
 
+// ---- Calling in each run of a group. A rank whose data has ended gives no rows until all's has.
+
+static wf_error *run_call_or_rest(wf_run *run) {
+    wf_error *error = run_call(run);
+    if (!((const caller *)run->local)->ended)
+        return error;
+    wf_error_free(error);
+    for (size_t i = 0; i < run->node->output_count; i++)
+        WF_TRY(give_no_rows(run, i));
+    return NULL;
+}
+
+static const wf_op call_or_rest_op = {
+    .name = "callback",
+    .flags = WF_OP_VARIES | WF_OP_MAY_END,
+    .infer = infer_as_declared,
+    .run = run_call_or_rest,
+};
+
+static wf_error *infer_flag(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = wf_dense_type(WF_INT32, WF_SCALAR);
+    return NULL;
+}
+
+static wf_error *run_has_ended(wf_run *run) {
+    WF_TRY(wf_run_alloc(run, 0, &WF_SCALAR));
+    *(int32_t *)run->outputs[0].data = ((const caller *)run->local)->ended;
+    return NULL;
+}
+
+static const wf_op has_ended_op = {
+    .name = "callback_has_ended",
+    .inputs = WF_INPUTS({"after", WF_TAKES_ANYTHING, WF_ONE}),
+    .flags = WF_OP_VARIES | WF_OP_STOPS_GRADIENT,
+    .infer = infer_flag,
+    .run = run_has_ended,
+};
+
+// Its inputs are the callback's outputs, and then whether each rank has ended.
+static wf_error *run_unless_ended(wf_run *run) {
+    const wf_value *flags = run->inputs[run->node->output_count];
+    bool all = true;
+    for (size_t r = 0; r < wf_value_count(flags); r++)
+        all &= wf_integer_at(flags, r) != 0;
+    if (all)
+        return wf_fail(WF_END_OF_DATA, "the data has ended");
+    for (size_t i = 0; i < run->node->output_count; i++)
+        if (run->wanted[i])
+            WF_TRY(wf_value_copy(run->inputs[i], &run->outputs[i], run->storage[i]));
+    return NULL;
+}
+
+static const wf_op unless_ended_op = {
+    .name = "callback_unless_ended",
+    .inputs = WF_INPUTS({"parts", WF_TAKES_ANYTHING, WF_ONE_OR_MORE}),
+    .flags = WF_OP_STOPS_GRADIENT,
+    .infer = infer_as_declared,
+    .run = run_unless_ended,
+};
+
+static bool gives_batches(const wf_node *node) {
+    for (size_t i = 0; i < node->output_count; i++)
+        if (!wf_type_has_rows(&node->outputs[i].type))
+            return false;
+    return node->input_count == 0;
+}
+
+static wf_port emit_call_in_group(wf_builder *builder, size_t count) {
+    wf_port own = wf_emit_own(builder, &call_or_rest_op, NULL, NULL, 0);
+    wf_port ended = wf_emit_own(builder, &has_ended_op, NULL, &own, 1);
+    wf_port *parts = wf_builder_alloc(builder, count + 1, sizeof *parts);
+    for (size_t i = 0; parts && i <= count; i++)
+        parts[i] = i < count
+                       ? wf_node_port(own.node, i)
+                       : wf_node_port(wf_emit_exchange_with_all(builder, ended), WF_EXCHANGE_ROWS);
+    return wf_emit_own(builder, &unless_ended_op, NULL, parts, count + 1);
+}
+
 // ---- The op
 
 static void lower_callback(wf_builder *builder, const wf_node *node, const wf_port *inputs,
@@ -314,6 +395,8 @@ static void lower_callback(wf_builder *builder, const wf_node *node, const wf_po
     if (attrs->prefetch) {
         wf_port batch = wf_emit_own(builder, &source_op, NULL, NULL, 0);
         first = wf_emit_own(builder, &unpack_op, NULL, WF_PORTS(batch));
+    } else if (wf_builder_ranks(builder) > 1 && gives_batches(node)) {
+        first = emit_call_in_group(builder, node->output_count);
     } else {
         first = wf_emit_own(builder, &call_op, NULL, inputs, node->input_count);
     }

@@ -144,10 +144,8 @@ static weft_error *count_down(weft_invocation *call) {
     return NULL;
 }
 
-TEST(a_rank_whose_callback_ends_first_goes_on_without_rows) {
-    write_graph(NODE("d", "callback", "",
-                     ", 'function': 'rows', 'prefetch': 1, "
-                     "'outputs': [{'name': 'x', 'shape': [-1, 1]}]") LEARN);
+static void check_uneven_callbacks(const char *nodes) {
+    write_graph(nodes);
     int left[] = {1, 3};
     job j = {"graph.json", .steps = ROWS};
     for (size_t rank = 0; rank < 2; rank++) {
@@ -159,6 +157,15 @@ TEST(a_rank_whose_callback_ends_first_goes_on_without_rows) {
     CHECK(j.seen[0][1] == 1 && j.seen[0][2] == 0 && j.seen[1][1] == 1 && j.seen[1][3] == 1);
     weft_registry_free(j.registries[0]);
     weft_registry_free(j.registries[1]);
+}
+
+#define CALLBACK(more)                                                                             \
+    NODE("d", "callback", "",                                                                      \
+         ", 'function': 'rows', 'outputs': [{'name': 'x', 'shape': [-1, 1]}]" more)
+
+TEST(a_rank_whose_callback_ends_first_goes_on_without_rows) {
+    check_uneven_callbacks(CALLBACK(", 'prefetch': 1") LEARN);
+    check_uneven_callbacks(CALLBACK("") LEARN);
 }
 
 static weft_error *draw_bags(weft_group *group, size_t rank, void *texts) {

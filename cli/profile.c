@@ -48,6 +48,16 @@ static weft_error *train(profiling *self) {
     return weft_train(self->job->context, &loop, NULL);
 }
 
+static weft_error *check_reads_data(const weft_context *context, const weft_call *call) {
+    bool reads = false;
+    weft_error *error =
+        ranks_ask_any(weft_call_rows(call) || weft_context_bad_rows(context), &reads);
+    if (error || reads)
+        return error;
+    return weft_error_create(WEFT_INVALID_ARGUMENT,
+                             "the fetches read no data and would never end: give --steps");
+}
+
 static weft_error *repeat_call(profiling *self, const word_list *fetches) {
     weft_context *context = self->job->context;
     weft_call *call = NULL;
@@ -57,9 +67,8 @@ static weft_error *repeat_call(profiling *self, const word_list *fetches) {
         error = weft_call_run(call, NULL, &ended);
         if (error || ended)
             break;
-        if (!self->steps && !self->done && !weft_call_rows(call) && !weft_context_bad_rows(context))
-            error = weft_error_create(WEFT_INVALID_ARGUMENT,
-                                      "the fetches read no data and would never end: give --steps");
+        if (!self->steps && !self->done)
+            error = check_reads_data(context, call);
     }
     return error;
 }

@@ -61,6 +61,16 @@ status ranks_ask_first(bool (*question)(const char *path), const char *path, boo
     return STATUS_DONE;
 }
 
+weft_error *ranks_ask_any(bool own, bool *answer) {
+    int said = *answer = own;
+    if (!ranks_group())
+        return NULL;
+    weft_error *error = weft_group_gather(group, &said, sizeof said, numbers);
+    for (size_t rank = 0; !error && rank < weft_group_size(group); rank++)
+        *answer |= numbers[rank] != 0;
+    return error;
+}
+
 weft_error *ranks_share_signal(weft_error *error) {
     if (!error || !ranks_group())
         return error;

@@ -22,6 +22,8 @@ bool ranks_is_first(void);
 
 // Sets `*answer` to what `question` says of `path` on rank 0.
 status ranks_ask_first(bool (*question)(const char *path), const char *path, bool *answer);
+// Whether `own` is true on any rank.
+weft_error *ranks_ask_any(bool own, bool *answer);
 // Takes a loop's error. If any rank has had a signal, all act as if they had, and can go on to
 // save.
 weft_error *ranks_share_signal(weft_error *error);

@@ -184,6 +184,10 @@ class Agreement(Trained):
         shown = self.weft("profile", "--show", self.write("profile.json", done.stdout)).stdout
         self.assertRegex(shown, r"rank 0 of 2, which sends the others \d")
 
+    def test_fetches_are_profiled_when_a_rank_has_no_rows(self) -> None:
+        done = self.on(2, "profile", "graph.json", "@predict", "--data", self.write_rows("one.csv", rows(1)), "--json")
+        self.assertEqual(json.loads(done.stdout)["steps"], 1)
+
     def test_two_hosts_train_over_tcp(self) -> None:
         hosts = ["--host", "192.0.2.1,192.0.2.2", "-np", "2", "-x", "WEFT_MODULE_PATH", "-x", "ASAN_OPTIONS"]
         command = ["sh", "-c", TWO_HOSTS, "sh", *MPIRUN, *hosts, str(WEFT), *TRAIN, "--out=model", "--distributed"]

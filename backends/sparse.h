@@ -139,8 +139,6 @@ typedef struct {
 // ---- Training
 
 typedef struct {
-    // Raises `fault` unless all are finite.
-    void (*check_finite)(wf_queue *queue, const float *x, size_t n, int32_t *fault);
     // As those of wf_cpu_kernels.
     void (*update)(wf_queue *queue, const wf_update *update, float *w, float *state, size_t stride,
                    const float *g, size_t n);

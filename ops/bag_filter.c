@@ -90,7 +90,7 @@ static const wf_op scatter_op = {
                         {"source", WF_TAKES_ANYTHING, WF_ONE}),
     .infer = infer_scatter,
     .run = run_scatter,
-    .gpu = &(const wf_gpu_def){0},
+    .gpu = &wf_gpu_plain,
 };
 
 static wf_port choice_gradient(wf_builder *builder, const wf_node *node, size_t input,

@@ -6,6 +6,7 @@
 #include "ops/max_norm.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
+#include "runtime/compute.h"
 #include "runtime/exchange.h"
 
 // Rows that came from other ranks are a matrix, which is then both the TABLE and the ROWS.
@@ -81,7 +82,7 @@ static const wf_op weights_gradient_op = {
     .cost = lookup_cost,
     .work = lookup_work,
     .run = run_weights_gradient,
-    .gpu = &(const wf_gpu_def){0},
+    .gpu = &wf_gpu_plain,
     .shape_inputs = WF_BIT(TABLE),
 };
 
@@ -131,7 +132,7 @@ static const wf_op sum_op = {
     .cost = lookup_cost,
     .work = lookup_work,
     .run = run_sum,
-    .gpu = &(const wf_gpu_def){0},
+    .gpu = &wf_gpu_plain,
     .shape_inputs = WF_BIT(TABLE),
 };
 

@@ -5,7 +5,7 @@
 #include "backends/sparse.h"
 #include "ops/table.h"
 #include "ops/table_gradient.h"
-#include "runtime/run.h"
+#include "runtime/compute.h"
 
 enum { TABLE, LOCATED };
 
@@ -80,7 +80,7 @@ static const wf_op shrink_op = {
     .cost = shrink_cost,
     .work = shrink_work,
     .run = run_shrink,
-    .gpu = &(const wf_gpu_def){0},
+    .gpu = &wf_gpu_plain,
     .shape_inputs = WF_BIT(TABLE),
     .row_floats = wf_located_floats,
 };

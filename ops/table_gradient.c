@@ -5,7 +5,7 @@
 
 #include "backends/cpu/bags.h"
 #include "backends/sparse.h"
-#include "runtime/run.h"
+#include "runtime/compute.h"
 
 static wf_error *infer_note(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -107,7 +107,7 @@ static const wf_op rows_op = {
     .infer = infer_rows,
     .work = rows_work,
     .run = run_rows,
-    .gpu = &(const wf_gpu_def){0},
+    .gpu = &wf_gpu_plain,
 };
 
 wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int64_t dim,

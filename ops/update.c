@@ -5,7 +5,7 @@
 #include "backends/sparse.h"
 #include "ops/parameter.h"
 #include "ops/variable.h"
-#include "runtime/run.h"
+#include "runtime/compute.h"
 #include "runtime/snapshot.h"
 
 enum { PARAMETER, GRADIENT, SETTINGS };
@@ -33,8 +33,8 @@ static void look_for_non_finite(void *context, size_t begin, size_t end) {
 static wf_error *check_finite(const wf_run *run, size_t input, const char *what) {
     enum { GRAIN = 1 << 16 };
     if (run->queue) {
-        wf_run_sparse(run)->training->check_finite(run->queue, run->inputs[input]->data,
-                                                   wf_value_count(run->inputs[input]), run->fault);
+        WF_ON_GPU(run, check_finite, run->inputs[input]->data, wf_value_count(run->inputs[input]),
+                  run->fault);
         return NULL;
     }
     finite_job job = {run->env->cpu, run->inputs[input]->data, false};

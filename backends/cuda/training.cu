@@ -1,25 +1,10 @@
-// Optimizers' steps, with the checks and the clipping before them. The rules round as those of
+// Optimizers' steps, with the clipping before them. The rules round as those of
 // backends/cpu/simd/update.c do.
 #include <float.h>
 
 #include "backends/cuda/sparse.cuh"
 
 namespace {
-
-constexpr unsigned FLOATS_A_CHECK = 4;
-
-__global__ void look_for_non_finite(const float *x, size_t n, int32_t *fault) {
-    size_t first = static_cast<size_t>(blockIdx.x) * BLOCK * FLOATS_A_CHECK + threadIdx.x;
-    float zero = 0;
-    for (size_t i = 0; i < FLOATS_A_CHECK; i++)
-        zero += first + i * BLOCK < n ? x[first + i * BLOCK] * 0 : 0;
-    if (zero != 0)
-        *fault = 1;
-}
-
-void check_finite(wf_queue *queue, const float *x, size_t n, int32_t *fault) {
-    launch(queue, look_for_non_finite, wf_divide_up(n, FLOATS_A_CHECK), x, n, fault);
-}
 
 // ---- One weight
 
@@ -209,5 +194,5 @@ void clip(wf_queue *queue, const float *x, const float *excess, float limit, flo
 
 } // namespace
 
-const wf_training_kernels wf_cuda_training_kernels = {
-    check_finite, update, update_rows, count_square_sums, sum_squares, find_excess, clip};
+const wf_training_kernels wf_cuda_training_kernels = {update,      update_rows, count_square_sums,
+                                                      sum_squares, find_excess, clip};

@@ -5,10 +5,28 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 // XXH3-64.
 uint64_t wf_hash_bytes(const void *bytes, size_t size, uint64_t seed);
 uint64_t wf_hash_text(const char *text, uint64_t seed);
+
+static inline uint64_t wf_little_32(const char *bytes) {
+    uint32_t word = 0;
+    memcpy(&word, bytes, sizeof word);
+    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap32(word) : word;
+}
+
+// wf_hash_bytes for 4 to 8 bytes, the size of most tokens. Inlined from xxhash.h into a long loop,
+// this case takes three times as long: GCC 12 spills half of a word and reloads all of it.
+static inline uint64_t wf_hash_4_to_8(const char *bytes, size_t size, uint64_t seed) {
+    const uint64_t secret = 0xC73AB174C5ECD5A2U, prime = 0x9FB21C651E98DF25U;
+    uint64_t x = wf_little_32(bytes) << 32 | wf_little_32(bytes + size - 4);
+    x ^= secret - (seed ^ __builtin_bswap64(seed & UINT32_MAX));
+    x = (x ^ (x << 49 | x >> 15) ^ (x << 24 | x >> 40)) * prime;
+    x = (x ^ ((x >> 35) + size)) * prime;
+    return x ^ x >> 28;
+}
 
 // FarmHash's Fingerprint64, by which TensorFlow and Keras choose buckets. That library has only C++
 // linkage, so this is the mangled name of util::Fingerprint64, which needs no C++ runtime.

@@ -142,20 +142,13 @@ bool wf_parse_double(const char *text, size_t size, double *value) {
     return isfinite(magnitude);
 }
 
-// Rounding twice can go wrong only where the first rounding lands midway between two floats.
-static inline bool is_float_midpoint(double x) {
-    uint64_t bits = 0;
-    memcpy(&bits, &x, sizeof bits);
-    return (bits & 0x1FFFFFFF) == 0x10000000;
-}
-
 bool wf_parse_float(const char *text, size_t size, float *value) {
     decimal number;
     if (!scan_decimal(text, size, &number))
         return false;
     double wide = 0;
     char spelling[SPELLING_SIZE];
-    float magnitude = round_quickly(&number, &wide) && !is_float_midpoint(wide)
+    float magnitude = round_quickly(&number, &wide) && !wf_is_float_midpoint(wide)
                           ? (float)wide
                           : strtof(spell(&number, spelling), NULL);
     *value = number.negative ? -magnitude : magnitude;

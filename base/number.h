@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 // The parsers read all of `size` bytes, which need no terminator, and return whether those are a
 // decimal number in range. A sign is optional; spaces, hexadecimal, "inf" and "nan" are refused.
@@ -12,6 +13,14 @@
 // Correctly rounded. A value too large for the type is out of range.
 bool wf_parse_float(const char *text, size_t size, float *value);
 bool wf_parse_double(const char *text, size_t size, double *value);
+
+// Rounding to a double and then to a normal float can go wrong only where the double is midway
+// between two floats.
+static inline bool wf_is_float_midpoint(double x) {
+    uint64_t bits = 0;
+    memcpy(&bits, &x, sizeof bits);
+    return (bits & 0x1FFFFFFF) == 0x10000000;
+}
 
 // An integer may end in a point and zeros ("3.0").
 bool wf_parse_int64(const char *text, size_t size, int64_t *value);

@@ -12,7 +12,7 @@ wf_string wf_cell_take_piece(const wf_column *column, wf_string *rest) {
 }
 
 static const wf_spelling *find_spelling(const wf_column *column, wf_string text) {
-    return column->spelling_sizes & wf_size_bit(text.size)
+    return wf_may_be_spelled(column->spelling_sizes, text)
                ? wf_map_get(&column->spellings, text.bytes, text.size)
                : NULL;
 }
@@ -74,8 +74,7 @@ static bool parse_plain(wf_column_type type, wf_string text, wf_datum *value) {
 static wf_error *parse_number(const wf_column *column, wf_decimal decimal, wf_string text,
                               wf_datum *value) {
     text = wf_trim_spaces(text);
-    bool points = decimal <= WF_DECIMAL_POINT || decimal == WF_DECIMAL_POINT_GIVEN;
-    if (points && parse_plain(column->type, text, value))
+    if (wf_decimal_has_points(decimal) && parse_plain(column->type, text, value))
         return NULL;
     char room[WF_DECIMAL_ROOM];
     wf_string plain = text;

@@ -4,22 +4,9 @@
 
 #include "io/row.h"
 
-// Reads up to eight digits at once, from where eight bytes can be read. No digits give 0.
-static inline bool wf_cell_digits(wf_string text, uint64_t *value) {
-    const uint64_t each_byte = 0x0101010101010101U;
-    uint64_t word = 0;
-    memcpy(&word, text.bytes, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    // Two shifts, as one cannot be by 64. The bytes shifted in are leading zeros.
-    unsigned half_shift = (unsigned)(32 - 4 * text.size) & 63;
-    word = (word ^ each_byte * '0') << half_shift << half_shift;
-    bool digits = ((word | (word + each_byte * (0x80 - 10))) & each_byte * 0x80) == 0;
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFU;
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFU;
-    *value = (uint32_t)(word * 10000 + (word >> 32));
-    return digits && text.size <= sizeof word;
+// Whether `map` or `missing` might list the text, given the column's `spelling_sizes`.
+static inline bool wf_may_be_spelled(uint64_t spelling_sizes, wf_string text) {
+    return spelling_sizes && spelling_sizes & wf_size_bit(text.size);
 }
 
 // Makes "3.0" into "3". More zeros stay, since "3.000" is three thousand in some files.

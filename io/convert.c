@@ -1,12 +1,9 @@
 #include "io/convert.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/hash.h"
 #include "io/cell.h"
-
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+#include "io/common_cells.h"
+#include "io/digits.h"
 
 // ---- Any field
 
@@ -63,11 +60,26 @@ static inline wf_error *store_datum(wf_sink *sink, size_t index, wf_datum value)
     return NULL;
 }
 
+// As wf_cell_read, with a short cut for plain numbers.
+__attribute__((always_inline)) static inline wf_error *read_value(const wf_column *column,
+                                                                  wf_decimal decimal,
+                                                                  wf_string text, wf_datum *value,
+                                                                  bool *present) {
+    *present =
+        text.size && !wf_column_is_text(column) && !wf_may_be_spelled(column->spelling_sizes, text);
+    if (*present && column->type == WF_COLUMN_FLOAT32)
+        *present = wf_decimal_has_points(decimal) && wf_digits_float(text, &value->real);
+    else if (*present)
+        *present = wf_digits_integer(text, &value->id) &&
+                   (column->type == WF_COLUMN_ID || value->integer >= 0);
+    return *present ? NULL : wf_cell_read(column, decimal, text, value, present);
+}
+
 static wf_error *store_element(wf_sink *sink, size_t index, wf_decimal decimal, wf_entry entry) {
     const wf_column *column = sink->column;
     wf_datum value = {0};
     bool present = false;
-    WF_TRY(wf_cell_read(column, decimal, entry.text, &value, &present));
+    WF_TRY(read_value(column, decimal, entry.text, &value, &present));
     if (!present && !column->has_default)
         return wf_fail(WF_BAD_DATA, "the value is %s%s, and column %s has no \"default\"",
                        entry.text.size ? "missing, as " : "absent or empty",
@@ -130,23 +142,15 @@ static size_t cut_off(wf_sink *sink, size_t begin, size_t end) {
     return begin + kept;
 }
 
-// Whether `map` or `missing` might list the cell.
-ALWAYS_INLINE bool may_be_spelled(uint64_t spelling_sizes, wf_string cell) {
-    return spelling_sizes && spelling_sizes & wf_size_bit(cell.size);
-}
-
 static wf_error *store_bag(wf_sink *sink, size_t bag, uint64_t seed, field_walk walk) {
     const wf_column *column = sink->column;
-    const bool numbers = !wf_column_is_text(column);
     const size_t begin = (size_t)sink->value->offsets[bag];
     size_t end = begin;
     while (walk.entry) {
         wf_entry entry = next_value(column, &walk);
         wf_datum value = {0};
-        bool present = numbers && entry.text.size && wf_cell_digits(entry.text, &value.id) &&
-                       !may_be_spelled(column->spelling_sizes, entry.text);
-        if (!present)
-            WF_TRY(wf_cell_read(column, walk.decimal, entry.text, &value, &present));
+        bool present = false;
+        WF_TRY(read_value(column, walk.decimal, entry.text, &value, &present));
         if (!present)
             continue;
         if (end - begin == WF_MOST_BAG_ENTRIES)
@@ -170,7 +174,7 @@ static const wf_entry *first_entry(const wf_row *row, size_t list) {
 }
 
 // `start` is the row's first element or bag, and `field` counts among the column's. Inlined, this
-// would crowd the registers of the loops for common cells.
+// would lengthen the way to the common cells.
 __attribute__((noinline)) static wf_error *store_field(wf_sink *sink, size_t start, size_t field,
                                                        const wf_row *row) {
     const wf_column *column = sink->column;
@@ -178,7 +182,7 @@ __attribute__((noinline)) static wf_error *store_field(wf_sink *sink, size_t sta
     size_t at = start + field * column->count;
     wf_entry cell = {.weight = 1};
     if (row->cells.text)
-        cell.text = wf_cell_at(&row->cells, row->cell_of[source]);
+        cell.text = wf_cell_at(&row->cells, (size_t)row->cell_of[source]);
     field_walk walk = start_walk(column, row, row->cells.text ? &cell : first_entry(row, source));
     wf_error *error = NULL;
     if (column->by_subfield) {
@@ -193,85 +197,21 @@ __attribute__((noinline)) static wf_error *store_field(wf_sink *sink, size_t sta
     return error ? wf_row_blame_field(row, source, error) : NULL;
 }
 
-// ---- Common csv cells
-//
-// Each loop stores a row's fields from `field` on, and returns the first that it cannot handle.
-// Empty cells come at random, so they take the same branches as the others.
-
-ALWAYS_INLINE size_t store_numbers(wf_sink *sink, size_t start, size_t field, const wf_row *row,
-                                   wf_column_type type) {
-    const wf_column column = *sink->column;
-    const wf_cells cells = row->cells;
-    const int32_t *cell_of = row->cell_of;
-    float *reals = (float *)sink->value->data + start;
-    int64_t *integers = type == WF_COLUMN_INT64 ? (int64_t *)sink->value->data + start : NULL;
-    size_t least_size = !column.has_default;
-    for (; field < column.field_count; field++) {
-        wf_string cell = wf_cell_at(&cells, cell_of[column.fields[field]]);
-        uint64_t number = 0;
-        if (!wf_cell_digits(cell, &number) || cell.size < least_size ||
-            may_be_spelled(column.spelling_sizes, cell))
-            break;
-        if (type == WF_COLUMN_FLOAT32) {
-            const float choices[] = {(float)(int64_t)number, column.fallback.real};
-            reals[field] = choices[cell.size == 0];
-        } else {
-            integers[field] = cell.size ? (int64_t)number : column.fallback.integer;
-        }
-    }
-    return field;
-}
-
-// wf_sink_start has made room for an entry in every bag.
-ALWAYS_INLINE size_t store_ids(wf_sink *sink, size_t start, size_t field, const wf_row *row,
-                               wf_column_type type, bool integers) {
-    enum { LONGEST_INLINE_TOKEN = 16 };
-    const wf_column column = *sink->column;
-    const wf_cells cells = row->cells;
-    const int32_t *cell_of = row->cell_of;
-    uint64_t *ids = sink->value->data;
-    int32_t *offsets = sink->value->offsets + start;
-    size_t entries = (size_t)offsets[field];
-    for (; field < column.field_count; field++) {
-        wf_string cell = wf_cell_at(&cells, cell_of[column.fields[field]]);
-        uint64_t id = 0;
-        if (may_be_spelled(column.spelling_sizes, cell))
-            break;
-        if (integers)
-            cell = wf_cell_drop_point_zero(cell);
-        if (type == WF_COLUMN_TOKEN) {
-            // An empty cell hashes the eight bytes after it, and the next id overwrites that.
-            size_t size = cell.size + sizeof id * (cell.size == 0);
-            id = __builtin_expect(size <= LONGEST_INLINE_TOKEN, 1)
-                     ? XXH3_64bits_withSeed(cell.bytes, size, column.seeds[field])
-                     : wf_hash_bytes(cell.bytes, size, column.seeds[field]);
-        } else if (!wf_cell_digits(cell, &id)) {
-            break;
-        }
-        ids[entries] = id;
-        entries += cell.size != 0;
-        offsets[field + 1] = (int32_t)entries;
-    }
-    return field;
-}
-
-// On its own, this loop keeps the hash's state in registers.
-__attribute__((flatten, noinline)) static size_t store_tokens(wf_sink *sink, size_t start,
-                                                              size_t field, const wf_row *row) {
-    return sink->column->integers ? store_ids(sink, start, field, row, WF_COLUMN_TOKEN, true)
-                                  : store_ids(sink, start, field, row, WF_COLUMN_TOKEN, false);
-}
-
-static size_t store_common(wf_sink *sink, size_t start, size_t field, const wf_row *row) {
-    wf_column_type type = sink->column->type;
-    if (type == WF_COLUMN_FLOAT32)
-        return store_numbers(sink, start, field, row, WF_COLUMN_FLOAT32);
-    if (type == WF_COLUMN_TOKEN && row->cells.ascii)
-        return store_tokens(sink, start, field, row);
-    if (wf_column_is_text(sink->column))
-        return field;
-    return sink->column->sparse ? store_ids(sink, start, field, row, WF_COLUMN_ID, false)
-                                : store_numbers(sink, start, field, row, WF_COLUMN_INT64);
+// Gives up on a cell that is not common, or that might pass a limit.
+static wf_error *store_common_bag(wf_sink *sink, size_t bag, size_t field, const wf_row *row,
+                                  bool *stored) {
+    const wf_column *column = sink->column;
+    const wf_string cell = wf_cell_at(&row->cells, (size_t)row->cell_of[column->fields[field]]);
+    const size_t begin = (size_t)sink->value->offsets[bag], most = wf_common_bag_room(cell);
+    if (most > WF_MOST_BAG_ENTRIES || begin + most > INT32_MAX)
+        return NULL;
+    while (begin + most > sink->room)
+        WF_TRY(double_room(sink));
+    size_t count = 0;
+    *stored = wf_read_common_bag(column, column->seeds[field], cell,
+                                 (uint64_t *)sink->value->data + begin, &count);
+    sink->value->offsets[bag + 1] = (int32_t)cut_off(sink, begin, begin + count);
+    return NULL;
 }
 
 // ---- Sinks
@@ -288,14 +228,26 @@ wf_error *wf_sink_start(wf_sink *sink, size_t most_rows) {
     return NULL;
 }
 
+void wf_sink_place(wf_sink *sink, const int32_t *cell_of) {
+    const wf_column *column = sink->column;
+    sink->first_cell = (size_t)cell_of[column->fields[0]];
+    sink->simple = !column->spelling_sizes;
+    for (size_t i = 1; i < column->field_count; i++)
+        sink->simple &= (size_t)cell_of[column->fields[i]] == sink->first_cell + i;
+}
+
 wf_error *wf_sink_store(wf_sink *sink, size_t index, const wf_row *row) {
     const wf_column *column = sink->column;
     size_t start = index * column->field_count * column->count;
     bool plain_cells = row->cells.text && !column->split.size;
+    bool common_bags = wf_has_common_bags(column, &row->cells);
     for (size_t field = 0; field < column->field_count; field++) {
+        bool stored = false;
         if (plain_cells)
-            field = store_common(sink, start, field, row);
-        if (field < column->field_count)
+            field = wf_store_common_cells(sink, start, field, row);
+        else if (common_bags)
+            WF_TRY(store_common_bag(sink, start + field, field, row, &stored));
+        if (field < column->field_count && !stored)
             WF_TRY(store_field(sink, start, field, row));
     }
     return NULL;

@@ -2,11 +2,8 @@
 
 #include <string.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include "base/utf8.h"
+#include "io/byte_masks.h"
 
 // ---- Any record
 
@@ -107,46 +104,6 @@ static wf_error *split_any(const wf_csv_splitter *splitter, wf_string record, wf
 
 // ---- Plain records
 
-typedef signed char byte_vector __attribute__((vector_size(16)));
-
-enum { BLOCK = 64 };
-
-// One bit for each lane of a comparison's result.
-static inline uint64_t lane_bits(byte_vector lanes) {
-#ifdef __SSE2__
-    return (uint32_t)_mm_movemask_epi8((__m128i)lanes);
-#else
-    const byte_vector bits = {1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128};
-    const uint64_t add_bytes = 0x0101010101010101U;
-    uint64_t halves[2];
-    lanes &= bits;
-    memcpy(halves, &lanes, sizeof halves);
-    return halves[0] * add_bytes >> 56 | halves[1] * add_bytes >> 56 << 8;
-#endif
-}
-
-// Marks a block's delimiters, and the bytes that a plain cell cannot hold: as signed bytes, quotes,
-// padding, control characters and all that is not ASCII come before '#'.
-static inline void scan_block(const char *block, char delimiter, uint64_t *delimiters,
-                              uint64_t *unusual) {
-    *delimiters = *unusual = 0;
-#pragma GCC unroll 4
-    for (size_t at = 0; at < BLOCK; at += sizeof(byte_vector)) {
-        byte_vector bytes;
-        memcpy(&bytes, block + at, sizeof bytes);
-        *delimiters |= lane_bits(bytes == (signed char)delimiter) << at;
-        *unusual |= lane_bits(bytes < '#') << at;
-    }
-    *unusual &= ~*delimiters;
-}
-
-// The baseline x86-64 has no instruction for this, and the compiler's fallback is a call.
-static inline size_t count_bits(uint64_t bits) {
-    bits -= bits >> 1 & 0x5555555555555555U;
-    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
-    return ((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U >> 56;
-}
-
 // Writes `base` plus each set bit's place. It goes in eights, with rubbish after the last, because
 // a loop that stopped exactly would be mispredicted in every block.
 static inline void list_bits(uint64_t bits, uint32_t base, uint32_t *out) {
@@ -159,22 +116,41 @@ static inline void list_bits(uint64_t bits, uint32_t base, uint32_t *out) {
     } while (bits);
 }
 
-// Returns the number of cells, or 0 if the record is not plain or has too many.
-static size_t split_plain(const wf_csv_splitter *splitter, wf_string record) {
+// For a block with bytes that come before '#': whether they are only spaces within cells, or parts
+// of characters that are not ASCII. `unusual` marks them, and `left` is what remains of the record.
+static bool is_plain_after_all(const char *block, size_t left, bool starts_cell, char delimiter,
+                               uint64_t delimiters, uint64_t unusual, bool *ascii) {
+    uint64_t spaces = wf_mask_of_equal(block, ' ') & unusual;
+    uint64_t beyond_ascii = wf_mask_of_less(block, 0) & unusual;
+    uint64_t edges = delimiters << 1 | delimiters >> 1 | starts_cell;
+    if (left <= WF_MASK_BYTES)
+        edges |= UINT64_C(1) << (left - 1);
+    else if (block[WF_MASK_BYTES] == delimiter)
+        edges |= UINT64_C(1) << (WF_MASK_BYTES - 1);
+    *ascii &= !beyond_ascii;
+    return unusual == (spaces | beyond_ascii) && !(spaces & edges);
+}
+
+// A plain record has no quotes, padding or control characters, so its cells can stay where they
+// are. Returns their number, or 0 if the record is not plain or has too many.
+static size_t split_plain(const wf_csv_splitter *splitter, wf_string record, bool *ascii) {
     const wf_csv_splitter local = *splitter;
     size_t count = 1;
-    for (size_t at = 0; at < record.size; at += BLOCK) {
-        uint64_t delimiters = 0;
-        uint64_t unusual = 0;
-        scan_block(record.bytes + at, local.delimiter, &delimiters, &unusual);
-        uint64_t inside = UINT64_MAX >> (BLOCK - WF_MIN(record.size - at, BLOCK));
-        if (unusual & inside || count > local.most)
+    for (size_t at = 0; at < record.size; at += WF_MASK_BYTES) {
+        const char *block = record.bytes + at;
+        uint64_t inside = wf_mask_of_first(record.size - at);
+        uint64_t delimiters = wf_mask_of_equal(block, local.delimiter) & inside;
+        uint64_t unusual = wf_mask_of_less(block, '#') & inside & ~delimiters;
+        if (count > local.most ||
+            (unusual &&
+             !is_plain_after_all(block, record.size - at, at == 0 || block[-1] == local.delimiter,
+                                 local.delimiter, delimiters, unusual, ascii)))
             return 0;
-        list_bits(delimiters & inside, (uint32_t)at + 1, local.starts + count);
-        count += count_bits(delimiters & inside);
+        list_bits(delimiters, (uint32_t)at + 1, local.starts + count);
+        count += wf_mask_count(delimiters);
     }
     local.starts[count] = (uint32_t)record.size + 1;
-    return count;
+    return *ascii || !wf_utf8_bom(record.bytes, record.size) ? count : 0;
 }
 
 static bool has_empty_cell(const uint32_t *starts, size_t count) {
@@ -188,7 +164,7 @@ wf_error *wf_csv_split(const wf_csv_splitter *splitter, wf_string record, wf_cel
                        size_t *count) {
     splitter->starts[0] = 0;
     *cells = (wf_cells){record.bytes, splitter->starts, true};
-    *count = split_plain(splitter, record);
+    *count = split_plain(splitter, record, &cells->ascii);
     if (*count && !(splitter->delimiter == ' ' && has_empty_cell(splitter->starts, *count)))
         return NULL;
     return split_any(splitter, record, cells, count);

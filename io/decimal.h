@@ -14,6 +14,11 @@ typedef enum {
     WF_DECIMAL_COMMA_GIVEN,
 } wf_decimal;
 
+// Whether a point is sure to be the decimal mark.
+static inline bool wf_decimal_has_points(wf_decimal rule) {
+    return rule <= WF_DECIMAL_POINT || rule == WF_DECIMAL_POINT_GIVEN;
+}
+
 enum { WF_DECIMAL_ROOM = 128 };
 
 // The point or comma that is beyond doubt the text's decimal mark, or 0: "1,5" has one, and "15",

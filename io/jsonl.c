@@ -43,7 +43,8 @@ static wf_error *split(wf_row *row, wf_string line) {
 }
 
 static wf_error *add_scalar(wf_row *row, size_t field, wf_string text) {
-    static const char digits[16] = "01"; // with the bytes that may be read after an entry
+    static const char digits[2 + WF_RECORD_SLACK] =
+        "01"; // with the bytes that may be read after an entry
     char first = text.bytes[0];
     if (first == '[' || first == '{')
         return wf_fail(WF_BAD_DATA, "expected a number, a string or a flat list of them, got %s",

@@ -150,7 +150,8 @@ static void finish_outputs(parser *p) {
 // ---- Groups
 
 static wf_string text_of_field(const wf_row *row, size_t field) {
-    return row->cells.text ? wf_cell_at(&row->cells, row->cell_of[field]) : row->texts[field];
+    return row->cells.text ? wf_cell_at(&row->cells, (size_t)row->cell_of[field])
+                           : row->texts[field];
 }
 
 static bool continues_group(const parser *p) {
@@ -244,13 +245,19 @@ static void keep_row(parser *p, wf_string text) {
     p->rows++;
 }
 
+static wf_error *place_fields(parser *p, const wf_record *record) {
+    WF_TRY(wf_place_fields(p->columns, p->outputs->wanted, p->row.needs, record, p->row.cell_of));
+    for (size_t i = 0; i < p->sink_count; i++)
+        wf_sink_place(&p->sinks[i], p->row.cell_of);
+    return NULL;
+}
+
 // A bad row needs no undoing: the next one is stored over it.
 static wf_error *parse_record(parser *p, const wf_record *record, wf_string text) {
     wf_error *error = NULL;
     if (p->sink_count || p->grouped) {
         if (p->format->by_position && record->layout != p->row.layout)
-            WF_TRY(wf_place_fields(p->columns, p->outputs->wanted, p->row.needs, record,
-                                   p->row.cell_of));
+            WF_TRY(place_fields(p, record));
         p->row.layout = record->layout;
         error = convert_row(p, record, text);
     }

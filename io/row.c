@@ -1,6 +1,6 @@
 #include "io/row.h"
 
-#include "base/number.h"
+#include "io/digits.h"
 
 wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
     wf_string number = pair;
@@ -10,6 +10,7 @@ wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
         return wf_fail(WF_BAD_DATA, "nothing comes before the colon in %s",
                        wf_quote_text(pair).text);
     bool plain = !number.bytes || (number.size == 1 && number.bytes[0] == '1');
+    plain = plain || (number.size && wf_digits_float(number, &weight));
     if (!plain && !wf_parse_float(number.bytes, number.size, &weight))
         return wf_fail(WF_BAD_DATA, "expected a number after the colon, in %s",
                        wf_quote_text(pair).text);

@@ -4,22 +4,23 @@
 
 #include <string.h>
 
+#include "io/byte_masks.h"
 #include "io/format.h"
 
 // A csv row's cells, with one byte between neighbours: cell i starts at starts[i] and ends before
-// starts[i + 1] - 1. Eight bytes can be read from the start of any cell.
+// starts[i + 1] - 1. WF_RECORD_SLACK bytes can be read after any cell.
 typedef struct {
     const char *text;
     const uint32_t *starts;
     bool ascii; // if not, texts must be checked for being UTF-8
 } wf_cells;
 
-static inline wf_string wf_cell_at(const wf_cells *cells, int32_t cell) {
+static inline wf_string wf_cell_at(const wf_cells *cells, size_t cell) {
     uint32_t start = cells->starts[cell];
     return (wf_string){cells->text + start, cells->starts[cell + 1] - start - 1};
 }
 
-// One value of a field. Eight bytes can be read from the start of its text.
+// One value of a field. WF_RECORD_SLACK bytes can be read after its text.
 typedef struct {
     wf_string text;
     float weight;
@@ -99,16 +100,15 @@ static inline wf_string wf_take_until(wf_string *rest, char separator) {
 }
 
 // Takes the next run of bytes other than spaces and tabs off `*rest`. It is empty at the end.
+// WF_RECORD_SLACK bytes must be readable after the text.
 static inline wf_string wf_take_word(wf_string *rest) {
     const char *at = rest->bytes;
     const char *end = at + rest->size;
     while (at < end && (*at == ' ' || *at == '\t'))
         at++;
-    const char *begin = at;
-    while (at < end && *at != ' ' && *at != '\t')
-        at++;
-    *rest = wf_span(at, end);
-    return wf_span(begin, at);
+    size_t size = wf_find_either(at, (size_t)(end - at), ' ', '\t');
+    *rest = wf_span(at + size, end);
+    return (wf_string){at, size};
 }
 
 static inline wf_error *wf_row_add(wf_row *row, size_t list, wf_string text, float weight) {

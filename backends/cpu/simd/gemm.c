@@ -11,7 +11,7 @@
 enum {
     PASS_DEPTH = 512,
     GROUP_FLOATS = 128 << 10,
-    UNCACHED_FLOATS = 2 << 20,
+    CELL_FMAS = 4 << 10, // of vectors: enough to make setting a cell up cheap beside them
     BAND_ROWS = 4 * WF_STRIP_ROWS,
     TILE_FMAS = 48 << 10, // of vectors: about 10 µs
 };
@@ -21,7 +21,7 @@ typedef struct {
     size_t first_k, depth;
     size_t first_packed; // columns before this one are read from b itself
     float *panels;
-    size_t bands, spans, group_spans;
+    size_t band_rows, bands, spans, group_spans;
 } pass;
 
 static bool is_worth_packing(const wf_gemm *g) {
@@ -119,57 +119,82 @@ static bool is_last(const pass *p) {
     return p->first_k + p->depth == p->gemm.k;
 }
 
-static void multiply_block(const pass *p, size_t row, size_t rows, size_t column, size_t columns) {
+// Some columns of a band, and their place among those that the band has in this group.
+typedef struct {
+    size_t row, rows, column, columns;
+    size_t group_column, group_columns;
+} place;
+
+// Lists what the block one band further down will write and read, with its share of that band of a.
+static size_t list_ahead(const pass *p, const place *at, wf_gemm_region *ahead) {
+    enum { LEAST_DEPTH = 48 }; // A shallower product has too little arithmetic to hide anything.
     const wf_gemm *g = &p->gemm;
-    bool packed = column >= p->first_packed, relu = is_last(p) && g->activation == WF_RELU;
+    size_t row = at->row + at->rows, count = 0;
+    if (row == g->m || p->depth < LEAST_DEPTH)
+        return 0;
+    size_t rows = WF_MIN(g->m - row, p->band_rows), offset = row * g->n + at->column;
+    ahead[count++] = (wf_gemm_region){g->c + offset, rows, at->columns, g->n};
+    if (g->saved && is_last(p))
+        ahead[count++] = (wf_gemm_region){g->saved + offset, rows, at->columns, g->n};
+    size_t before = at->column - at->group_column;
+    size_t from = p->first_k + p->depth * before / at->group_columns;
+    size_t depth = p->first_k + p->depth * (before + at->columns) / at->group_columns - from;
+    if (depth > 0)
+        ahead[count++] = g->transpose_a
+                             ? (wf_gemm_region){g->a + from * g->m + row, depth, rows, g->m}
+                             : (wf_gemm_region){g->a + row * g->k + from, rows, depth, g->k};
+    return count;
+}
+
+static void multiply_block(const pass *p, const place *at) {
+    const wf_gemm *g = &p->gemm;
+    bool packed = at->column >= p->first_packed, relu = is_last(p) && g->activation == WF_RELU;
     size_t row_stride = g->transpose_a ? 1 : g->k, depth_stride = g->transpose_a ? g->m : 1;
-    size_t at = row * g->n + column;
+    size_t offset = at->row * g->n + at->column;
+    wf_gemm_region ahead[3];
     wf_gemm_block block = {
-        .rows = rows,
+        .rows = at->rows,
         .depth = p->depth,
-        .columns = columns,
-        .a = g->a + row * row_stride + p->first_k * depth_stride,
+        .columns = at->columns,
+        .a = g->a + at->row * row_stride + p->first_k * depth_stride,
         .a_row_stride = row_stride,
         .a_depth_stride = depth_stride,
-        .b = packed ? panel_at(p, column) : g->b + p->first_k * g->n + column,
+        .b = packed ? panel_at(p, at->column) : g->b + p->first_k * g->n + at->column,
         .b_stride = packed ? WF_PANEL_COLUMNS : g->n,
         .b_panel_stride = WF_PANEL_COLUMNS * (packed ? p->depth : 1),
-        .c = g->c + at,
+        .c = g->c + offset,
         .c_stride = g->n,
         .resume = p->first_k > 0,
-        .bias = is_last(p) && g->bias ? g->bias + column : NULL,
+        .bias = is_last(p) && g->bias ? g->bias + at->column : NULL,
         .relu = relu && !g->saved,
-        .relu_output = relu && g->saved ? g->saved + at : NULL,
+        .relu_output = relu && g->saved ? g->saved + offset : NULL,
+        .ahead = ahead,
+        .ahead_count = list_ahead(p, at, ahead),
     };
     WF_SIMD(gemm_multiply)(&block);
 }
 
-static void multiply_cell(const pass *p, size_t band, size_t span) {
+// `at` has only its group.
+static void multiply_cell(const pass *p, place at, size_t band, size_t span) {
     const wf_gemm *g = &p->gemm;
-    size_t row = band * BAND_ROWS, rows = WF_MIN(g->m - row, BAND_ROWS);
+    at.row = band * p->band_rows;
+    at.rows = WF_MIN(g->m - at.row, p->band_rows);
     size_t first = span * WF_SPAN_COLUMNS, end = WF_MIN(first + WF_SPAN_COLUMNS, g->n);
-    bool whole_span = rows == 1 && end - first == WF_SPAN_COLUMNS &&
+    bool whole_span = at.rows == 1 && end - first == WF_SPAN_COLUMNS &&
                       (end <= p->first_packed || first >= p->first_packed);
     size_t step = whole_span ? WF_SPAN_COLUMNS : WF_PANEL_COLUMNS;
-    for (size_t column = first; column < end; column += step)
-        multiply_block(p, row, rows, column, WF_MIN(end - column, step));
+    for (at.column = first; at.column < end; at.column += step) {
+        at.columns = WF_MIN(end - at.column, step);
+        multiply_block(p, &at);
+    }
     // The activations that need registers of their own follow while the cell is in the L1 cache.
-    if (is_last(p) && g->activation != WF_IDENTITY && g->activation != WF_RELU)
-        for (size_t r = row; r < row + rows; r++)
-            activate(g, r * g->n + first, end - first);
-}
-
-// A band of a transposed a is a short piece of each of many rows, which the hardware does not
-// foresee. It matters once a is too large to have stayed in a cache.
-static void prefetch_band(const pass *p, size_t band) {
-    const wf_gemm *g = &p->gemm;
-    if (!g->transpose_a || g->m * g->k < UNCACHED_FLOATS)
+    if (!is_last(p) || g->activation == WF_IDENTITY || g->activation == WF_RELU)
         return;
-    const float *a = g->a + p->first_k * g->m;
-    for (size_t i = 0; i < p->depth; i++)
-        for (size_t row = band * BAND_ROWS + BAND_ROWS / 2; row <= (band + 1) * BAND_ROWS;
-             row += BAND_ROWS / 2)
-            __builtin_prefetch(a + i * g->m + WF_MIN(row, g->m) - 1, 0, 2);
+    if (end - first == g->n)
+        activate(g, at.row * g->n, at.rows * g->n);
+    else
+        for (size_t r = at.row; r < at.row + at.rows; r++)
+            activate(g, r * g->n + first, end - first);
 }
 
 static void multiply_cells(void *context, size_t begin, size_t end) {
@@ -178,18 +203,19 @@ static void multiply_cells(void *context, size_t begin, size_t end) {
         size_t first_span = cell / (p->bands * p->group_spans) * p->group_spans;
         size_t spans = WF_MIN(p->spans - first_span, p->group_spans);
         size_t in_group = cell - first_span * p->bands;
-        if (in_group % spans == 0)
-            prefetch_band(p, in_group / spans);
-        multiply_cell(p, in_group / spans, first_span + in_group % spans);
+        place at = {.group_column = first_span * WF_SPAN_COLUMNS};
+        at.group_columns = WF_MIN(p->gemm.n - at.group_column, spans * WF_SPAN_COLUMNS);
+        multiply_cell(p, at, in_group / spans, first_span + in_group % spans);
     }
 }
 
-// Few rows wait for b's loads and a short k for c's stores, so neither counts as less than this.
-static size_t cells_per_tile(const pass *p) {
+// A cell's work, in multiply-adds of vectors. Few rows wait for b's loads and a short k for c's
+// stores, so neither counts as less than this.
+static size_t cell_work(const wf_gemm *g, size_t band_rows, size_t depth) {
     enum { LEAST_ROWS = 4, LEAST_DEPTH = 8 };
-    size_t rows = WF_MAX(WF_MIN(p->gemm.m, BAND_ROWS), LEAST_ROWS);
-    size_t vectors = WF_MIN(wf_divide_up(p->gemm.n, WF_LANES), WF_SPAN_VECTORS);
-    return wf_divide_up(TILE_FMAS, rows * vectors * WF_MAX(p->depth, LEAST_DEPTH));
+    size_t rows = WF_MAX(WF_MIN(g->m, band_rows), LEAST_ROWS);
+    size_t vectors = WF_MIN(wf_divide_up(g->n, WF_LANES), WF_SPAN_VECTORS);
+    return rows * vectors * WF_MAX(depth, LEAST_DEPTH);
 }
 
 // A packed b is the panels of each pass in turn. This is the size of those for `depth` of its rows.
@@ -211,23 +237,44 @@ void WF_SIMD(gemm_pack_b)(const wf_gemm *gemm, float *packed) {
 }
 
 static void multiply_in_passes(const wf_gemm *g, void *scratch, wf_workers *workers) {
+    size_t depth = even_depth(g);
     pass p = {
         .gemm = *g,
         .first_packed = first_packed_column(g),
         .panels = scratch,
-        .bands = wf_divide_up(g->m, BAND_ROWS),
+        .band_rows = BAND_ROWS * wf_divide_up(CELL_FMAS, cell_work(g, BAND_ROWS, depth)),
         .spans = wf_divide_up(g->n, WF_SPAN_COLUMNS),
+        .group_spans = GROUP_FLOATS / (depth * WF_SPAN_COLUMNS),
     };
-    p.group_spans = GROUP_FLOATS / (even_depth(g) * WF_SPAN_COLUMNS);
+    p.bands = wf_divide_up(g->m, p.band_rows);
+    size_t grain = wf_divide_up(TILE_FMAS, cell_work(g, p.band_rows, depth));
     for (; p.first_k < g->k; p.first_k += p.depth) {
-        p.depth = WF_MIN(g->k - p.first_k, even_depth(g));
+        p.depth = WF_MIN(g->k - p.first_k, depth);
         if (g->packed_b)
             p.panels = (float *)g->packed_b + packed_floats(g, p.first_k);
         else
             wf_parallel_for(workers, packed_panels(g), wf_grain(p.depth * WF_PANEL_COLUMNS),
                             pack_panels, &p);
-        wf_parallel_for(workers, p.bands * p.spans, cells_per_tile(&p), multiply_cells, &p);
+        wf_parallel_for(workers, p.bands * p.spans, grain, multiply_cells, &p);
     }
+}
+
+// Batches of such products are common, and planning one would take longer than it does.
+static bool is_one_cell(const wf_gemm *g) {
+    return g->m <= BAND_ROWS && g->n <= WF_SPAN_COLUMNS && g->k <= PASS_DEPTH;
+}
+
+static void multiply_one_cell(const wf_gemm *g, void *scratch) {
+    pass p = {
+        .gemm = *g,
+        .depth = g->k,
+        .first_packed = first_packed_column(g),
+        .panels = g->packed_b ? (float *)g->packed_b : scratch,
+        .band_rows = BAND_ROWS,
+    };
+    if (!g->packed_b)
+        pack_panels(&p, 0, packed_panels(g));
+    multiply_cell(&p, (place){.group_columns = g->n}, 0, 0);
 }
 
 void WF_SIMD(gemm)(const wf_gemm *gemm, void *scratch, wf_workers *workers) {
@@ -238,6 +285,8 @@ void WF_SIMD(gemm)(const wf_gemm *gemm, void *scratch, wf_workers *workers) {
         fill_with_bias(&g);
     else if (is_dot_products(&g))
         wf_parallel_for(workers, g.m, wf_round_up(2 * wf_grain(g.k), WF_LANES), dot_products, &g);
+    else if (is_one_cell(&g))
+        multiply_one_cell(&g, scratch);
     else
         multiply_in_passes(&g, scratch, workers);
 }

@@ -59,10 +59,31 @@ WF_INLINE void multiply_strip(const wf_gemm_block *block, size_t first, size_t r
     EACH_SUM(wf_vec_store(c + at, *sum, lanes));
 }
 
+static void prefetch_share(const wf_gemm_block *block, size_t share, size_t shares) {
+    for (size_t i = 0; i < block->ahead_count; i++) {
+        const wf_gemm_region region = block->ahead[i];
+        for (size_t row = share; row < region.rows; row += shares) {
+            const float *x = region.first + row * region.stride;
+            for (size_t at = 0; at + 1 < region.floats; at += WF_LINE_FLOATS)
+                __builtin_prefetch(x + at, 0, 2);
+            __builtin_prefetch(x + region.floats - 1, 0, 2);
+        }
+    }
+}
+
 WF_INLINE void multiply_rows(const wf_gemm_block *block, size_t vectors) {
-    size_t row = 0;
-    for (; row + WF_STRIP_ROWS <= block->rows; row += WF_STRIP_ROWS)
-        multiply_strip(block, row, WF_STRIP_ROWS, vectors);
+    // One vector a row needs more rows to keep as many sums in flight as the hardware can.
+    const size_t tall = vectors == 1 ? WF_SPAN_VECTORS : WF_STRIP_ROWS, strips = block->rows / tall;
+    for (size_t strip = 0; strip < strips; strip++) {
+        if (block->ahead_count)
+            prefetch_share(block, strip, strips);
+        multiply_strip(block, strip * tall, tall, vectors);
+    }
+    size_t row = strips * tall;
+    if (row + 4 <= block->rows) {
+        multiply_strip(block, row, 4, vectors);
+        row += 4;
+    }
     for (; row + 2 <= block->rows; row += 2)
         multiply_strip(block, row, 2, vectors);
     if (row < block->rows)

@@ -15,6 +15,12 @@ enum {
     WF_SPAN_COLUMNS = WF_SPAN_VECTORS * WF_LANES,
 };
 
+// Rows of `floats` floats that start `stride` apart.
+typedef struct {
+    const float *first;
+    size_t rows, floats, stride;
+} wf_gemm_region;
+
 // c[rows, columns] = a[rows, depth] · b[depth, columns], with strides in floats.
 typedef struct {
     size_t rows, depth;
@@ -31,6 +37,11 @@ typedef struct {
     const float *bias;
     bool relu;
     const float *relu_output; // multiplies by relu's slope there; laid out like c
+
+    // What later blocks will need. It is prefetched a little before each strip, so that the wait
+    // for memory hides behind the arithmetic.
+    const wf_gemm_region *ahead;
+    size_t ahead_count;
 } wf_gemm_block;
 
 // Each sum is taken in the order of k, so its bits do not depend on how a product is cut up.

@@ -35,6 +35,12 @@ static inline bool wf_unary_saves_input(wf_unary function) {
 
 typedef enum { WF_ADD, WF_SUB, WF_MUL, WF_DIV, WF_MAXIMUM } wf_binary;
 
+// A matrix whose element (r, c) is first[r * stride + c * step]. The step is 1, or 0 to repeat.
+typedef struct {
+    const float *first;
+    size_t stride, step;
+} wf_strided;
+
 // c = activation(a·b + bias), all row-major and contiguous. With `saved`, c is instead the gradient
 // through the activation whose output that is: c = (a·b + bias) * activation'(saved).
 // Either way the bits are those of the separate binary, unary and unary_gradient kernels.
@@ -111,6 +117,11 @@ typedef struct {
     // A step is 1, or 0 to repeat one value. y may be an input whose step is 1.
     void (*binary)(wf_binary function, const float *a, size_t a_step, const float *b, size_t b_step,
                    float *y, size_t n);
+    // The same for y [rows, columns], which saves a call for each of many short rows.
+    void (*binary_rows)(wf_binary function, wf_strided a, wf_strided b, float *y, size_t rows,
+                        size_t columns);
+    // Keeps every bit, and so serves any elements of four bytes. Rows of y start y_stride apart.
+    void (*copy_rows)(wf_strided x, float *y, size_t y_stride, size_t rows, size_t columns);
     bool (*all_finite)(const float *x, size_t n);
 
     // y[r] = the sum of row r of x [rows, columns].

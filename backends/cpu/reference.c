@@ -1,5 +1,6 @@
 // The plain loops that define what each kernel computes. They are written to be read, not run fast.
 #include <math.h>
+#include <string.h>
 
 #include "backends/cpu/instruction_sets.h"
 #include "backends/cpu/random.h"
@@ -91,6 +92,19 @@ static void binary(wf_binary function, const float *a, size_t a_step, const floa
                    float *y, size_t n) {
     for (size_t i = 0; i < n; i++)
         y[i] = apply_binary(function, a[i * a_step], b[i * b_step]);
+}
+
+static void binary_rows(wf_binary function, wf_strided a, wf_strided b, float *y, size_t rows,
+                        size_t columns) {
+    for (size_t r = 0; r < rows; r++)
+        binary(function, a.first + r * a.stride, a.step, b.first + r * b.stride, b.step,
+               y + r * columns, columns);
+}
+
+static void copy_rows(wf_strided x, float *y, size_t y_stride, size_t rows, size_t columns) {
+    for (size_t r = 0; r < rows; r++)
+        for (size_t c = 0; c < columns; c++)
+            memcpy(y + r * y_stride + c, x.first + r * x.stride + c * x.step, sizeof *y);
 }
 
 static bool all_finite(const float *x, size_t n) {
@@ -360,6 +374,8 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .unary = unary,
     .unary_gradient = unary_gradient,
     .binary = binary,
+    .binary_rows = binary_rows,
+    .copy_rows = copy_rows,
     .all_finite = all_finite,
     .sum_each_row = sum_each_row,
     .sum_each_column = sum_each_column,

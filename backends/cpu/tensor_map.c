@@ -86,6 +86,7 @@ typedef struct {
     wf_dtype dtype;
     const void *a, *b;
     void *y;
+    const wf_walk *walk;
 } binary_job;
 
 static void combine_floats(void *context, const wf_stretch *stretch) {
@@ -93,6 +94,14 @@ static void combine_floats(void *context, const wf_stretch *stretch) {
     job->kernels->binary(job->function, (const float *)job->a + stretch->from[0], stretch->step[0],
                          (const float *)job->b + stretch->from[1], stretch->step[1],
                          (float *)job->y + stretch->at, stretch->count);
+}
+
+static void combine_rows(void *context, const wf_stretch *rows) {
+    const binary_job *job = context;
+    size_t columns = job->walk->dims[0];
+    job->kernels->binary_rows(job->function, wf_stretch_rows(job->walk, rows, 0, job->a),
+                              wf_stretch_rows(job->walk, rows, 1, job->b),
+                              (float *)job->y + rows->at * columns, rows->count, columns);
 }
 
 static uint64_t load_bits(wf_dtype dtype, const void *x, size_t i) {
@@ -116,8 +125,13 @@ static void combine_integers(void *context, const wf_stretch *stretch) {
 void wf_tensor_binary_walk(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_operand a,
                            wf_operand b, void *y, const wf_shape *shape) {
     wf_walk walk = wf_walk_broadcast(a.shape, b.shape, shape);
-    binary_job job = {cpu.kernels, function, dtype, a.data, b.data, y};
-    wf_walk_all(&walk, cpu.workers, dtype == WF_FLOAT32 ? combine_floats : combine_integers, &job);
+    binary_job job = {cpu.kernels, function, dtype, a.data, b.data, y, &walk};
+    if (dtype != WF_FLOAT32)
+        wf_walk_all(&walk, cpu.workers, combine_integers, &job);
+    else if (wf_walk_has_short_rows(&walk))
+        wf_walk_all_rows(&walk, cpu.workers, combine_rows, &job);
+    else
+        wf_walk_all(&walk, cpu.workers, combine_floats, &job);
 }
 
 static float load_float(wf_dtype dtype, const void *x, size_t i) {

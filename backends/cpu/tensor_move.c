@@ -28,39 +28,74 @@ static void copy_stretch(void *context, const wf_stretch *stretch) {
         copy_spaced(y, x, stretch->step[0], stretch->count, job->size);
 }
 
+typedef struct {
+    const wf_cpu_kernels *kernels;
+    const wf_walk *walk;
+    const void *x;
+    float *y;
+} rows_job;
+
+static void copy_short_rows(void *context, const wf_stretch *rows) {
+    const rows_job *job = context;
+    size_t columns = job->walk->dims[0];
+    job->kernels->copy_rows(wf_stretch_rows(job->walk, rows, 0, job->x),
+                            job->y + rows->at * columns, columns, rows->count, columns);
+}
+
+static void copy_along(wf_cpu cpu, const wf_walk *walk, size_t size, const void *x, void *y) {
+    if (size == sizeof(float) && wf_walk_has_short_rows(walk))
+        wf_walk_all_rows(walk, cpu.workers, copy_short_rows, &(rows_job){cpu.kernels, walk, x, y});
+    else
+        wf_walk_all(walk, cpu.workers, copy_stretch, &(copy_job){size, x, y});
+}
+
 void wf_tensor_broadcast(wf_cpu cpu, size_t size, wf_operand x, void *y, const wf_shape *shape) {
     wf_walk walk = wf_walk_broadcast(x.shape, &WF_SCALAR, shape);
-    wf_walk_all(&walk, cpu.workers, copy_stretch, &(copy_job){size, x.data, y});
+    copy_along(cpu, &walk, size, x.data, y);
 }
 
 void wf_tensor_transpose(wf_cpu cpu, size_t size, wf_operand x, const int64_t *order, void *y) {
     wf_walk walk = wf_walk_transposed(x.shape, order);
-    wf_walk_all(&walk, cpu.workers, copy_stretch, &(copy_job){size, x.data, y});
+    copy_along(cpu, &walk, size, x.data, y);
 }
 
 typedef struct {
+    const wf_cpu_kernels *kernels;
     const wf_strip *strips;
     size_t strip_count, row_bytes;
     char *y;
 } join_job;
 
-static void join_tile(void *context, size_t begin, size_t end) {
-    const join_job *job = context;
-    char *y = job->y + begin * job->row_bytes;
-    for (size_t row = begin; row < end; row++) {
-        for (size_t i = 0; i < job->strip_count; i++) {
-            const wf_strip *strip = &job->strips[i];
-            if (strip->first)
-                memcpy(y, strip->first + row * strip->stride, strip->bytes);
-            else
-                memset(y, 0, strip->bytes);
-            y += strip->bytes;
-        }
+static void copy_strip(const join_job *job, wf_strip strip, size_t begin, size_t end, char *y) {
+    static const float zero = 0;
+    const size_t word = sizeof zero;
+    size_t offsets = (uintptr_t)strip.first | (uintptr_t)y | strip.stride | job->row_bytes;
+    if ((offsets | strip.bytes) % word == 0 && strip.bytes <= WF_SHORT_ROW * word) {
+        wf_strided x = {&zero, 0, 0};
+        if (strip.first)
+            x = (wf_strided){(const float *)(strip.first + begin * strip.stride),
+                             strip.stride / word, 1};
+        job->kernels->copy_rows(x, (float *)y, job->row_bytes / word, end - begin,
+                                strip.bytes / word);
+        return;
+    }
+    for (size_t row = begin; row < end; row++, y += job->row_bytes) {
+        if (strip.first)
+            memcpy(y, strip.first + row * strip.stride, strip.bytes);
+        else
+            memset(y, 0, strip.bytes);
     }
 }
 
+static void join_tile(void *context, size_t begin, size_t end) {
+    const join_job *job = context;
+    char *y = job->y + begin * job->row_bytes;
+    for (size_t i = 0; i < job->strip_count; y += job->strips[i++].bytes)
+        copy_strip(job, job->strips[i], begin, end, y);
+}
+
 void wf_tensor_join(wf_cpu cpu, const wf_strip *strips, size_t strip_count, size_t rows, void *y) {
-    join_job job = {strips, strip_count, 0, y};
+    join_job job = {cpu.kernels, strips, strip_count, 0, y};
     for (size_t i = 0; i < strip_count; i++)
         job.row_bytes += strips[i].bytes;
     if (job.row_bytes)

@@ -46,9 +46,26 @@ static void walk_tile(void *context, size_t begin, size_t end) {
     wf_walk_range(job->walk, begin, end, job->visit, job->context);
 }
 
-void wf_walk_all(const wf_walk *walk, wf_workers *workers, wf_stretch_fn *visit, void *context) {
+static void walk_in_tiles(wf_workers *workers, size_t grain, walk_job job) {
     size_t count = 1;
-    for (int axis = 0; axis < walk->rank; axis++)
-        count *= walk->dims[axis];
-    wf_parallel_for(workers, count, wf_grain(1), walk_tile, &(walk_job){walk, visit, context});
+    for (int axis = 0; axis < job.walk->rank; axis++)
+        count *= job.walk->dims[axis];
+    wf_parallel_for(workers, count, grain, walk_tile, &job);
+}
+
+void wf_walk_all(const wf_walk *walk, wf_workers *workers, wf_stretch_fn *visit, void *context) {
+    walk_in_tiles(workers, wf_grain(1), (walk_job){walk, visit, context});
+}
+
+bool wf_walk_has_short_rows(const wf_walk *walk) {
+    return walk->rank > 1 && walk->dims[0] > 0 && walk->dims[0] <= WF_SHORT_ROW &&
+           walk->strides[0][0] <= 1 && walk->strides[0][1] <= 1;
+}
+
+void wf_walk_all_rows(const wf_walk *walk, wf_workers *workers, wf_stretch_fn *visit,
+                      void *context) {
+    wf_walk outer = {.rank = walk->rank - 1};
+    memcpy(outer.dims, walk->dims + 1, (size_t)outer.rank * sizeof *outer.dims);
+    memcpy(outer.strides, walk->strides + 1, (size_t)outer.rank * sizeof *outer.strides);
+    walk_in_tiles(workers, wf_grain(walk->dims[0]), (walk_job){&outer, visit, context});
 }

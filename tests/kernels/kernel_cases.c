@@ -63,6 +63,35 @@ static void run_binary(trial *t) {
                            n);
 }
 
+// Bit 0 of `form` gives each row its own elements, and bit 1 each column.
+static wf_strided strided_input(const trial *t, unsigned form, float low) {
+    wf_strided x = {.stride = form & 1 ? t->dim + 1 : 0, .step = form >> 1 & 1};
+    x.first =
+        array_random((t->count ? t->count - 1 : 0) * x.stride + (x.step ? t->dim : 1), low, 2);
+    return x;
+}
+
+static wf_strided from_row(wf_strided x, size_t row) {
+    return (wf_strided){x.first + row * x.stride, x.stride, x.step};
+}
+
+static void run_binary_rows(trial *t) {
+    wf_strided a = strided_input(t, t->variant, -2), b = strided_input(t, t->variant / 4, 0.5F);
+    float *y = new_output(t, t->count * t->dim);
+    EACH_PIECE (t)
+        t->kernels->binary_rows(t->variant / 16, from_row(a, at), from_row(b, at), y + at * t->dim,
+                                n, t->dim);
+}
+
+// The floats between the rows of y must not change.
+static void run_copy_rows(trial *t) {
+    size_t stride = t->dim + 2;
+    wf_strided x = strided_input(t, t->variant, -2);
+    float *y = output(t, array_random(t->count * stride, 3, 4), t->count * stride);
+    EACH_PIECE (t)
+        t->kernels->copy_rows(from_row(x, at), y + at * stride, stride, n, t->dim);
+}
+
 static void run_cross_entropy(trial *t) {
     float *logits = array_random(t->count, -20, 20), *labels = array_random(t->count, 0, 1);
     float *losses = new_output(t, t->count);
@@ -223,6 +252,8 @@ static const kernel_case cases[] = {
     {"unary", run_unary, COUNT, 2 * (WF_SIGNED_LOG1P + 1), 3e-7F},
     {"unary_gradient", run_unary_gradient, COUNT, 2 * (WF_SIGNED_LOG1P + 1), 0},
     {"binary", run_binary, COUNT, 4 * (WF_MAXIMUM + 1), 0},
+    {"binary_rows", run_binary_rows, DIM, 16 * (WF_MAXIMUM + 1), 0},
+    {"copy_rows", run_copy_rows, DIM, 4, 0},
     {"sigmoid_cross_entropy", run_cross_entropy, COUNT, 1, 3e-7F},
     {"sum_each_row", run_sum_each_row, DIM, 1, 1e-5F},
     {"sum_each_column", run_sum_each_column, DIM, 2, 0},
@@ -280,7 +311,7 @@ SERIAL_TEST(tuned_kernels_match_the_reference) {
         {COUNT, 0, 1, 3},  {COUNT, 1, 2, 5},   {COUNT, 7, 3, 127},  {COUNT, 16, 26, 16},
         {COUNT, 33, 5, 8}, {COUNT, 191, 4, 1}, {DIM, 5, 3, 0},      {DIM, 19, 2, 2},
         {DIM, 41, 3, 17},  {DIM, 3, 7, 32},    {DIM, 12, 2, 64},    {DIM, 2, 3, 143},
-        {FIELDS, 3, 0, 4}, {FIELDS, 17, 1, 9}, {FIELDS, 2, 39, 10},
+        {FIELDS, 3, 0, 4}, {FIELDS, 17, 1, 9}, {FIELDS, 2, 39, 10}, {FIELDS, 2, 19, 131},
     };
     for (const kernel_case *c = cases; c < cases + WF_COUNT(cases); c++)
         for (size_t s = 0; s < WF_COUNT(shapes); s++)

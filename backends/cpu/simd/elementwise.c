@@ -142,6 +142,33 @@ void WF_SIMD(binary)(wf_binary function, const float *a, size_t a_step, const fl
     }
 }
 
+WF_INLINE void rows_loop(wf_binary function, wf_strided a, wf_strided b, float *y, size_t rows,
+                         size_t columns) {
+    for (size_t r = 0; r < rows; r++)
+        binary_loop(function, a.first + r * a.stride, a.step, b.first + r * b.stride, b.step,
+                    y + r * columns, columns);
+}
+
+void WF_SIMD(binary_rows)(wf_binary function, wf_strided a, wf_strided b, float *y, size_t rows,
+                          size_t columns) {
+    switch (function) {
+        SPECIALIZE(WF_ADD, rows_loop, a, b, y, rows, columns);
+        SPECIALIZE(WF_SUB, rows_loop, a, b, y, rows, columns);
+        SPECIALIZE(WF_MUL, rows_loop, a, b, y, rows, columns);
+        SPECIALIZE(WF_DIV, rows_loop, a, b, y, rows, columns);
+        SPECIALIZE(WF_MAXIMUM, rows_loop, a, b, y, rows, columns);
+    }
+}
+
+void WF_SIMD(copy_rows)(wf_strided x, float *y, size_t y_stride, size_t rows, size_t columns) {
+    for (size_t r = 0; r < rows; r++) {
+        const float *from = x.first + r * x.stride;
+        float *to = y + r * y_stride;
+        WF_EACH_VECTOR(columns,
+                       wf_vec_store(to + at, load_operand(from, x.step, at, lanes), lanes));
+    }
+}
+
 // Adding one to an exponent of all ones, which infinities and NaNs have, carries into the top bit.
 WF_INLINE wf_bits top_bit_if_not_finite(const float *x, size_t vectors, size_t lanes) {
     wf_bits seen = {0};

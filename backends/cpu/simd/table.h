@@ -10,6 +10,8 @@
     X(unary)                                                                                       \
     X(unary_gradient)                                                                              \
     X(binary)                                                                                      \
+    X(binary_rows)                                                                                 \
+    X(copy_rows)                                                                                   \
     X(all_finite)                                                                                  \
     X(sum_each_row)                                                                                \
     X(sum_each_column)                                                                             \

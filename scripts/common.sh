@@ -22,6 +22,10 @@ need_libraries() {
     need 'pkg-config jemalloc' libjemalloc-dev
 }
 
+need_simde() {
+    need "echo '#include <simde/x86/avx512.h>' | ${CC:-gcc} -E -" libsimde-dev
+}
+
 need_build_tools() {
     need "echo '#include <stdio.h>' | ${CC:-gcc} -E -" gcc libc6-dev
     need 'command -v make' make

@@ -19,6 +19,8 @@ static struct { unsigned char *fence, *pattern; } slots[SLOTS];
 static size_t slots_used;
 
 const wf_cpu_kernels *next_table(const wf_cpu_kernels *table) {
+    if (table == &wf_cpu_kernels_emulated)
+        return wf_cpu_kernels_at(0);
     size_t i = 0;
     while (wf_cpu_kernels_at(i) != table)
         i++;

@@ -6,9 +6,11 @@
 
 #include "backends/cpu/kernels.h"
 
-// Loops over the tables that this CPU can run, the reference too.
+// Loops over AVX-512 as SIMDe emulates it, and the tables that this CPU can run, the reference too.
 #define EACH_TABLE(k)                                                                              \
-    for (const wf_cpu_kernels *(k) = wf_cpu_kernels_at(0); (k); (k) = next_table(k))
+    for (const wf_cpu_kernels *(k) = &wf_cpu_kernels_emulated; (k); (k) = next_table(k))
+
+extern const wf_cpu_kernels wf_cpu_kernels_emulated;
 
 const wf_cpu_kernels *next_table(const wf_cpu_kernels *table);
 const wf_cpu_kernels *reference_table(void);

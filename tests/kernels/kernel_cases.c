@@ -327,7 +327,7 @@ TEST(tables_are_found_by_name) {
     const wf_cpu_kernels *found = NULL, *last = NULL;
     CHECK_OK(wf_cpu_kernels_find(NULL, &found));
     CHECK(found == wf_cpu_kernels_at(0));
-    EACH_TABLE (k) {
+    for (const wf_cpu_kernels *k = found; k; k = next_table(k)) {
         CHECK_OK(wf_cpu_kernels_find(k->name, &found));
         CHECK(found == k);
         last = k;

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "base/memory.h"
+#include "tests/kernels/arrays.h"
 #include "tests/ops/trial.h"
 
 // The large batch is cut into several tiles by every op.
@@ -127,22 +128,30 @@ TEST(the_callers_buffers_change_no_bit_and_are_not_overrun) {
 }
 
 SERIAL_TEST(fusions_change_no_bit) {
-    for (size_t i = 0; wf_cpu_kernels_at(i); i++) {
-        trial_options fused = {.batch = 37, .machine.kernels = wf_cpu_kernels_at(i)->name};
+    EACH_TABLE (k) {
+        trial_options fused = {.batch = 37, .machine.kernels = k->name};
         trial_options unfused = fused;
         unfused.unfused = true;
         check_same_bits(fused, unfused);
     }
 }
 
+// Without the hardware, this shows only that the emulation repeats itself.
+SERIAL_TEST(emulated_avx512_has_the_bits_of_the_hardware) {
+    trial_options emulated = {.batch = 37, .machine.kernels = wf_cpu_kernels_emulated.name};
+    bool present = strcmp(wf_cpu_kernels_at(0)->name, "avx512") == 0;
+    check_same_bits(emulated, present ? (trial_options){.batch = 37} : emulated);
+}
+
 SERIAL_TEST(tuned_kernels_match_the_reference) {
     for (const op_case *c = op_cases; c->nodes; c++) {
         trial want;
         trial_run(&want, c, (trial_options){.batch = 67, .machine.kernels = "reference"});
-        for (size_t i = 0; wf_cpu_kernels_at(i + 1); i++) {
+        EACH_TABLE (k) {
+            if (k == reference_table())
+                continue;
             trial got;
-            trial_run(&got, c,
-                      (trial_options){.batch = 67, .machine.kernels = wf_cpu_kernels_at(i)->name});
+            trial_run(&got, c, (trial_options){.batch = 67, .machine.kernels = k->name});
             compare(&got, &want, test_is_close);
             trial_free(&got);
         }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "tests/cuda/use.h"
+#include "tests/kernels/arrays.h"
 
 // For wf_free.
 static char *as_json(const char *before, const char *text, const char *after) {
@@ -45,14 +46,17 @@ test_model test_model_open(const char *nodes, test_machine machine) {
     weft_graph *graph = NULL;
     CHECK_OK(machine.registry ? test_model_parse_with(machine.registry, nodes, &graph)
                               : test_model_parse(nodes, &graph));
+    bool emulated = machine.kernels && strcmp(machine.kernels, wf_cpu_kernels_emulated.name) == 0;
     weft_session_options options = {.size = sizeof options,
                                     .threads = WF_MAX(machine.threads, 1),
-                                    .kernels = machine.kernels,
+                                    .kernels = emulated ? NULL : machine.kernels,
                                     .device = machine.on_gpu ? "cuda" : NULL};
     if (machine.on_gpu)
         test_use_cuda();
     test_model model = {.on_gpu = machine.on_gpu};
     CHECK_OK(weft_session_create(graph, &options, &model.session));
+    if (emulated)
+        model.session->env.cpu = &wf_cpu_kernels_emulated;
     weft_graph_free(graph);
     CHECK_OK(weft_context_create(model.session, NULL, &model.context));
     return model;

@@ -21,8 +21,10 @@
 
 // Functions marked so are templates: constant arguments select their code and unroll their loops,
 // which keeps their arrays of vectors in registers.
-#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-// Unoptimized, every copy would take its own stack; instrumented, they take minutes to compile.
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||     \
+    defined(WF_SIMD_EMULATED)
+// Unoptimized, every copy would take its own stack; instrumented or emulated, they take minutes to
+// compile.
 #define WF_INLINE static inline
 #define WF_UNROLL
 #elif defined(__clang__)

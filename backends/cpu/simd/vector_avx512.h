@@ -2,10 +2,13 @@
 #ifndef WF_BACKENDS_CPU_SIMD_VECTOR_AVX512_H
 #define WF_BACKENDS_CPU_SIMD_VECTOR_AVX512_H
 
+#ifndef WF_SIMD_EMULATED // by the tests, which then supply these
 #include <immintrin.h>
 
 #define WF_SIMD(name) wf_cpu_##name##_avx512
 #define WF_SIMD_NAME "avx512"
+#endif
+
 enum { WF_LANES = 16, WF_REGISTERS = 32 };
 
 typedef float wf_vec __attribute__((vector_size(64)));

@@ -102,7 +102,7 @@ static wf_error *split_any(const wf_csv_splitter *splitter, wf_string record, wf
     return NULL;
 }
 
-// ---- Plain records
+// ---- Records whose delimiters all separate cells
 
 // Writes `base` plus each set bit's place. It goes in eights, with rubbish after the last, because
 // a loop that stopped exactly would be mispredicted in every block.
@@ -116,41 +116,74 @@ static inline void list_bits(uint64_t bits, uint32_t base, uint32_t *out) {
     } while (bits);
 }
 
-// For a block with bytes that come before '#': whether they are only spaces within cells, or parts
-// of characters that are not ASCII. `unusual` marks them, and `left` is what remains of the record.
-static bool is_plain_after_all(const char *block, size_t left, bool starts_cell, char delimiter,
-                               uint64_t delimiters, uint64_t unusual, bool *ascii) {
-    uint64_t spaces = wf_mask_of_equal(block, ' ') & unusual;
-    uint64_t beyond_ascii = wf_mask_of_less(block, 0) & unusual;
-    uint64_t edges = delimiters << 1 | delimiters >> 1 | starts_cell;
-    if (left <= WF_MASK_BYTES)
-        edges |= UINT64_C(1) << (left - 1);
-    else if (block[WF_MASK_BYTES] == delimiter)
-        edges |= UINT64_C(1) << (WF_MASK_BYTES - 1);
-    *ascii &= !beyond_ascii;
-    return unusual == (spaces | beyond_ascii) && !(spaces & edges);
+// What a record has besides delimiters and plain cells.
+typedef struct {
+    size_t quotes;
+    bool padding, beyond_ascii;
+    bool other; // such as control characters
+} oddities;
+
+// `odd` marks the bytes of the block at `at` that come before '#' and are no delimiters.
+static void note_oddities(oddities *found, wf_string record, size_t at, char delimiter,
+                          uint64_t delimiters, uint64_t odd) {
+    const char *block = record.bytes + at;
+    size_t left = record.size - at;
+    uint64_t spaces = wf_mask_of_equal(block, ' ') & odd;
+    uint64_t edges = delimiters << 1 | delimiters >> 1 | (at == 0 || block[-1] == delimiter);
+    if (left <= WF_MASK_BYTES || block[WF_MASK_BYTES] == delimiter)
+        edges |= UINT64_C(1) << (WF_MIN(left, WF_MASK_BYTES) - 1);
+    found->padding |= (spaces & edges) != 0;
+    if (odd == spaces)
+        return;
+    uint64_t quotes = wf_mask_of_equal(block, '"') & odd;
+    uint64_t beyond_ascii = wf_mask_of_less(block, 0) & odd;
+    found->quotes += wf_mask_count(quotes);
+    found->beyond_ascii |= beyond_ascii != 0;
+    found->other |= odd != (spaces | quotes | beyond_ascii);
 }
 
-// A plain record has no quotes, padding or control characters, so its cells can stay where they
-// are. Returns their number, or 0 if the record is not plain or has too many.
-static size_t split_plain(const wf_csv_splitter *splitter, wf_string record, bool *ascii) {
+// Cuts at every delimiter. Returns the number of cells, or 0 if there are far too many.
+static size_t split_at_delimiters(const wf_csv_splitter *splitter, wf_string record,
+                                  oddities *found) {
     const wf_csv_splitter local = *splitter;
     size_t count = 1;
     for (size_t at = 0; at < record.size; at += WF_MASK_BYTES) {
+        if (count > local.most)
+            return 0;
         const char *block = record.bytes + at;
         uint64_t inside = wf_mask_of_first(record.size - at);
         uint64_t delimiters = wf_mask_of_equal(block, local.delimiter) & inside;
-        uint64_t unusual = wf_mask_of_less(block, '#') & inside & ~delimiters;
-        if (count > local.most ||
-            (unusual &&
-             !is_plain_after_all(block, record.size - at, at == 0 || block[-1] == local.delimiter,
-                                 local.delimiter, delimiters, unusual, ascii)))
-            return 0;
+        uint64_t odd = wf_mask_of_less(block, '#') & inside & ~delimiters;
+        if (odd)
+            note_oddities(found, record, at, local.delimiter, delimiters, odd);
         list_bits(delimiters, (uint32_t)at + 1, local.starts + count);
         count += wf_mask_count(delimiters);
     }
     local.starts[count] = (uint32_t)record.size + 1;
-    return *ascii || !wf_utf8_bom(record.bytes, record.size) ? count : 0;
+    return count;
+}
+
+// Copies the cells without their padding and outer quotes. Returns whether those were all of the
+// record's `quotes`; any others are doubled, or hide a delimiter.
+static bool strip_cells(const wf_csv_splitter *splitter, const char *record, size_t count,
+                        size_t quotes) {
+    const wf_csv_splitter local = *splitter;
+    uint32_t begin = 0, size = 0;
+    for (size_t i = 1; i <= count; i++) {
+        wf_string cell = wf_trim_spaces((wf_string){record + begin, local.starts[i] - begin - 1});
+        if (quotes && cell.size >= 2 && cell.bytes[0] == '"' && cell.bytes[cell.size - 1] == '"') {
+            cell = (wf_string){cell.bytes + 1, cell.size - 2};
+            quotes -= 2;
+        }
+        size_t at = 0;
+        do
+            memcpy(local.copy + size + at, cell.bytes + at, sizeof(wf_bytes));
+        while ((at += sizeof(wf_bytes)) < cell.size);
+        begin = local.starts[i];
+        size += (uint32_t)cell.size + 1;
+        local.starts[i] = size;
+    }
+    return quotes == 0;
 }
 
 static bool has_empty_cell(const uint32_t *starts, size_t count) {
@@ -162,10 +195,16 @@ static bool has_empty_cell(const uint32_t *starts, size_t count) {
 
 wf_error *wf_csv_split(const wf_csv_splitter *splitter, wf_string record, wf_cells *cells,
                        size_t *count) {
+    oddities found = {0};
     splitter->starts[0] = 0;
-    *cells = (wf_cells){record.bytes, splitter->starts, true};
-    *count = split_plain(splitter, record, &cells->ascii);
-    if (*count && !(splitter->delimiter == ' ' && has_empty_cell(splitter->starts, *count)))
-        return NULL;
-    return split_any(splitter, record, cells, count);
+    *count = split_at_delimiters(splitter, record, &found);
+    bool stripped = found.padding || found.quotes;
+    *cells =
+        (wf_cells){stripped ? splitter->copy : record.bytes, splitter->starts, !found.beyond_ascii};
+    if (*count == 0 || found.other ||
+        (found.beyond_ascii && wf_utf8_bom(record.bytes, record.size)) ||
+        (splitter->delimiter == ' ' && has_empty_cell(splitter->starts, *count)) ||
+        (stripped && !strip_cells(splitter, record.bytes, *count, found.quotes)))
+        return split_any(splitter, record, cells, count);
+    return NULL;
 }

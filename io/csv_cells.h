@@ -21,7 +21,7 @@ typedef struct {
     char delimiter;
     size_t most;      // cells past this many are only counted
     uint32_t *starts; // room for most + WF_SPARE_STARTS
-    char *copy;       // for a record whose cells must be unquoted or trimmed
+    char *copy;       // room for the record and WF_RECORD_SLACK, to unquote or trim it in
 } wf_csv_splitter;
 
 // WF_RECORD_SLACK bytes must be readable after the record.

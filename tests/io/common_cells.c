@@ -66,18 +66,33 @@ TEST(integers_past_int64_are_only_for_ids) {
 }
 
 // Returns whether the cells stayed in the record.
-static bool check_cells(wf_string record) {
+static bool check_cells(wf_string record, char delimiter) {
     uint32_t starts[LONGEST_TEXT + 1 + WF_SPARE_STARTS];
     char copy[LONGEST_TEXT + WF_RECORD_SLACK];
+    const wf_csv_splitter splitter = {delimiter, LONGEST_TEXT + 1, starts, copy};
     wf_cells cells;
     size_t count = 0, found = 0;
-    CHECK_OK(wf_csv_split(&(wf_csv_splitter){',', LONGEST_TEXT + 1, starts, copy}, record, &cells,
-                          &count));
-    for (wf_csv_walk walk = wf_csv_walk_start(record, ','); wf_csv_walk_next(&walk); found++)
-        if (found == count || !wf_same_text(walk.cell, wf_cell_at(&cells, found)))
+    wf_error *error = wf_csv_split(&splitter, record, &cells, &count);
+    bool refused = error != NULL, faulty = false;
+    wf_error_free(error);
+    for (wf_csv_walk walk = wf_csv_walk_start(record, delimiter); wf_csv_walk_next(&walk);
+         found++) {
+        faulty |= walk.fault != NULL;
+        bool doubled = walk.quoted && memchr(walk.cell.bytes, '"', walk.cell.size);
+        if (!refused &&
+            (found == count || wf_same_text(walk.cell, wf_cell_at(&cells, found)) == doubled))
             FAIL("cell %zu differs in %.*s", found, (int)record.size, record.bytes);
-    CHECK(found == count && cells.ascii == !memchr(record.bytes, '\xE9', record.size));
+    }
+    CHECK(refused == faulty);
+    CHECK(refused || (found == count && cells.ascii == !memchr(record.bytes, '\xE9', record.size)));
     return cells.text == record.bytes;
+}
+
+SERIAL_TEST(quotes_and_padding_are_stripped_as_the_walk_does) {
+    for (uint64_t key = 0; key < 40000; key++)
+        check_cells(random_text(key, 12, "a\"\", "), key % 4 ? ',' : ' ');
+    for (uint64_t key = 0; key < 1000; key++)
+        check_cells(random_text(key, LONGEST_TEXT, "abcdefghijklmnop, "), ',');
 }
 
 TEST(padding_is_told_from_spaces_within_cells_at_every_place) {
@@ -89,7 +104,7 @@ TEST(padding_is_told_from_spaces_within_cells_at_every_place) {
                 memset(record, 'a', sizeof record);
                 memcpy(record + at, inserts[i], length);
                 bool plain = length == 1 && (inserts[i][0] != ' ' || (at > 0 && at + 1 < size));
-                CHECK(check_cells((wf_string){record, size}) == plain);
+                CHECK(check_cells((wf_string){record, size}, ',') == plain);
             }
         }
     }

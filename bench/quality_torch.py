@@ -1,4 +1,7 @@
-"""The models of samples/models, written again in PyTorch for bench/quality. Nothing here reads a graph file."""
+"""The models of samples/models, written again in PyTorch for bench/quality. Nothing here reads a graph file.
+
+bench/run times the `network` of three of them, which is all that follows the lookup.
+"""
 
 from __future__ import annotations
 
@@ -179,8 +182,11 @@ class DLRM(Model):
         self.top = self.make.mlp(8 + 27 * 26 // 2, 64, 32, 1)
 
     def scores(self, batch: Columns) -> Tensor:
+        return self.network(self.vectors(batch["fields"]), batch)
+
+    def network(self, vectors: Tensor, batch: Columns) -> Tensor:
         bottom = self.bottom(batch["numbers"]).relu()
-        vectors = torch.cat([bottom[:, None], self.vectors(batch["fields"])], 1)
+        vectors = torch.cat([bottom[:, None], vectors], 1)
         return self.top(torch.cat([bottom, pairs(vectors)], 1))
 
 
@@ -194,7 +200,10 @@ class DCN(Model):
         self.output = self.make.dense(CRITEO_WIDTH + 32, 1)
 
     def scores(self, batch: Columns) -> Tensor:
-        crossed = x = side_by_side(self.vectors(batch["fields"]), batch)
+        return self.network(self.vectors(batch["fields"]), batch)
+
+    def network(self, vectors: Tensor, batch: Columns) -> Tensor:
+        crossed = x = side_by_side(vectors, batch)
         for down, up in self.crosses:
             crossed = x * up(down(crossed)) + crossed
         return self.output(torch.cat([crossed, self.deep(x).relu()], 1))
@@ -264,7 +273,10 @@ class DIN(Model):
         self.top.append(self.make.dense(32, 1))
 
     def scores(self, batch: Columns) -> Tensor:
-        candidate, keys = self.items(batch["item"]), self.items(batch["history"])
+        return self.network(torch.cat([self.items(batch["item"])[:, None], self.items(batch["history"])], 1), batch)
+
+    def network(self, vectors: Tensor, batch: Columns) -> Tensor:
+        candidate, keys = vectors[:, 0], vectors[:, 1:]
         query = candidate[:, None].expand_as(keys)
         logits = self.attention(torch.cat([query, keys, query - keys, query * keys], -1))
         interest = (logits.masked_fill(batch["history"][..., None] == 0, -torch.inf).softmax(1) * keys).sum(1)

@@ -1,0 +1,1 @@
+"""The peers, each a program that `worker.serve` drives."""

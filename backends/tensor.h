@@ -52,16 +52,6 @@ static inline size_t wf_pair_count(size_t fields) {
 // Each run of this many elements has a key of its own. Changing it would change every mask.
 enum { WF_DROPOUT_RUN = 1024 };
 
-// A gate gives x (p + (1 - p) alpha): the share p of x passes, and the rest is scaled by alpha.
-typedef struct {
-    size_t rows, columns;
-    const float *x;
-    const float *alpha; // [columns]
-    const float *p;     // as x, or NULL for 1 where x > 0 and 0 elsewhere
-} wf_gate;
-
-typedef enum { WF_GATE_X, WF_GATE_ALPHA, WF_GATE_P } wf_gate_input;
-
 // Rows that end with the same `rest` columns on both sides, after any shows and clicks.
 typedef struct {
     size_t rows, in_columns, out_columns, rest;

@@ -163,6 +163,10 @@ void wf_rewrite(wf_builder *builder, wf_node *node, const wf_op *op, const void 
     wf_builder_fail(builder, error ? error : check_and_infer(node, arena));
 }
 
+bool wf_builder_is_read_only(const wf_builder *builder) {
+    return builder->read_only;
+}
+
 size_t wf_builder_ranks(const wf_builder *builder) {
     return WF_MAX(builder->ranks, 1);
 }

@@ -32,6 +32,13 @@ static inline const wf_node *wf_sole_producer(wf_port port, const wf_op *op) {
     return port.node->op == op && port.node->uses == 1 ? port.node : NULL;
 }
 
+// For `dissolve`: lists the nodes that read `node`, once for each input that does. Returns how
+// many, or 0 if it is fetched or has more than `most`.
+size_t wf_readers(const wf_builder *builder, const wf_node *node, wf_node **readers, size_t most);
+
+// Whether the model's state will never change.
+bool wf_builder_is_read_only(const wf_builder *builder);
+
 // The first `op` built so far that reads `port`, or NULL. For `lower`.
 const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op);
 

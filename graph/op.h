@@ -127,6 +127,10 @@ struct wf_op {
     // The results must keep their bits.
     void (*fuse)(wf_builder *builder, wf_node *node);
 
+    // After all fusions, and only without GPUs: may rewrite all of its readers (wf_readers) to do
+    // without its output, and returns whether it did. The results must keep their bits.
+    bool (*dissolve)(wf_builder *builder, wf_node *node);
+
     // After all fusions, and only in a model that never changes: may likewise turn the node into a
     // quicker form, such as one that leaves work on inputs that are `is_constant` to new nodes.
     void (*specialize)(wf_builder *builder, wf_node *node);

@@ -77,6 +77,29 @@ static void fuse(wf_builder *builder) {
     }
 }
 
+size_t wf_readers(const wf_builder *builder, const wf_node *node, wf_node **readers, size_t most) {
+    const wf_program *program = builder->program;
+    if (node->uses > most)
+        return 0;
+    size_t count = 0;
+    for (size_t at = node->index + 1; at < program->node_count && count < node->uses; at++)
+        for (size_t i = 0; i < program->nodes[at]->input_count && count < most; i++)
+            if (program->nodes[at]->inputs[i].node == node)
+                readers[count++] = program->nodes[at];
+    return count == node->uses ? count : 0;
+}
+
+static void dissolve(wf_builder *builder) {
+    for (size_t i = 0; i < builder->program->node_count && !builder->error; i++) {
+        wf_node *node = builder->program->nodes[i];
+        if (!node->op->dissolve || node->uses == 0)
+            continue;
+        builder->origin = node->origin;
+        if (node->op->dissolve(builder, node))
+            count_uses(builder->program);
+    }
+}
+
 static bool is_constant(const wf_node *node) {
     bool constant = node->op != &wf_feed_op && wf_node_is_pure(node);
     for (size_t i = 0; i < node->input_count; i++)
@@ -110,6 +133,10 @@ void wf_optimize(wf_builder *builder) {
         return;
     wf_program_prune(builder->program);
     fuse(builder);
+    wf_program_prune(builder->program);
+    if (builder->has_gpus)
+        return;
+    dissolve(builder);
     wf_program_prune(builder->program);
 }
 

@@ -1,6 +1,7 @@
 // add, sub, mul and div.
 #include "ops/arithmetic.h"
 
+#include "ops/add_terms.h"
 #include "ops/dense_rules.h"
 #include "ops/interaction.h"
 #include "ops/matmul.h"
@@ -15,10 +16,10 @@ static wf_error *infer(wf_node *node, wf_arena *arena) {
 }
 
 static wf_binary function_of(const wf_op *op) {
-    return op == &wf_add_op   ? WF_ADD
-           : op == &wf_sub_op ? WF_SUB
-           : op == &wf_mul_op ? WF_MUL
-                              : WF_DIV;
+    return op == &wf_add_op || op == &wf_add_alike_op   ? WF_ADD
+           : op == &wf_mul_op || op == &wf_mul_alike_op ? WF_MUL
+           : op == &wf_sub_op                           ? WF_SUB
+                                                        : WF_DIV;
 }
 
 static wf_error *run_arithmetic(wf_run *run) {
@@ -47,6 +48,8 @@ static bool others_may_stretch(const wf_node *node, size_t input, int from_end) 
 
 static bool may_be_broadcast(const wf_node *node, size_t input) {
     const wf_shape *shape = wf_input_shape(node, input);
+    if (node->op == &wf_add_alike_op || node->op == &wf_mul_alike_op)
+        return false;
     if (shape->rank < node->outputs[0].type.shape.rank)
         return true;
     for (int axis = 0; axis < shape->rank; axis++)
@@ -90,15 +93,14 @@ static wf_port div_gradient(wf_builder *builder, const wf_node *node, size_t inp
 }
 
 static void fuse_add(wf_builder *builder, wf_node *node) {
-    if (node->input_count != 2)
-        return;
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; node->input_count == 2 && i < 2; i++) {
         wf_port produced = node->inputs[i];
         wf_port addend = node->inputs[1 - i];
         if (wf_gemm_fuse_bias(builder, node, produced, addend) ||
             wf_fm_fuse_addend(builder, node, produced, addend))
             return;
     }
+    wf_add_fuse_terms(builder, node);
 }
 
 const wf_op wf_add_op = {
@@ -144,6 +146,25 @@ const wf_op wf_div_op = {
     .inputs = WF_INPUTS({"a", WF_TAKES_FLOAT, WF_ONE}, {"b", WF_TAKES_FLOAT, WF_ONE}),
     .infer = infer,
     .gradient = div_gradient,
+    .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
+};
+
+const wf_op wf_add_alike_op = {
+    .name = "add",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
+    .infer = infer,
+    .gradient = add_gradient,
+    .fuse = fuse_add,
+    .run = run_arithmetic,
+    .gpu = &wf_gpu_plain,
+};
+
+const wf_op wf_mul_alike_op = {
+    .name = "mul",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
+    .infer = infer,
+    .gradient = mul_gradient,
     .run = run_arithmetic,
     .gpu = &wf_gpu_plain,
 };

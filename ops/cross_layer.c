@@ -65,11 +65,14 @@ static void lower_cross(wf_builder *builder, const wf_node *node, const wf_port 
     const cross_attrs *attrs = node->attrs;
     const wf_port *parts = inputs + start_input(node) + 1;
     wf_port x = inputs[start_input(node)];
+    bool alike = start_input(node) == 0;
+    const wf_op *mul = alike ? &wf_mul_alike_op : &wf_mul_op;
+    const wf_op *add = alike ? &wf_add_alike_op : &wf_add_op;
     for (int64_t i = 0; i < attrs->layers; i++) {
         wf_port narrow = attrs->rank ? wf_emit_matmul(builder, x, false, *parts++, false) : x;
         wf_port mixed = wf_layer_emit(builder, narrow, WF_ACTIVATION_NONE, &parts);
-        wf_port crossed = wf_emit(builder, &wf_mul_op, NULL, WF_PORTS(inputs[0], mixed));
-        x = wf_emit_own(builder, &wf_add_op, NULL, WF_PORTS(crossed, x));
+        wf_port crossed = wf_emit(builder, mul, NULL, WF_PORTS(inputs[0], mixed));
+        x = wf_emit_own(builder, add, NULL, WF_PORTS(crossed, x));
     }
     outputs[0] = x;
 }

@@ -1,19 +1,18 @@
-// matmul and dense. Both lower to gemm, a product that can also add a bias and activate.
+// matmul. It and the layers lower to gemm, a product that can also add a bias and activate.
 #include "ops/matmul.h"
 
 #include <inttypes.h>
 
 #include "ops/dense_rules.h"
-#include "ops/parameter.h"
+#include "ops/rearrange.h"
 #include "ops/reduce.h"
 #include "ops/registry.h"
 #include "ops/unary.h"
-#include "ops/variable.h"
 
 // ---- gemm. Its inputs are a and b, then the bias if it has one, then perhaps wf_gemm.saved,
-// and last b in packed form if it has that.
+// and last either b in packed form or the parts of a, if it has those.
 
-enum { MOST_GEMM_INPUTS = 5 };
+enum { MOST_GEMM_INPUTS = 4 + WF_MOST_GEMM_PARTS };
 
 typedef struct {
     bool transpose_a, transpose_b;
@@ -24,6 +23,9 @@ typedef struct {
     wf_unary activation;
     // Unless the count is 0, only these columns are computed. Needs `flat` and `transpose_b`.
     int64_t first_column, column_count;
+    // Unless the count is 0, a is so many parts, side by side in so many columns. Input 0 then has
+    // none of them, and gives only the other axes. Needs `flat`.
+    int64_t part_count, joined_columns;
 } gemm_attrs;
 
 // An operand, after any transposition.
@@ -45,6 +47,13 @@ static matrices as_matrices(const wf_shape *shape, bool flat, bool transposed) {
     return transposed ? (matrices){result.batch, result.columns, result.rows} : result;
 }
 
+static matrices matrices_of_a(const gemm_attrs *attrs, const wf_shape *a) {
+    matrices result = as_matrices(a, attrs->flat, attrs->transpose_a);
+    if (attrs->part_count > 0)
+        *(attrs->transpose_a ? &result.rows : &result.columns) = attrs->joined_columns;
+    return result;
+}
+
 typedef struct {
     matrices a, b;
     wf_shape batch, result;
@@ -52,7 +61,7 @@ typedef struct {
 
 static wf_error *fit_product(const gemm_attrs *attrs, const wf_shape *a, const wf_shape *b,
                              product_shapes *shapes) {
-    shapes->a = as_matrices(a, attrs->flat, attrs->transpose_a);
+    shapes->a = matrices_of_a(attrs, a);
     shapes->b = as_matrices(b, attrs->flat, attrs->transpose_b);
     if (!wf_dim_merge(&shapes->a.columns, shapes->b.rows))
         return wf_fail(
@@ -90,7 +99,7 @@ static wf_error *infer_gemm(wf_node *node, wf_arena *arena) {
 
 static size_t gemm_cost(const wf_run *run) {
     const gemm_attrs *attrs = run->node->attrs;
-    matrices a = as_matrices(wf_run_shape(run, 0), attrs->flat, attrs->transpose_a);
+    matrices a = matrices_of_a(attrs, wf_run_shape(run, 0));
     matrices b = as_matrices(wf_run_shape(run, 1), attrs->flat, attrs->transpose_b);
     double multiply_adds = WF_MAX((double)wf_value_count(run->inputs[0]) * (double)b.columns,
                                   (double)wf_value_count(run->inputs[1]) * (double)a.rows);
@@ -99,7 +108,7 @@ static size_t gemm_cost(const wf_run *run) {
 
 static wf_work gemm_work(const wf_node_sizes *sizes) {
     const gemm_attrs *attrs = sizes->node->attrs;
-    matrices a = as_matrices(&sizes->inputs[0]->shape, attrs->flat, attrs->transpose_a);
+    matrices a = matrices_of_a(attrs, &sizes->inputs[0]->shape);
     double finishing = attrs->has_bias + (attrs->activation != WF_IDENTITY);
     wf_work work = wf_work_move(sizes);
     work.flops = (double)sizes->outputs[0].entries * (2 * (double)a.columns + finishing);
@@ -116,7 +125,14 @@ static wf_error *run_gemm(wf_run *run) {
     product_shapes shapes;
     WF_TRY(fit_product(attrs, wf_run_shape(run, 0), wf_run_shape(run, 1), &shapes));
     WF_TRY(wf_run_alloc(run, 0, &shapes.result));
-    size_t saved = attrs->has_bias ? 3 : 2, packed = run->node->input_count - attrs->has_packed_b;
+    size_t saved = attrs->has_bias ? 3 : 2, part_count = (size_t)attrs->part_count;
+    size_t last = run->node->input_count - attrs->has_packed_b - part_count;
+    wf_matrix_part parts[WF_MOST_GEMM_PARTS];
+    for (size_t i = 0; i < part_count; i++) {
+        const wf_shape *shape = wf_run_shape(run, last + i);
+        parts[i] =
+            (wf_matrix_part){run->inputs[last + i]->data, (size_t)shape->dims[shape->rank - 1]};
+    }
     wf_gemm gemm = {
         .m = (size_t)shapes.a.rows,
         .n = (size_t)shapes.b.columns,
@@ -127,9 +143,11 @@ static wf_error *run_gemm(wf_run *run) {
         .transpose_b = attrs->transpose_b,
         .bias = attrs->has_bias ? run->inputs[2]->data : NULL,
         .activation = attrs->activation,
-        .saved = packed > saved ? run->inputs[saved]->data : NULL,
+        .saved = last > saved ? run->inputs[saved]->data : NULL,
         .c = run->outputs[0].data,
-        .packed_b = attrs->has_packed_b ? run->inputs[packed]->data : NULL,
+        .packed_b = attrs->has_packed_b ? run->inputs[last]->data : NULL,
+        .a_parts = parts,
+        .a_part_count = part_count,
     };
     if (attrs->first_column > 0)
         gemm.b += (size_t)attrs->first_column * gemm.k;
@@ -138,6 +156,7 @@ static wf_error *run_gemm(wf_run *run) {
 }
 
 static const wf_op gemm_op;
+static bool dissolve_into_slices(wf_builder *builder, wf_node *node);
 
 static wf_port emit_product(wf_builder *builder, bool flat, wf_port a, bool transpose_a, wf_port b,
                             bool transpose_b) {
@@ -232,6 +251,7 @@ static const wf_op gemm_op = {
     .attrs_size = sizeof(gemm_attrs),
     .infer = infer_gemm,
     .gradient = gemm_gradient,
+    .dissolve = dissolve_into_slices,
     .specialize = pack_constant_b,
     .cost = gemm_cost,
     .work = gemm_work,
@@ -250,20 +270,30 @@ typedef struct {
     const wf_node *credited;
 } fusion;
 
-// Starts from the gemm behind `product`, if it has yet to activate. Its inner lengths must be
-// known, or a mismatch would be blamed on the node that absorbed it.
+static fusion copy_gemm(const wf_node *gemm) {
+    fusion copy = {.attrs = *(const gemm_attrs *)gemm->attrs,
+                   .input_count = gemm->input_count,
+                   .credited = wf_node_credited(gemm)};
+    for (size_t i = 0; i < gemm->input_count; i++)
+        copy.inputs[i] = gemm->inputs[i];
+    return copy;
+}
+
+// Whether it has yet to activate. Its inner lengths must be known, or a mismatch would be blamed on
+// the node that absorbed it.
+static bool can_be_absorbed(const wf_node *gemm) {
+    const gemm_attrs *attrs = gemm->attrs;
+    return attrs->flat && attrs->activation == WF_IDENTITY &&
+           matrices_of_a(attrs, wf_input_shape(gemm, 0)).columns > 0 &&
+           as_matrices(wf_input_shape(gemm, 1), true, attrs->transpose_b).rows > 0;
+}
+
 static bool start_fusion(wf_port product, fusion *fused) {
     const wf_node *gemm = wf_sole_producer(product, &gemm_op);
-    if (!gemm)
+    if (!gemm || !can_be_absorbed(gemm))
         return false;
-    const gemm_attrs *attrs = gemm->attrs;
-    *fused = (fusion){
-        .attrs = *attrs, .input_count = gemm->input_count, .credited = wf_node_credited(gemm)};
-    for (size_t i = 0; i < gemm->input_count; i++)
-        fused->inputs[i] = gemm->inputs[i];
-    return attrs->flat && attrs->activation == WF_IDENTITY &&
-           as_matrices(wf_input_shape(gemm, 0), true, attrs->transpose_a).columns > 0 &&
-           as_matrices(wf_input_shape(gemm, 1), true, attrs->transpose_b).rows > 0;
+    *fused = copy_gemm(gemm);
+    return true;
 }
 
 static bool finish_fusion(wf_builder *builder, wf_node *node, fusion *fused, wf_port last_input) {
@@ -299,16 +329,70 @@ bool wf_gemm_fuse_activation(wf_builder *builder, wf_node *node, wf_port product
     return finish_fusion(builder, node, &fused, saved);
 }
 
-bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, int64_t start,
-                          int64_t stop) {
-    // A product of one column is summed in another order, and so would have other bits.
-    fusion fused;
-    if (stop - start < 2 || !start_fusion(product, &fused) || !fused.attrs.transpose_b ||
-        fused.attrs.has_bias)
-        return false;
+// A product of one column is summed in another order, and so would have other bits.
+static bool can_give_columns(const wf_node *gemm, int64_t start, int64_t stop) {
+    const gemm_attrs *attrs = gemm->attrs;
+    return stop - start > 1 && can_be_absorbed(gemm) && attrs->transpose_b && !attrs->has_bias;
+}
+
+static bool give_columns(wf_builder *builder, wf_node *node, const wf_node *gemm, int64_t start,
+                         int64_t stop) {
+    fusion fused = copy_gemm(gemm);
     fused.attrs.first_column += start;
     fused.attrs.column_count = stop - start;
     return finish_fusion(builder, node, &fused, WF_NO_PORT);
+}
+
+bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, int64_t start,
+                          int64_t stop) {
+    const wf_node *gemm = wf_sole_producer(product, &gemm_op);
+    return gemm && can_give_columns(gemm, start, stop) &&
+           give_columns(builder, node, gemm, start, stop);
+}
+
+// A product that only slices read becomes one for each of them, unless they overlap or are so
+// narrow that this would be much more work.
+static bool dissolve_into_slices(wf_builder *builder, wf_node *node) {
+    enum { VECTOR = 16 };
+    wf_node *slices[WF_MOST_GEMM_PARTS];
+    int64_t start[WF_MOST_GEMM_PARTS], stop[WF_MOST_GEMM_PARTS];
+    size_t count = wf_readers(builder, node, slices, WF_COUNT(slices)), vectors = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!wf_slice_columns(slices[i], &start[i], &stop[i]) ||
+            !can_give_columns(node, start[i], stop[i]))
+            return false;
+        vectors += wf_divide_up((size_t)(stop[i] - start[i]), VECTOR);
+    }
+    const wf_shape *shape = &node->outputs[0].type.shape;
+    if (count == 0 || 4 * vectors > 5 * wf_divide_up((size_t)shape->dims[shape->rank - 1], VECTOR))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        give_columns(builder, slices[i], node, start[i], stop[i]);
+    return true;
+}
+
+bool wf_gemm_can_read_parts(const wf_node *node, const wf_node *joined) {
+    // Each further part costs about as much as copying a quarter of a row of the result.
+    enum { COLUMNS_A_COPY = 4 };
+    const gemm_attrs *attrs = node->attrs;
+    if (node->op != &gemm_op || !attrs->flat || attrs->part_count > 0)
+        return false;
+    for (size_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i].node == joined)
+            return false;
+    const wf_shape *a = wf_input_shape(node, 0), *c = &node->outputs[0].type.shape;
+    int64_t n = c->dims[c->rank - 1];
+    return n > 1 && n / COLUMNS_A_COPY < a->dims[a->rank - 1] / (int64_t)(joined->input_count - 1);
+}
+
+void wf_gemm_read_parts(wf_builder *builder, wf_node *node, const wf_node *joined) {
+    fusion fused = copy_gemm(node);
+    const wf_shape *a = wf_input_shape(node, 0);
+    fused.attrs.joined_columns = a->dims[a->rank - 1];
+    fused.attrs.part_count = (int64_t)joined->input_count;
+    for (size_t i = 0; i < joined->input_count; i++)
+        fused.inputs[fused.input_count++] = joined->inputs[i];
+    wf_rewrite(builder, node, &gemm_op, &fused.attrs, fused.inputs, fused.input_count);
 }
 
 // ---- matmul
@@ -362,47 +446,9 @@ static const wf_op matmul_op = {
     .lower = lower_matmul,
 };
 
-// ---- dense
+// ---- For layers
 
-typedef struct {
-    int64_t units;
-    wf_unary activation;
-    bool bias;
-    const wf_json *init, *bias_init;
-    bool trainable;
-} dense_attrs;
-
-static const wf_field dense_fields[] = {
-    WF_FIELD(dense_attrs, units, COUNT, "The length of the result's last axis.", .required = true),
-    WF_FIELD(dense_attrs, activation, CHOICE, "The function applied to the result.",
-             .fallback = "\"none\"", .choices = WF_NAMES("none", "relu", "sigmoid", "tanh")),
-    WF_FIELD(dense_attrs, bias, BOOL, "Whether to add a bias.", .fallback = "true"),
-    WF_FIELD(dense_attrs, init, JSON, "The kernel's initializer. By default, `glorot_uniform`.",
-             .form = &wf_init_form),
-    WF_FIELD(dense_attrs, bias_init, JSON, "The bias's initializer. By default, 0.",
-             .form = &wf_init_form),
-    WF_FIELD(dense_attrs, trainable, BOOL, "Whether optimizers update the kernel and the bias.",
-             .fallback = "true"),
-    {0},
-};
-
-static wf_error *add_dense_parts(wf_graph *graph, wf_node *node) {
-    const dense_attrs *attrs = node->attrs;
-    int64_t width = 0;
-    WF_TRY(wf_layer_width("x", wf_input_shape(node, 0), &width));
-    if (!attrs->bias && attrs->bias_init)
-        return wf_fail(WF_BAD_GRAPH, "\"bias_init\" is given, but \"bias\" is false");
-    WF_TRY(wf_variable_add_part(graph, node, "kernel", &WF_SHAPE(width, attrs->units), attrs->init,
-                                WF_START_GLOROT_UNIFORM));
-    if (attrs->bias)
-        WF_TRY(wf_variable_add_part(graph, node, "bias", &WF_SHAPE(attrs->units), attrs->bias_init,
-                                    WF_START_AT_ZERO));
-    for (size_t part = 1; part < node->input_count; part++)
-        wf_node_parameter(node->inputs[part].node)->trainable = attrs->trainable;
-    return NULL;
-}
-
-static wf_error *infer_dense(wf_node *node, wf_arena *arena) {
+wf_error *wf_infer_dense(wf_node *node, wf_arena *arena) {
     (void)arena;
     return infer_product(node, &(gemm_attrs){.flat = true});
 }
@@ -414,25 +460,4 @@ wf_port wf_emit_dense(wf_builder *builder, wf_port x, wf_port kernel, wf_port bi
                        attrs.has_bias ? 3 : 2);
 }
 
-static void lower_dense(wf_builder *builder, const wf_node *node, const wf_port *inputs,
-                        wf_port *outputs) {
-    const dense_attrs *attrs = node->attrs;
-    outputs[0] = wf_emit_dense(builder, inputs[0], inputs[1], attrs->bias ? inputs[2] : WF_NO_PORT,
-                               attrs->activation);
-}
-
-static const wf_op dense_op = {
-    .name = "dense",
-    .family = "Layers",
-    .doc = "A fully connected layer on the last axis: activation(x kernel + bias). It owns the "
-           "variables `NAME/kernel` [inputs, units] and `NAME/bias` [units].",
-    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
-    .attrs = dense_fields,
-    .attrs_size = sizeof(dense_attrs),
-    .infer = infer_dense,
-    .parts = WF_NAMES("kernel", "bias"),
-    .add_parts = add_dense_parts,
-    .lower = lower_dense,
-};
-
-const wf_op *const wf_matmul_ops[] = {&matmul_op, &dense_op, NULL};
+const wf_op *const wf_matmul_ops[] = {&matmul_op, &wf_dense_op, NULL};

@@ -10,6 +10,9 @@ wf_port wf_emit_slice(wf_builder *builder, wf_port x, int64_t axis, int64_t star
 wf_port wf_emit_concat(wf_builder *builder, int64_t axis, const wf_port *inputs, size_t count);
 wf_port wf_emit_transpose(wf_builder *builder, wf_port x, const wf_shape *perm);
 
+// Whether `node` is a slice of a last axis that is known at load. If so, gives its range.
+bool wf_slice_columns(const wf_node *node, int64_t *start, int64_t *stop);
+
 // Keeps the first `kept` axes of x, and views the others, which must be known at load, as `tail`.
 // The node is never merged with another, so it may stand for a user's output.
 wf_port wf_emit_reshape_tail(wf_builder *builder, wf_port x, int kept, const wf_shape *tail);

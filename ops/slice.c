@@ -73,13 +73,22 @@ static wf_error *run_slice(wf_run *run) {
     return copy_slice(run, clamp_slice(attrs, wf_run_shape(run, 0)->dims[attrs->axis]));
 }
 
-static void fuse_slice(wf_builder *builder, wf_node *node) {
+bool wf_slice_columns(const wf_node *node, int64_t *start, int64_t *stop) {
     const slice_attrs *attrs = node->attrs;
     const wf_shape *x = wf_input_shape(node, 0);
-    if (attrs->axis != x->rank - 1 || x->dims[attrs->axis] == WF_RUNTIME_DIM)
-        return;
+    if (node->op != &wf_slice_op || attrs->axis != x->rank - 1 ||
+        x->dims[attrs->axis] == WF_RUNTIME_DIM)
+        return false;
     slice_attrs columns = clamp_slice(attrs, x->dims[attrs->axis]);
-    wf_gemm_fuse_columns(builder, node, node->inputs[0], columns.start, columns.stop);
+    *start = columns.start;
+    *stop = columns.stop;
+    return true;
+}
+
+static void fuse_slice(wf_builder *builder, wf_node *node) {
+    int64_t start = 0, stop = 0;
+    if (wf_slice_columns(node, &start, &stop))
+        wf_gemm_fuse_columns(builder, node, node->inputs[0], start, stop);
 }
 
 typedef struct {
@@ -190,17 +199,70 @@ static wf_error *infer_concat(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
+static wf_error *joined_shape(const wf_run *run, wf_shape *shape) {
+    const concat_attrs *attrs = run->node->attrs;
+    *shape = *wf_run_shape(run, 0);
+    for (size_t i = 1; i < run->node->input_count; i++)
+        WF_TRY(extend_shape(shape, wf_run_shape(run, i), attrs->axis));
+    return NULL;
+}
+
 static wf_error *run_concat(wf_run *run) {
     const concat_attrs *attrs = run->node->attrs;
     size_t count = run->node->input_count;
-    wf_shape shape = *wf_run_shape(run, 0);
-    for (size_t i = 1; i < count; i++)
-        WF_TRY(extend_shape(&shape, wf_run_shape(run, i), attrs->axis));
+    wf_shape shape;
+    WF_TRY(joined_shape(run, &shape));
     WF_TRY(wf_buffer_reserve(&run->scratch->data, count, sizeof(wf_strip)));
     wf_strip *strips = run->scratch->data.data;
     for (size_t i = 0; i < count; i++)
         strips[i] = whole_strip(run, i, attrs->axis);
     return join(run, &shape, attrs->axis, strips, count);
+}
+
+static wf_error *infer_concat_check(wf_node *node, wf_arena *arena) {
+    WF_TRY(infer_concat(node, arena));
+    wf_shape *shape = &node->outputs[0].type.shape;
+    shape->dims[shape->rank - 1] = 0;
+    return NULL;
+}
+
+static wf_error *run_concat_check(wf_run *run) {
+    wf_shape shape;
+    WF_TRY(joined_shape(run, &shape));
+    shape.dims[shape.rank - 1] = 0;
+    return wf_run_alloc(run, 0, &shape);
+}
+
+// What is left of a concat whose readers take its inputs where they lie. It refuses the same
+// shapes, and gives its result without any columns.
+static const wf_op concat_check_op = {
+    .name = "concat_check",
+    .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE_OR_MORE}),
+    .attrs_size = sizeof(concat_attrs),
+    .infer = infer_concat_check,
+    .cost = wf_cost_nothing,
+    .work = wf_work_nothing,
+    .run = run_concat_check,
+};
+
+// A model that never changes packs its products' weights instead, and its batches are small.
+static bool dissolve_concat(wf_builder *builder, wf_node *node) {
+    const concat_attrs *attrs = node->attrs;
+    const wf_shape *shape = &node->outputs[0].type.shape;
+    if (wf_builder_is_read_only(builder) || attrs->axis != shape->rank - 1 ||
+        shape->dims[attrs->axis] == WF_RUNTIME_DIM || node->input_count < 2 ||
+        node->input_count > WF_MOST_GEMM_PARTS)
+        return false;
+    wf_node *readers[WF_MOST_GEMM_PARTS];
+    size_t count = wf_readers(builder, node, readers, WF_COUNT(readers));
+    for (size_t i = 0; i < count; i++)
+        if (!wf_gemm_can_read_parts(readers[i], node))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        wf_gemm_read_parts(builder, readers[i], node);
+    if (count > 0)
+        wf_rewrite(builder, node, &concat_check_op, attrs, node->inputs, node->input_count);
+    return count > 0;
 }
 
 static wf_error *infer_concat_part(wf_node *node, wf_arena *arena) {
@@ -265,6 +327,7 @@ const wf_op wf_concat_op = {
     .attrs_size = sizeof(concat_attrs),
     .infer = infer_concat,
     .gradient = concat_gradient,
+    .dissolve = dissolve_concat,
     .work = wf_work_move,
     .run = run_concat,
     .gpu = &(const wf_gpu_def){.stages = true}, // The host writes the strips.

@@ -41,54 +41,26 @@ void wf_tensor_dropout(wf_cpu cpu, uint64_t key, float rate, const float *x, flo
 // ---- Gates
 
 typedef struct {
+    const wf_cpu_kernels *kernels;
     const wf_gate *gate;
     wf_gate_input by;
     const float *factor;
     float *out;
 } gate_job;
 
-// `p` may be `out`.
-static void gate_row(const gate_job *job, size_t first, const float *p) {
-    size_t n = job->gate->columns;
-    const float *x = job->gate->x + first;
-    const float *alpha = job->gate->alpha;
-    const float *factor = job->factor + first;
-    float *out = job->out + first;
-    switch (job->by) {
-    case WF_GATE_X:
-        for (size_t i = 0; i < n; i++)
-            out[i] = factor[i] * (p[i] + (1 - p[i]) * alpha[i]);
-        break;
-    case WF_GATE_ALPHA:
-        for (size_t i = 0; i < n; i++)
-            out[i] = factor[i] * x[i] * (1 - p[i]);
-        break;
-    case WF_GATE_P:
-        for (size_t i = 0; i < n; i++)
-            out[i] = factor[i] * x[i] * (1 - alpha[i]);
-        break;
-    }
-}
-
-static void mark_positive(const float *x, float *marks, size_t n) {
-    for (size_t i = 0; i < n; i++)
-        marks[i] = (float)(x[i] > 0);
-}
-
 static void gate_rows(void *context, size_t begin, size_t end) {
     const gate_job *job = context;
-    const wf_gate *gate = job->gate;
-    for (size_t row = begin; row < end; row++) {
-        size_t first = row * gate->columns;
-        if (!gate->p)
-            mark_positive(gate->x + first, job->out + first, gate->columns);
-        gate_row(job, first, (gate->p ? gate->p : job->out) + first);
-    }
+    wf_gate tile = *job->gate;
+    size_t first = begin * tile.columns;
+    tile.rows = end - begin;
+    tile.x += first;
+    tile.p = tile.p ? tile.p + first : NULL;
+    job->kernels->gate(&tile, job->by, job->factor + first, job->out + first);
 }
 
 void wf_tensor_gate(wf_cpu cpu, const wf_gate *gate, wf_gate_input by, const float *factor,
                     float *out) {
-    gate_job job = {gate, by, factor, out};
+    gate_job job = {cpu.kernels, gate, by, factor, out};
     if (gate->columns)
         wf_parallel_for(cpu.workers, gate->rows, wf_grain(gate->columns), gate_rows, &job);
 }

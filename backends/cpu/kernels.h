@@ -41,6 +41,12 @@ typedef struct {
     size_t stride, step;
 } wf_strided;
 
+// Some of a matrix's columns, which lie apart from the others as a contiguous matrix of their own.
+typedef struct {
+    const float *first;
+    size_t columns;
+} wf_matrix_part;
+
 // c = activation(a·b + bias), all row-major and contiguous. With `saved`, c is instead the gradient
 // through the activation whose output that is: c = (a·b + bias) * activation'(saved).
 // Either way the bits are those of the separate binary, unary and unary_gradient kernels.
@@ -54,7 +60,20 @@ typedef struct {
     const float *saved;    // [m, n], or NULL
     float *c;              // [m, n]
     const float *packed_b; // NULL, or what gemm_pack_b made of b; it changes only the speed
+    // Unless the count is 0, a is these side by side, before any transposition. Needs n > 1.
+    const wf_matrix_part *a_parts;
+    size_t a_part_count;
 } wf_gemm;
+
+// A gate gives x (p + (1 - p) alpha): the share p of x passes, and the rest is scaled by alpha.
+typedef struct {
+    size_t rows, columns;
+    const float *x;
+    const float *alpha; // [columns]
+    const float *p;     // as x, or NULL for 1 where x > 0 and 0 elsewhere
+} wf_gate;
+
+typedef enum { WF_GATE_X, WF_GATE_ALPHA, WF_GATE_P } wf_gate_input;
 
 // out[bag] = the sum over the bag's entries e, in order, of weights[e] * row(index[e]).
 typedef struct {
@@ -128,6 +147,17 @@ typedef struct {
     void (*sum_each_row)(const float *x, size_t rows, size_t columns, float *y);
     // y[c] = the sum, top to bottom, of x[r * stride + c].
     void (*sum_each_column)(const float *x, size_t rows, size_t columns, size_t stride, float *y);
+
+    // Sums down the columns of a and b [rows, columns], top to bottom, in double precision: those
+    // of a in `sums`, then those of a b. With an `origin` [columns], a less that stands for both.
+    void (*sum_column_products)(const float *a, const float *b, const float *origin, size_t rows,
+                                size_t columns, double *sums);
+    // dx = (dy - shift - y stretch) scale, where `means` has a shift for each column and then a
+    // stretch for each.
+    void (*project_columns)(const float *dy, const float *y, const double *means,
+                            const float *scale, size_t rows, size_t columns, float *dx);
+    // out = factor times the gate's derivative by one input, element by element.
+    void (*gate)(const wf_gate *gate, wf_gate_input by, const float *factor, float *out);
 
     // `scratch` holds gemm_scratch_bytes(gemm) bytes, aligned to a cache line.
     size_t (*gemm_scratch_bytes)(const wf_gemm *gemm);

@@ -7,6 +7,7 @@
 
 // For each column, the means of a and of a b. Each tile of rows has its own sums.
 typedef struct {
+    const wf_cpu_kernels *kernels;
     wf_extent extent;
     const float *a;
     const float *b; // If NULL, both are a less its first row, so that squares do not cancel.
@@ -14,32 +15,12 @@ typedef struct {
     double *sums; // [tiles, 2, columns]; in the end the means are in the first tile's place
 } column_means;
 
-static void add_row(const column_means *job, size_t row, double *restrict sums,
-                    double *restrict products) {
-    size_t columns = job->extent.columns;
-    const float *a = job->a + row * columns;
-    if (job->b) {
-        const float *b = job->b + row * columns;
-        for (size_t c = 0; c < columns; c++) {
-            sums[c] += a[c];
-            products[c] += (double)a[c] * b[c];
-        }
-        return;
-    }
-    for (size_t c = 0; c < columns; c++) {
-        double deviation = (double)a[c] - job->a[c];
-        sums[c] += deviation;
-        products[c] += deviation * deviation;
-    }
-}
-
 static void sum_tile(void *context, size_t begin, size_t end) {
-    const column_means job = *(const column_means *)context;
-    size_t columns = job.extent.columns;
-    double *sums = job.sums + begin / job.grain * 2 * columns;
-    memset(sums, 0, 2 * columns * sizeof *sums);
-    for (size_t row = begin; row < end; row++)
-        add_row(&job, row, sums, sums + columns);
+    const column_means *job = context;
+    size_t columns = job->extent.columns, first = begin * columns;
+    job->kernels->sum_column_products(job->a + first, job->b ? job->b + first : NULL,
+                                      job->b ? NULL : job->a, end - begin, columns,
+                                      job->sums + begin / job->grain * 2 * columns);
 }
 
 static wf_error *take_means(wf_cpu cpu, column_means *job, wf_buffer *scratch) {
@@ -50,6 +31,7 @@ static wf_error *take_means(wf_cpu cpu, column_means *job, wf_buffer *scratch) {
     size_t tiles = (rows + job->grain - 1) / job->grain;
     WF_TRY(wf_buffer_reserve(scratch, tiles * width, sizeof(double)));
     job->sums = scratch->data;
+    job->kernels = cpu.kernels;
     wf_parallel_for(cpu.workers, rows, job->grain, sum_tile, job);
     for (size_t tile = 1; tile < tiles; tile++)
         for (size_t i = 0; i < width; i++)
@@ -72,6 +54,7 @@ wf_error *wf_tensor_moments(wf_cpu cpu, wf_extent extent, const float *x, float 
 }
 
 typedef struct {
+    const wf_cpu_kernels *kernels;
     size_t columns;
     const float *x, *mean, *scale;
     float *y;
@@ -79,16 +62,19 @@ typedef struct {
 
 static void standardize_rows(void *context, size_t begin, size_t end) {
     const standardize_job job = *(const standardize_job *)context;
-    for (size_t at = begin * job.columns; at < end * job.columns; at += job.columns)
-        for (size_t c = 0; c < job.columns; c++)
-            job.y[at + c] = (job.x[at + c] - job.mean[c]) * job.scale[c];
+    size_t first = begin * job.columns, rows = end - begin;
+    float *y = job.y + first;
+    job.kernels->binary_rows(WF_SUB, (wf_strided){job.x + first, job.columns, 1},
+                             (wf_strided){job.mean, 0, 1}, y, rows, job.columns);
+    job.kernels->binary_rows(WF_MUL, (wf_strided){y, job.columns, 1}, (wf_strided){job.scale, 0, 1},
+                             y, rows, job.columns);
 }
 
 void wf_tensor_standardize(wf_cpu cpu, wf_extent extent, const float *x, const float *mean,
                            const float *variance, float epsilon, float *y, float *scale) {
     for (size_t c = 0; c < extent.columns; c++)
         scale[c] = 1 / sqrtf(variance[c] + epsilon);
-    standardize_job job = {extent.columns, x, mean, scale, y};
+    standardize_job job = {cpu.kernels, extent.columns, x, mean, scale, y};
     wf_parallel_for(cpu.workers, extent.rows, wf_grain(extent.columns), standardize_rows, &job);
 }
 
@@ -105,12 +91,9 @@ typedef struct {
 
 static void project_rows(void *context, size_t begin, size_t end) {
     const project_job job = *(const project_job *)context;
-    size_t columns = job.means.extent.columns;
-    const double *means = job.means.sums;
-    for (size_t at = begin * columns; at < end * columns; at += columns)
-        for (size_t c = 0; c < columns; c++)
-            job.dx[at + c] = project(job.means.a[at + c], job.means.b[at + c], means[c],
-                                     means[columns + c], job.scale[c]);
+    size_t columns = job.means.extent.columns, first = begin * columns;
+    job.means.kernels->project_columns(job.means.a + first, job.means.b + first, job.means.sums,
+                                       job.scale, end - begin, columns, job.dx + first);
 }
 
 wf_error *wf_tensor_standardize_gradient(wf_cpu cpu, wf_extent extent, const float *y,

@@ -131,6 +131,34 @@ static void sum_each_column(const float *x, size_t rows, size_t columns, size_t 
         y[c] = strided_sum(x, c, rows, stride);
 }
 
+static void sum_column_products(const float *a, const float *b, const float *origin, size_t rows,
+                                size_t columns, double *sums) {
+    for (size_t c = 0; c < columns; c++) {
+        sums[c] = sums[columns + c] = 0;
+        for (size_t i = c; i < rows * columns; i += columns) {
+            double x = origin ? (double)a[i] - origin[c] : a[i];
+            sums[c] += x;
+            sums[columns + c] += x * (origin ? x : b[i]);
+        }
+    }
+}
+
+static void project_columns(const float *dy, const float *y, const double *means,
+                            const float *scale, size_t rows, size_t columns, float *dx) {
+    for (size_t i = 0; i < rows * columns; i++) {
+        size_t c = i % columns;
+        dx[i] = (dy[i] - (float)means[c] - y[i] * (float)means[columns + c]) * scale[c];
+    }
+}
+
+static void gate(const wf_gate *g, wf_gate_input by, const float *factor, float *out) {
+    for (size_t i = 0; i < g->rows * g->columns; i++) {
+        float p = g->p ? g->p[i] : (float)(g->x[i] > 0), alpha = g->alpha[i % g->columns];
+        out[i] = by == WF_GATE_X ? factor[i] * (p + (1 - p) * alpha)
+                                 : factor[i] * g->x[i] * (1 - (by == WF_GATE_P ? alpha : p));
+    }
+}
+
 static size_t gemm_needs_no_memory(const wf_gemm *gemm) {
     (void)gemm;
     return 0;
@@ -140,14 +168,23 @@ static void gemm_pack_b(const wf_gemm *gemm, float *packed) {
     (void)gemm, (void)packed;
 }
 
+static float element_of_a(const wf_gemm *g, size_t i, size_t p) {
+    size_t row = g->transpose_a ? p : i, column = g->transpose_a ? i : p;
+    if (g->a_part_count == 0)
+        return g->a[row * (g->transpose_a ? g->m : g->k) + column];
+    const wf_matrix_part *part = g->a_parts;
+    for (; column >= part->columns; part++)
+        column -= part->columns;
+    return part->first[row * part->columns + column];
+}
+
 static void gemm_rows(void *context, size_t begin, size_t end) {
     const wf_gemm *g = context;
     for (size_t i = begin; i < end; i++) {
         for (size_t j = 0; j < g->n; j++) {
             float sum = 0;
             for (size_t p = 0; p < g->k; p++)
-                sum += g->a[g->transpose_a ? p * g->m + i : i * g->k + p] *
-                       g->b[g->transpose_b ? j * g->k + p : p * g->n + j];
+                sum += element_of_a(g, i, p) * g->b[g->transpose_b ? j * g->k + p : p * g->n + j];
             if (g->bias)
                 sum += g->bias[j];
             size_t at = i * g->n + j;
@@ -379,6 +416,9 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .all_finite = all_finite,
     .sum_each_row = sum_each_row,
     .sum_each_column = sum_each_column,
+    .sum_column_products = sum_column_products,
+    .project_columns = project_columns,
+    .gate = gate,
     .gemm_scratch_bytes = gemm_needs_no_memory,
     .gemm = gemm,
     .gemm_packed_floats = gemm_needs_no_memory,

@@ -45,6 +45,15 @@ static inline void wf_tensor_with_number(wf_cpu cpu, wf_binary function, const f
                           (wf_operand){&number, &WF_SCALAR}, y, &shape);
 }
 
+// x, times `factor` unless that is NULL.
+typedef struct {
+    const float *x, *factor;
+} wf_term;
+
+// y = the sum of two or more terms, from left to right, in one pass. The bits are those of separate
+// products and sums.
+void wf_tensor_add_terms(wf_cpu cpu, const wf_term *terms, size_t count, float *y, size_t n);
+
 void wf_tensor_fill(wf_cpu cpu, float value, float *y, size_t n);
 // y = 0, 1, 2...
 void wf_tensor_count_up(wf_cpu cpu, int64_t *y, size_t n);

@@ -1,4 +1,6 @@
 // Tensors, element by element.
+#include <stdalign.h>
+
 #include "backends/cpu/tensor.h"
 #include "backends/cpu/walk.h"
 
@@ -132,6 +134,40 @@ void wf_tensor_binary_walk(wf_cpu cpu, wf_binary function, wf_dtype dtype, wf_op
         wf_walk_all_rows(&walk, cpu.workers, combine_rows, &job);
     else
         wf_walk_all(&walk, cpu.workers, combine_floats, &job);
+}
+
+typedef struct {
+    const wf_cpu_kernels *kernels;
+    const wf_term *terms;
+    size_t count;
+    float *y;
+} terms_job;
+
+// Where the term's elements from `at` are. A product goes in `room`.
+static const float *term_at(const terms_job *job, size_t term, size_t at, size_t n, float *room) {
+    wf_term t = job->terms[term];
+    if (!t.factor)
+        return t.x + at;
+    job->kernels->binary(WF_MUL, t.x + at, 1, t.factor + at, 1, room, n);
+    return room;
+}
+
+static void add_terms_tile(void *context, size_t begin, size_t end) {
+    enum { BLOCK = 1024 }; // which stays in the L1 cache
+    const terms_job *job = context;
+    alignas(WF_CACHE_LINE) float product[BLOCK];
+    for (size_t at = begin; at < end; at += BLOCK) {
+        size_t n = WF_MIN(end - at, BLOCK);
+        float *y = job->y + at;
+        const float *so_far = term_at(job, 0, at, n, y);
+        for (size_t i = 1; i < job->count; i++, so_far = y)
+            job->kernels->binary(WF_ADD, so_far, 1, term_at(job, i, at, n, product), 1, y, n);
+    }
+}
+
+void wf_tensor_add_terms(wf_cpu cpu, const wf_term *terms, size_t count, float *y, size_t n) {
+    wf_parallel_for(cpu.workers, n, wf_grain(2), add_terms_tile,
+                    &(terms_job){cpu.kernels, terms, count, y});
 }
 
 static float load_float(wf_dtype dtype, const void *x, size_t i) {

@@ -64,7 +64,8 @@ class Plan(CommandTest):
         self.assertEqual(steps[layer["inputs"][0]]["node"], "deep/input")
         path = [step["ns"] for step in steps if step["critical"]]
         self.assertAlmostEqual(sum(path), predict["critical_path_ns"], delta=len(path))
-        self.assertLess(predict["buffer_bytes"], predict["unshared_buffer_bytes"])
+        train = report["plans"][0]
+        self.assertLess(train["buffer_bytes"], train["unshared_buffer_bytes"])
         self.assertGreater(predict["buffer_bytes"], 256 * 64 * 4)
 
     def test_every_sample_has_a_plan(self) -> None:

@@ -112,6 +112,44 @@ static void run_sum_each_column(trial *t) {
         t->kernels->sum_each_column(x + at, t->dim, n, stride, y + at);
 }
 
+// Variant 1 has an origin. Each double is split into two floats, to compare its low bits too.
+static void run_sum_column_products(trial *t) {
+    float *a = array_random(t->count * t->dim, -1, 1), *b = array_random(t->count * t->dim, -1, 1);
+    double *sums = array_new(2 * t->dim, sizeof *sums);
+    t->kernels->sum_column_products(a, t->variant ? NULL : b,
+                                    t->variant ? array_random(t->dim, -1, 1) : NULL, t->count,
+                                    t->dim, sums);
+    float *out = new_output(t, 4 * t->dim);
+    for (size_t i = 0; i < 2 * t->dim; i++) {
+        out[2 * i] = (float)sums[i];
+        out[2 * i + 1] = (float)(sums[i] - out[2 * i]);
+    }
+}
+
+static void run_project_columns(trial *t) {
+    size_t dim = t->dim;
+    float *dy = array_random(t->count * dim, -1, 1), *y = array_random(t->count * dim, -1, 1);
+    float *scale = array_random(dim, 1, 2), *dx = new_output(t, t->count * dim);
+    double *means = array_new(2 * dim, sizeof *means);
+    for (size_t i = 0; i < 2 * dim; i++)
+        means[i] = 1 / ((double)i + 3);
+    EACH_PIECE (t)
+        t->kernels->project_columns(dy + at * dim, y + at * dim, means, scale, n, dim,
+                                    dx + at * dim);
+}
+
+// Odd variants have a p.
+static void run_gate(trial *t) {
+    size_t dim = t->dim, size = t->count * dim;
+    float *x = array_random(size, -1, 1), *p = array_random(size, 0, 1);
+    float *alpha = array_random(dim, -1, 1), *factor = array_random(size, -1, 1);
+    float *out = new_output(t, size);
+    EACH_PIECE (t)
+        t->kernels->gate(
+            &(wf_gate){n, dim, x + at * dim, alpha, t->variant % 2 ? p + at * dim : NULL},
+            t->variant / 2, factor + at * dim, out + at * dim);
+}
+
 static float *fields_input(const trial *t) {
     return array_random(t->count * t->fields * t->dim, -0.25F, 0.25F);
 }
@@ -257,6 +295,9 @@ static const kernel_case cases[] = {
     {"sigmoid_cross_entropy", run_cross_entropy, COUNT, 1, 3e-7F},
     {"sum_each_row", run_sum_each_row, DIM, 1, 1e-5F},
     {"sum_each_column", run_sum_each_column, DIM, 2, 0},
+    {"sum_column_products", run_sum_column_products, DIM, 2, 0},
+    {"project_columns", run_project_columns, DIM, 1, 0},
+    {"gate", run_gate, DIM, 2 * (WF_GATE_P + 1), 0},
     {"fm", run_fm, FIELDS, 1, 1e-5F},
     {"fm_gradient", run_fm_gradient, FIELDS, 3, 0},
     {"dot_interaction", run_dot_interaction, FIELDS, 1, 1e-6F},

@@ -111,6 +111,31 @@ static void check_against_unpacked(const wf_cpu_kernels *k, wf_gemm g) {
     expect("packed", k, &g, multiply(k, packed, NULL), multiply(k, g, NULL), 0);
 }
 
+// One part is empty, and one is a single column.
+static void check_against_whole(const wf_cpu_kernels *k, wf_gemm g) {
+    size_t rows = g.transpose_a ? g.k : g.m, columns = g.transpose_a ? g.m : g.k;
+    size_t third = columns / 3, ends[] = {third, third, WF_MIN(third + 1, columns), columns};
+    wf_matrix_part parts[WF_COUNT(ends)];
+    for (size_t i = 0, start = 0; i < WF_COUNT(ends); start = ends[i++]) {
+        size_t width = ends[i] - start;
+        float *part = array_new(rows * width, sizeof *part);
+        for (size_t r = 0; r < rows; r++)
+            memcpy(part + r * width, g.a + r * columns + start, width * sizeof *part);
+        parts[i] = (wf_matrix_part){part, width};
+    }
+    wf_gemm split = g;
+    if (g.n > 1) {
+        split.a = NULL;
+        split.a_parts = parts;
+        split.a_part_count = WF_COUNT(parts);
+    }
+    expect("parts", k, &g, multiply(k, split, NULL), multiply(k, g, NULL), 0);
+}
+
+SERIAL_TEST(gemm_has_the_same_bits_from_an_a_in_parts) {
+    check_products(check_against_whole);
+}
+
 SERIAL_TEST(gemm_matches_the_reference) {
     check_products(check_against_reference);
 }

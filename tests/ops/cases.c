@@ -184,6 +184,13 @@ const op_case op_cases[] = {
               NODE("deep", "dense", "'g'", ", 'units': 1, 'init': [[1], [-2], [0.5]]")
               Y("add", "'pairs', 'deep', 'one'", ""),
      .has_kinks = true},
+    {.inputs = {{"a", "B,2,16", SIGNED}, {"b", "B,2,3", SIGNED}, {"c", "B,2,14", SIGNED},
+                {"h/kernel", "33,5", PART}},
+     .nodes = NODE("wide", "concat", "'a', 'b', 'c'", "")
+              NODE("h", "dense", "'wide'", ", 'units': 5, 'bias': false") Y("tanh", "'h'", "")},
+    {.inputs = {{"a", "B,?5", SIGNED}, {"b", "B,?5", SIGNED}, {"c", "B,?1", SIGNED}},
+     .nodes = NODE("ab", "mul", "'a', 'b'", "") NODE("ac", "mul", "'a', 'c'", "")
+              Y("add", "'c', 'ab', 'ac', 'a'", "")},
 
     // ---- Losses and metrics
     {WEIGHTED_LOSS("sigmoid_cross_entropy", SIGNED, "B,?1", "")},

@@ -42,6 +42,15 @@ static const char deep_fm[] =
     NODE("by_h", "gradient", "'logit', 'h', 'pairs'", "")
     NODE("by_wide", "gradient", "'logit', 'wide', 'pairs'", "")
     Y("gradient", "'logit', 'x', 'pairs'", "");
+
+#define JOINED(units)                                                                              \
+    INPUT("x", "[-1, 16]") NODE("squares", "square", "'x'", "")                                    \
+    NODE("wide", "concat", "'x', 'squares'", "") NODE("h", "dense", "'wide'", ", 'units': " units) \
+    NODE("by_kernel", "gradient", "'h', 'h/kernel', 'h'", "") Y("gradient", "'h', 'x', 'h'", "")
+
+static const char crosses[] =
+    INPUT("x", "[-1, 4]") NODE("crossed", "cross_layer", "'x'", ", 'layers': 2")
+    Y("gradient", "'crossed', 'x', 'crossed'", "");
 // clang-format on
 
 TEST(a_bias_and_an_activation_join_their_product) {
@@ -66,4 +75,21 @@ TEST(the_backward_pass_of_deep_fm_makes_no_extra_pass) {
     CHECK(planned(deep_fm, "by_wide", "slice") == 1);
     CHECK(planned(deep_fm, NULL, "fm_gradient") == 1);
     CHECK(planned(deep_fm, NULL, "add") == 1); // the logit
+}
+
+TEST(products_read_around_a_concat_that_nothing_else_needs) {
+    CHECK(planned(JOINED("8"), "by_kernel", "concat") == 0);
+    CHECK(planned(JOINED("8"), "wide", "concat") == 1);
+    CHECK(planned(JOINED("1"), NULL, "concat") == 1);
+    CHECK(planned(JOINED("512"), NULL, "concat") == 1);
+}
+
+TEST(a_product_that_only_slices_read_becomes_one_for_each) {
+    CHECK(planned(JOINED("8"), NULL, "slice") == 0);
+    CHECK(planned(JOINED("8"), NULL, "gemm") == 3);
+}
+
+TEST(a_sum_absorbs_the_products_that_only_it_reads) {
+    CHECK(planned(crosses, NULL, "add_terms") == 3);
+    CHECK(planned(crosses, NULL, "mul") == 2); // each is read by a matrix product
 }

@@ -115,63 +115,94 @@ static void pack_panels(void *context, size_t begin, size_t end) {
     }
 }
 
-static bool is_last(const pass *p) {
-    return p->first_k + p->depth == p->gemm.k;
-}
-
 // Some columns of a band, and their place among those that the band has in this group.
 typedef struct {
     size_t row, rows, column, columns;
     size_t group_column, group_columns;
 } place;
 
+// Rows of a by a range of k.
+typedef struct {
+    size_t row, end_row, first_k, end_k;
+} extent;
+
+// A part of a, and the first of a's columns that it holds.
+typedef struct {
+    wf_matrix_part part;
+    size_t start;
+} source;
+
+// Cuts `e` down to what the source holds, and returns where that lies.
+static wf_gemm_region clip(const wf_gemm *g, source from, extent *e) {
+    size_t *first = g->transpose_a ? &e->row : &e->first_k;
+    size_t *end = g->transpose_a ? &e->end_row : &e->end_k;
+    *first = WF_MAX(*first, from.start);
+    *end = WF_MIN(*end, from.start + from.part.columns);
+    if (*first >= *end)
+        return (wf_gemm_region){0};
+    size_t row = g->transpose_a ? e->first_k : e->row;
+    return (wf_gemm_region){from.part.first + row * from.part.columns + (*first - from.start),
+                            (g->transpose_a ? e->end_k : e->end_row) - row, *end - *first,
+                            from.part.columns};
+}
+
 // Lists what the block one band further down will write and read, with its share of that band of a.
-static size_t list_ahead(const pass *p, const place *at, wf_gemm_region *ahead) {
+static size_t list_ahead(const pass *p, const place *at, source from, extent e,
+                         wf_gemm_region *ahead) {
     enum { LEAST_DEPTH = 48 }; // A shallower product has too little arithmetic to hide anything.
     const wf_gemm *g = &p->gemm;
-    size_t row = at->row + at->rows, count = 0;
-    if (row == g->m || p->depth < LEAST_DEPTH)
+    size_t row = at->row + at->rows, depth = e.end_k - e.first_k, count = 0;
+    if (row == g->m || depth < LEAST_DEPTH)
         return 0;
     size_t rows = WF_MIN(g->m - row, p->band_rows), offset = row * g->n + at->column;
-    ahead[count++] = (wf_gemm_region){g->c + offset, rows, at->columns, g->n};
-    if (g->saved && is_last(p))
-        ahead[count++] = (wf_gemm_region){g->saved + offset, rows, at->columns, g->n};
     size_t before = at->column - at->group_column;
-    size_t from = p->first_k + p->depth * before / at->group_columns;
-    size_t depth = p->first_k + p->depth * (before + at->columns) / at->group_columns - from;
-    if (depth > 0)
-        ahead[count++] = g->transpose_a
-                             ? (wf_gemm_region){g->a + from * g->m + row, depth, rows, g->m}
-                             : (wf_gemm_region){g->a + row * g->k + from, rows, depth, g->k};
+    extent share = {row, row + rows, e.first_k + depth * before / at->group_columns,
+                    e.first_k + depth * (before + at->columns) / at->group_columns};
+    ahead[count++] = clip(g, from, &share);
+    ahead[count++] = (wf_gemm_region){g->c + offset, rows, at->columns, g->n};
+    if (g->saved && e.end_k == g->k)
+        ahead[count++] = (wf_gemm_region){g->saved + offset, rows, at->columns, g->n};
     return count;
 }
 
-static void multiply_block(const pass *p, const place *at) {
+static void multiply_block(const pass *p, const place *at, source from) {
     const wf_gemm *g = &p->gemm;
-    bool packed = at->column >= p->first_packed, relu = is_last(p) && g->activation == WF_RELU;
-    size_t row_stride = g->transpose_a ? 1 : g->k, depth_stride = g->transpose_a ? g->m : 1;
-    size_t offset = at->row * g->n + at->column;
-    wf_gemm_region ahead[3];
+    extent e = {at->row, at->row + at->rows, p->first_k, p->first_k + p->depth};
+    wf_gemm_region a = clip(g, from, &e), ahead[3];
+    if (a.rows == 0)
+        return;
+    bool packed = at->column >= p->first_packed, is_last = e.end_k == g->k;
+    bool relu = is_last && g->activation == WF_RELU;
+    size_t offset = e.row * g->n + at->column;
     wf_gemm_block block = {
-        .rows = at->rows,
-        .depth = p->depth,
+        .rows = e.end_row - e.row,
+        .depth = e.end_k - e.first_k,
         .columns = at->columns,
-        .a = g->a + at->row * row_stride + p->first_k * depth_stride,
-        .a_row_stride = row_stride,
-        .a_depth_stride = depth_stride,
-        .b = packed ? panel_at(p, at->column) : g->b + p->first_k * g->n + at->column,
+        .a = a.first,
+        .a_row_stride = g->transpose_a ? 1 : a.stride,
+        .a_depth_stride = g->transpose_a ? a.stride : 1,
+        .b = packed ? panel_at(p, at->column) + (e.first_k - p->first_k) * WF_PANEL_COLUMNS
+                    : g->b + e.first_k * g->n + at->column,
         .b_stride = packed ? WF_PANEL_COLUMNS : g->n,
         .b_panel_stride = WF_PANEL_COLUMNS * (packed ? p->depth : 1),
         .c = g->c + offset,
         .c_stride = g->n,
-        .resume = p->first_k > 0,
-        .bias = is_last(p) && g->bias ? g->bias + at->column : NULL,
+        .resume = e.first_k > 0,
+        .bias = is_last && g->bias ? g->bias + at->column : NULL,
         .relu = relu && !g->saved,
         .relu_output = relu && g->saved ? g->saved + offset : NULL,
         .ahead = ahead,
-        .ahead_count = list_ahead(p, at, ahead),
+        .ahead_count = list_ahead(p, at, from, e, ahead),
     };
     WF_SIMD(gemm_multiply)(&block);
+}
+
+static void multiply_parts(const pass *p, const place *at) {
+    const wf_gemm *g = &p->gemm;
+    if (g->a_part_count == 0)
+        multiply_block(p, at, (source){{g->a, g->transpose_a ? g->m : g->k}, 0});
+    for (size_t i = 0, start = 0; i < g->a_part_count; start += g->a_parts[i++].columns)
+        multiply_block(p, at, (source){g->a_parts[i], start});
 }
 
 // `at` has only its group.
@@ -185,10 +216,10 @@ static void multiply_cell(const pass *p, place at, size_t band, size_t span) {
     size_t step = whole_span ? WF_SPAN_COLUMNS : WF_PANEL_COLUMNS;
     for (at.column = first; at.column < end; at.column += step) {
         at.columns = WF_MIN(end - at.column, step);
-        multiply_block(p, &at);
+        multiply_parts(p, &at);
     }
     // The activations that need registers of their own follow while the cell is in the L1 cache.
-    if (!is_last(p) || g->activation == WF_IDENTITY || g->activation == WF_RELU)
+    if (p->first_k + p->depth < g->k || g->activation == WF_IDENTITY || g->activation == WF_RELU)
         return;
     if (end - first == g->n)
         activate(g, at.row * g->n, at.rows * g->n);

@@ -15,6 +15,9 @@
     X(all_finite)                                                                                  \
     X(sum_each_row)                                                                                \
     X(sum_each_column)                                                                             \
+    X(sum_column_products)                                                                         \
+    X(project_columns)                                                                             \
+    X(gate)                                                                                        \
     X(gemm_scratch_bytes)                                                                          \
     X(gemm)                                                                                        \
     X(gemm_packed_floats)                                                                          \

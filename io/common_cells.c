@@ -194,3 +194,38 @@ __attribute__((flatten)) bool wf_read_common_bag(const wf_column *column, uint64
     return column->integers ? read_bag(column, seed, cell, ids, count, INTEGER_TOKENS)
                             : read_bag(column, seed, cell, ids, count, TOKENS);
 }
+
+// ---- Formats with lists
+
+// Gives up unless every entry is plain digits, and fits.
+static bool store_listed_ids(wf_sink *sink, size_t bag, const wf_row *row, size_t list) {
+    const wf_entry *entries = row->entries->data;
+    uint64_t *ids = sink->value->data;
+    float *weights = sink->value->weights;
+    const size_t begin = (size_t)sink->value->offsets[bag];
+    const size_t limit = WF_MIN(sink->room, begin + WF_MOST_BAG_ENTRIES);
+    size_t end = begin;
+    for (uint32_t at = row->lists[list].first; at; at = entries[at].next, end++) {
+        uint64_t id = 0;
+        if (end == limit || !entries[at].text.size || !wf_digits_integer(entries[at].text, &id))
+            return false;
+        ids[end] = id;
+        if (weights)
+            weights[end] = entries[at].weight;
+    }
+    sink->value->offsets[bag + 1] = (int32_t)end;
+    return true;
+}
+
+bool wf_store_common_lists(wf_sink *sink, size_t start, const wf_row *row) {
+    const wf_column *column = sink->column;
+    if (column->type != WF_COLUMN_ID || column->split.size || column->spelling_sizes ||
+        column->cutoff)
+        return false;
+    const size_t first_subfield = row->schema->columns.field_count;
+    for (size_t i = 0, bags = column->field_count * column->count; i < bags; i++)
+        if (!store_listed_ids(sink, start + i, row,
+                              column->by_subfield ? first_subfield + i : column->fields[i]))
+            return false;
+    return true;
+}

@@ -239,6 +239,8 @@ void wf_sink_place(wf_sink *sink, const int32_t *cell_of) {
 wf_error *wf_sink_store(wf_sink *sink, size_t index, const wf_row *row) {
     const wf_column *column = sink->column;
     size_t start = index * column->field_count * column->count;
+    if (!row->cells.text && wf_store_common_lists(sink, start, row))
+        return NULL;
     bool plain_cells = row->cells.text && !column->split.size;
     bool common_bags = wf_has_common_bags(column, &row->cells);
     for (size_t field = 0; field < column->field_count; field++) {

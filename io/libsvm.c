@@ -38,7 +38,7 @@ static wf_error *blame_features(const wf_row *row, wf_error *error) {
 static wf_error *add_libsvm_features(wf_row *row, wf_string text, bool needed) {
     for (wf_string word; (word = wf_take_word(&text)).size;) {
         wf_string value = word;
-        wf_string index = wf_take_until(&value, ':');
+        wf_string index = wf_take_part(&value, ':');
         if (!value.bytes)
             return refuse_feature("index:value", word);
         if (wf_same_text(index, (wf_string){"qid", 3}))
@@ -53,9 +53,9 @@ static wf_error *add_libffm_features(wf_row *row, wf_string text) {
     const wf_columns *columns = &row->schema->columns;
     for (wf_string word; (word = wf_take_word(&text)).size;) {
         wf_string pair = word;
-        wf_string number = wf_take_until(&pair, ':');
+        wf_string number = wf_take_part(&pair, ':');
         int64_t field = 0;
-        if (!pair.bytes || !memchr(pair.bytes, ':', pair.size) ||
+        if (!pair.bytes || wf_find_either(pair.bytes, pair.size, ':', ':') == pair.size ||
             !wf_parse_int64(number.bytes, number.size, &field) || field < 0)
             return refuse_feature("field:index:value", word);
         if ((size_t)field >= columns->most_subfields)

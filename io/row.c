@@ -4,7 +4,7 @@
 
 wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
     wf_string number = pair;
-    wf_string text = wf_take_until(&number, ':');
+    wf_string text = wf_take_part(&number, ':');
     float weight = 1;
     if (number.bytes && text.size == 0)
         return wf_fail(WF_BAD_DATA, "nothing comes before the colon in %s",
@@ -19,7 +19,7 @@ wf_error *wf_row_add_weighted(wf_row *row, size_t list, wf_string pair) {
 
 wf_error *wf_row_add_each(wf_row *row, size_t list, wf_string text) {
     while (text.bytes)
-        WF_TRY(wf_row_add_weighted(row, list, wf_trim_spaces(wf_take_until(&text, ','))));
+        WF_TRY(wf_row_add_weighted(row, list, wf_trim_spaces(wf_take_part(&text, ','))));
     return NULL;
 }
 

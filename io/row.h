@@ -99,6 +99,15 @@ static inline wf_string wf_take_until(wf_string *rest, char separator) {
     return end ? wf_span(text.bytes, end) : text;
 }
 
+// The same for a short text, after which WF_RECORD_SLACK bytes can be read.
+static inline wf_string wf_take_part(wf_string *rest, char separator) {
+    wf_string text = *rest;
+    size_t size = wf_find_either(text.bytes, text.size, separator, separator);
+    *rest = size < text.size ? (wf_string){text.bytes + size + 1, text.size - size - 1}
+                             : (wf_string){0};
+    return (wf_string){text.bytes, size};
+}
+
 // Takes the next run of bytes other than spaces and tabs off `*rest`. It is empty at the end.
 // WF_RECORD_SLACK bytes must be readable after the text.
 static inline wf_string wf_take_word(wf_string *rest) {

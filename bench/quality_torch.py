@@ -125,7 +125,8 @@ class Model:
 def pairs(vectors: Tensor) -> Tensor:
     """The dot product of each two of a row's vectors."""
     first, second = torch.tril_indices(vectors.shape[1], vectors.shape[1], -1)
-    return (vectors @ vectors.mT)[:, first, second]
+    places = (first * vectors.shape[1] + second).expand(len(vectors), -1)
+    return (vectors @ vectors.mT).flatten(1).gather(1, places)
 
 
 def side_by_side(vectors: Tensor, batch: Columns) -> Tensor:

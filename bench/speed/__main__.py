@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from speed import lookup, scaling, training
-from speed.models import CHUNK_ROWS, MODELS, ROOT
+from speed.models import CHUNK_ROWS, MODELS, ROOT, USUAL_ROWS
 from speed.processes import BenchError, progress
 from speed.scratch import Bench
 from speed.table import Row, render
@@ -52,7 +52,13 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--build", type=Path, metavar="DIR", help="measures this build, in place of building Weft")
     add("--scratch", type=Path, metavar="DIR", default=cache / "weft-bench", help="keeps peers and data [%(default)s]")
     add("--rounds", type=positive, metavar="N", default=3, help="[3]")
-    add("--rows", type=positive, metavar="N", default=500_000, help=f"cut to a multiple of {CHUNK_ROWS} [500000]")
+    add(
+        "--rows",
+        type=positive,
+        metavar="N",
+        default=USUAL_ROWS,
+        help=f"cut to a multiple of {CHUNK_ROWS} [{USUAL_ROWS}]",
+    )
     add("--batch", type=positive, metavar="N", help="trains each model and its peers at this batch size")
     end = words.index("--") if "--" in words else len(words)
     args = parser.parse_intermixed_args(words[:end], argparse.Namespace(rest=words[end + 1 :]))

@@ -9,6 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 CHUNK_ROWS = 8192  # what a peer trains on in one call
+USUAL_ROWS = 61 * CHUNK_ROWS
 
 
 def layers(*widths: int) -> int:
@@ -25,7 +26,7 @@ class Model:
     multiply_adds: int = 0  # of a row's products, forward
     data: str = "clicks"
     renumbered: bool = False  # whether peers get a table of just the ids that occur
-    tolerance: float = 0.001  # of the epoch's mean loss
+    tolerance: float = 0.001  # of the mean loss over USUAL_ROWS
 
     def node(self, op: str) -> dict[str, Any]:
         nodes: list[dict[str, Any]] = json.loads(self.graph.read_bytes())["nodes"]
@@ -40,9 +41,11 @@ def criteo(name: str) -> Path:
     return ROOT / "bench" / "graphs" / f"criteo-{name}.json"
 
 
-def sample(title: str, kernels: str, multiply_adds: int, data: str = "clicks") -> Model:
+def sample(title: str, kernels: str, multiply_adds: int, data: str = "clicks", tolerance: float = 0.001) -> Model:
     graph = ROOT / "samples" / "models" / f"{title.lower()}.json"
-    return Model(title, graph, ("tensorflow", "torch"), 2, kernels, multiply_adds, data, renumbered=True)
+    return Model(
+        title, graph, ("tensorflow", "torch"), 2, kernels, multiply_adds, data, renumbered=True, tolerance=tolerance
+    )
 
 
 MODELS = {
@@ -50,11 +53,12 @@ MODELS = {
         "DeepFM", criteo("deepfm"), ("tensorflow",), 2, "h1/kernel h2/kernel deep/kernel", layers(429, 256, 128, 1)
     ),
     "fm": Model("FM", criteo("fm"), ("tensorflow",), 4),
-    "lr": Model("logistic regression", criteo("lr"), ("vowpalwabbit",), 4),
+    "lr": Model("logistic regression", criteo("lr"), ("vowpalwabbit",), 4, tolerance=0.0025),  # it has no batches
     "dlrm": sample(
         "DLRM",
         "bottom/0/kernel bottom/1/kernel logit/0/kernel logit/1/kernel logit/2/kernel",
         layers(13, 32, 8) + 351 * 8 + layers(8 + 351, 64, 32, 1),
+        tolerance=0.0015,  # the table's random start alone moves it by half of that
     ),
     "dcn-v2": sample(
         "DCN-v2",

@@ -58,7 +58,7 @@ def compare_losses(ours: Sequence[Outcome], theirs: Sequence[Outcome], tolerance
     """Returns a row's check and its problem. Every round must agree."""
     agree = all(abs(a.loss - b.loss) <= tolerance for a, b in zip(ours, theirs))
     a, b = max(zip(ours, theirs), key=lambda pair: abs(pair[0].loss - pair[1].loss))
-    return f"loss {a.loss:.4f} and {b.loss:.4f}, tolerance {tolerance:g}", "" if agree else "losses differ"
+    return f"loss {a.loss:.4f} and {b.loss:.4f}, tolerance {tolerance:.2g}", "" if agree else "losses differ"
 
 
 def render(heading: str, rows: Sequence[Row], notes: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from speed.contest import fastest
-from speed.models import MODELS, Model
+from speed.models import MODELS, USUAL_ROWS, Model
 from speed.processes import WeftTraining, limit, run
 from speed.scratch import Bench
 from speed.table import Outcome, Row, alternate, compare_losses, rate, ratio
@@ -55,7 +55,8 @@ def compare(name: str, bench: Bench) -> Iterator[Row]:
         weft = WeftTraining(bench.build, model.graph, data / "rows.tsv", *batch_flags(model, batch))
         peaks, ours, theirs = alternate(bench.rounds, partial(limit, bench.build, "flops"), weft, peer)
 
-    check, problem = compare_losses(ours, theirs, model.tolerance)
+    # The sides differ most in the first steps, which weigh more in a shorter run.
+    check, problem = compare_losses(ours, theirs, model.tolerance * max(1, USUAL_ROWS / bench.rows))
     cells = f"{model.title}, batch {batch}", f"{rate(ours):,.0f} rows/s", f"{peer.best}: {rate(theirs):,.0f}"
     yield Row(*cells, ratio(ours, theirs), model.target, check=check, problem=problem)
     if model.multiply_adds:

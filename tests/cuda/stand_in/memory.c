@@ -39,11 +39,21 @@ static int protection_key = -1;
 // ---- Keeping the host out. A protection key does so thread by thread. Where there is none, other
 // threads can get in while work is being done.
 
+static bool pages_are_open;
+
+// Only those that were ever handed out, since an emulator spends time on each.
+static void protect_pages(void) {
+    if (arena && protection_key < 0)
+        mprotect(arena, halves[0].taken, pages_are_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
+
 void open_device_memory(bool is_open) {
-    if (protection_key >= 0)
+    if (protection_key >= 0) {
         pkey_set(protection_key, is_open ? 0 : PKEY_DISABLE_ACCESS);
-    else if (arena)
-        mprotect(arena, HALF, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+        return;
+    }
+    pages_are_open = is_open;
+    protect_pages();
 }
 
 static void make_arena(void) {
@@ -118,6 +128,7 @@ static block *find_room(half *from, int order) {
         found = must_allocate(sizeof *found);
         *found = (block){.start = arena + (from - halves) * HALF + from->taken, .order = order};
         from->taken += (size_t)1 << order;
+        protect_pages();
     }
     return found;
 }

@@ -147,7 +147,21 @@ static void on_signal(int number) {
 static void flush_denormals(void) {
 #if defined(__x86_64__)
     _mm_setcsr(_mm_getcsr() | 0x8040);
+#elif defined(__aarch64__)
+    fenv_t environment;
+    fegetenv(&environment);
+    environment.__fpcr |= 1U << 24;
+    fesetenv(&environment);
 #endif
+}
+
+TEST(a_run_flushes_denormal_results_and_operands) {
+    char *product = NULL;
+    CHECK_OK(test_model_run_json(INPUT("a", "[3]") INPUT("b", "[3]") Y("mul", "'a', 'b'", ""),
+                                 NAMES("a", "[1e-30, 1e-40, 2]", "b", "[1e-10, 1e30, 3]"), "y",
+                                 &product));
+    CHECK_TEXT(product, "[0.0, 0.0, 6.0]");
+    weft_text_free(product);
 }
 
 TEST(the_hosts_floating_point_mode_is_kept_and_changes_no_result) {

@@ -22,6 +22,7 @@ typedef struct {
     size_t first_packed; // columns before this one are read from b itself
     float *panels;
     size_t band_rows, bands, spans, group_spans;
+    bool prefetches;
 } pass;
 
 static bool is_worth_packing(const wf_gemm *g) {
@@ -29,7 +30,12 @@ static bool is_worth_packing(const wf_gemm *g) {
 }
 
 static size_t even_depth(const wf_gemm *g) {
-    return wf_divide_up(g->k, wf_divide_up(g->k, PASS_DEPTH));
+    // A band of a transposed a is a short piece of each of a pass's rows. Fewer of those stay in
+    // the cache better, above all if they lie a large power of two apart and so crowd its sets.
+    enum { CROWDING_STRIDE = 512 };
+    bool shallow = g->transpose_a && !g->packed_b && g->n >= WF_SPAN_COLUMNS &&
+                   (g->k > PASS_DEPTH || g->m % CROWDING_STRIDE == 0);
+    return wf_divide_up(g->k, wf_divide_up(g->k, shallow ? PASS_DEPTH / 2 : PASS_DEPTH));
 }
 
 // The same product, in the form that is quickest to compute.
@@ -146,19 +152,31 @@ static wf_gemm_region clip(const wf_gemm *g, source from, extent *e) {
                             from.part.columns};
 }
 
+// This band's share of the block's columns in the next pass's rows of b.
+static wf_gemm_region next_rows_of_b(const pass *p, const place *at) {
+    const wf_gemm *g = &p->gemm;
+    size_t first_k = p->first_k + p->depth, depth = WF_MIN(g->k - first_k, p->depth);
+    if (depth == 0 || g->transpose_b || g->packed_b)
+        return (wf_gemm_region){0};
+    size_t first = depth * at->row / g->m, end = depth * (at->row + at->rows) / g->m;
+    return (wf_gemm_region){g->b + (first_k + first) * g->n + at->column, end - first, at->columns,
+                            g->n};
+}
+
 // Lists what the block one band further down will write and read, with its share of that band of a.
 static size_t list_ahead(const pass *p, const place *at, source from, extent e,
                          wf_gemm_region *ahead) {
     enum { LEAST_DEPTH = 48 }; // A shallower product has too little arithmetic to hide anything.
     const wf_gemm *g = &p->gemm;
     size_t row = at->row + at->rows, depth = e.end_k - e.first_k, count = 0;
-    if (row == g->m || depth < LEAST_DEPTH)
+    if (!p->prefetches || row == g->m || depth < LEAST_DEPTH)
         return 0;
     size_t rows = WF_MIN(g->m - row, p->band_rows), offset = row * g->n + at->column;
     size_t before = at->column - at->group_column;
     extent share = {row, row + rows, e.first_k + depth * before / at->group_columns,
                     e.first_k + depth * (before + at->columns) / at->group_columns};
     ahead[count++] = clip(g, from, &share);
+    ahead[count++] = next_rows_of_b(p, at);
     ahead[count++] = (wf_gemm_region){g->c + offset, rows, at->columns, g->n};
     if (g->saved && e.end_k == g->k)
         ahead[count++] = (wf_gemm_region){g->saved + offset, rows, at->columns, g->n};
@@ -168,7 +186,7 @@ static size_t list_ahead(const pass *p, const place *at, source from, extent e,
 static void multiply_block(const pass *p, const place *at, source from) {
     const wf_gemm *g = &p->gemm;
     extent e = {at->row, at->row + at->rows, p->first_k, p->first_k + p->depth};
-    wf_gemm_region a = clip(g, from, &e), ahead[3];
+    wf_gemm_region a = clip(g, from, &e), ahead[4];
     if (a.rows == 0)
         return;
     bool packed = at->column >= p->first_packed, is_last = e.end_k == g->k;
@@ -260,8 +278,9 @@ size_t WF_SIMD(gemm_packed_floats)(const wf_gemm *gemm) {
 
 void WF_SIMD(gemm_pack_b)(const wf_gemm *gemm, float *packed) {
     pass p = {.gemm = *gemm};
+    p.gemm.transpose_a = false; // The layout must serve any a.
     for (; is_worth_packing(gemm) && p.first_k < gemm->k; p.first_k += p.depth) {
-        p.depth = WF_MIN(gemm->k - p.first_k, even_depth(gemm));
+        p.depth = WF_MIN(gemm->k - p.first_k, even_depth(&p.gemm));
         p.panels = packed + packed_floats(gemm, p.first_k);
         pack_panels(&p, 0, wf_divide_up(gemm->n, WF_PANEL_COLUMNS));
     }
@@ -276,6 +295,8 @@ static void multiply_in_passes(const wf_gemm *g, void *scratch, wf_workers *work
         .band_rows = BAND_ROWS * wf_divide_up(CELL_FMAS, cell_work(g, BAND_ROWS, depth)),
         .spans = wf_divide_up(g->n, WF_SPAN_COLUMNS),
         .group_spans = GROUP_FLOATS / (depth * WF_SPAN_COLUMNS),
+        // It costs a few percent where a and c are likely to be in the L2 cache already.
+        .prefetches = g->m * (g->k + g->n) > GROUP_FLOATS,
     };
     p.bands = wf_divide_up(g->m, p.band_rows);
     size_t grain = wf_divide_up(TILE_FMAS, cell_work(g, p.band_rows, depth));

@@ -18,8 +18,12 @@ void WF_SIMD(sum_each_row)(const float *x, size_t rows, size_t columns, float *y
 
 WF_INLINE void sum_columns(const float *x, size_t rows, size_t stride, float *y, size_t at,
                            size_t vectors, size_t lanes) {
+    enum { ROWS_AHEAD = 24 }; // The hardware does not foresee short pieces of long rows.
     wf_vec sums[WF_BLOCK_VECTORS] = {0};
     for (size_t r = 0; r < rows; r++) {
+        if (r + ROWS_AHEAD < rows)
+            for (size_t i = 0; i < vectors * lanes; i += WF_LINE_FLOATS)
+                __builtin_prefetch(x + (r + ROWS_AHEAD) * stride + at + i);
         WF_UNROLL
         for (size_t v = 0; v < vectors; v++)
             sums[v] += wf_vec_load(x + r * stride + at + v * WF_LANES, lanes);

@@ -16,6 +16,7 @@ from typing import Any
 
 Job = dict[str, Any]
 TRIAL_SECONDS, TRIAL_CHUNKS = 0.4, 3  # at least
+FINALISTS = 3
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Configuration:
     finish: Callable[[], None] = lambda: None
 
     def trial(self, turns: Iterator[int]) -> float:
-        self.run(next(turns) % self.chunks)  # compiles
+        if self.chunks > 1:
+            self.run(next(turns) % self.chunks)  # compiles
         times: list[float] = []
         while len(times) < min(TRIAL_CHUNKS, self.chunks) or sum(times) < TRIAL_SECONDS:
             start = time.perf_counter()
@@ -67,6 +69,9 @@ def serve(configurations: Callable[[Job], Makers]) -> None:
             failures.append(f"{name} failed: {error!r:.200}")
     if not trials:
         sys.exit(failures[0])
+    # The machine's speed drifts, so the leaders run again, close together.
+    for name in sorted(trials, key=lambda name: -trials[name])[:FINALISTS]:
+        trials[name] = max(trials[name], made[name].trial(turns))
     print(json.dumps({"trials": trials, "failures": failures}), file=replies)
     best = made[max(trials, key=lambda name: trials[name])]
     for _ in sys.stdin:

@@ -111,6 +111,11 @@ wf_error *wf_pages_map(void *pointer, size_t count, size_t size) {
     return memory ? NULL : refuse(count, size);
 }
 
+void wf_pages_forget(void *memory, size_t bytes) {
+    if (bytes % (size_t)sysconf(_SC_PAGESIZE) == 0)
+        madvise(memory, bytes, MADV_DONTNEED);
+}
+
 void wf_pages_start_small(void *memory, size_t bytes) {
     if (bytes >= WF_HUGE_PAGE)
         madvise(memory, WF_HUGE_PAGE, MADV_NOHUGEPAGE);

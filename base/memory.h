@@ -35,6 +35,8 @@ wf_error *wf_pages_alloc(void *pointer, size_t count, size_t size);
 void wf_pages_free(void *memory, size_t bytes);
 // The same, but always in pages of its own, none of which has been touched. It is for munmap.
 wf_error *wf_pages_map(void *pointer, size_t count, size_t size);
+// Gives the system back a stretch of such memory that is done with, if it is whole pages.
+void wf_pages_forget(void *memory, size_t bytes);
 // Keeps small pages for the start of such memory, so that it costs little while little is used.
 void wf_pages_start_small(void *memory, size_t bytes);
 

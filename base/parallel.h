@@ -11,7 +11,13 @@ typedef struct wf_workers wf_workers;
 struct wf_workers {
     void (*run_tiles)(wf_workers *workers, size_t count, size_t grain, wf_tile_fn *tile,
                       void *context, bool at_homes);
+    size_t threads;
 };
+
+// For choices that change only the speed.
+static inline size_t wf_workers_count(const wf_workers *workers) {
+    return workers ? workers->threads : 1;
+}
 
 // Calls tile(context, begin, end) for [0, grain), [grain, 2 grain), ... up to `count`, in any order
 // and on any threads, and returns when all are done. NULL `workers` runs them on this thread.

@@ -1,14 +1,26 @@
 #include <string.h>
 
+#include "backends/cpu/table_twins.h"
 #include "ops/click_table.h"
 #include "ops/lookup.h"
 #include "ops/side_rows.h"
 #include "ops/table_mirror.h"
 
-enum { TABLE, IDS, STARTS, INDEX, BAGS }; // The last two are for errors, and only of one lookup.
+enum { TABLE, IDS, STARTS, INDEX, BAGS };    // BAGS is for errors, and only of one lookup.
+enum { LEADER = INDEX + 1, LEADERS_PLACES }; // A locate that follows another has these after INDEX.
+
+static const wf_op locate_op;
+
+typedef struct {
+    bool follows;
+} locate_attrs;
+
+static bool follows(const wf_node *node) {
+    return ((const locate_attrs *)node->attrs)->follows;
+}
 
 size_t wf_partition_grain(size_t ids) {
-    enum { TILE_IDS = 512 };
+    enum { TILE_IDS = 1024 };
     return wf_divide_up((size_t)WF_PARTITIONS * TILE_IDS, WF_MAX(ids, 1));
 }
 
@@ -17,6 +29,7 @@ static wf_error *infer_locate(wf_node *node, wf_arena *arena) {
     node->outputs[WF_LOCATE_ROWS].type = wf_dense_type(WF_POINTER, *wf_input_shape(node, IDS));
     node->outputs[WF_LOCATE_MISSING].type = wf_dense_type(WF_INT32, *wf_input_shape(node, IDS));
     node->outputs[WF_LOCATE_MISSING_COUNTS].type = wf_dense_type(WF_INT32, WF_SHAPE(WF_PARTITIONS));
+    node->outputs[WF_LOCATE_PLACES].type = node->outputs[WF_LOCATE_MISSING].type;
     return wf_table_check_key(node->inputs[TABLE], wf_input_type(node, IDS)->dtype);
 }
 
@@ -28,6 +41,8 @@ typedef struct {
     const int32_t *starts;
     float **rows;
     int32_t *missing, *missing_counts;
+    uint32_t *places;             // NULL unless they are wanted
+    const uint32_t *twins_places; // NULL unless a twin has found them
     wf_side_rows side;
 } search;
 
@@ -66,10 +81,20 @@ static void stand_in_for_missing(const search *s, size_t partition) {
     wf_side_rows_start(&s->side, start, s->ids, missing, count, s->rows);
 }
 
+static void find_rows(const search *s, size_t begin, size_t end) {
+    const wf_rows *rows = &s->table->rows;
+    const uint32_t *places = s->places ? s->places : s->twins_places;
+    if (s->places)
+        wf_table_find_places(&rows->table, s->ids + begin, end - begin, s->places + begin);
+    if (places)
+        wf_table_rows_at(&rows->table, places + begin, end - begin, s->rows + begin);
+    else
+        wf_rows_find_weights(rows, s->ids, begin, end, s->side.widened, s->rows);
+}
+
 static void search_partitions(void *context, size_t begin, size_t end) {
     const search *s = context;
-    wf_rows_find_weights(&s->table->rows, s->ids, (size_t)s->starts[begin], (size_t)s->starts[end],
-                         s->side.widened, s->rows);
+    find_rows(s, (size_t)s->starts[begin], (size_t)s->starts[end]);
     for (size_t partition = begin; partition < end; partition++)
         stand_in_for_missing(s, partition);
 }
@@ -100,7 +125,17 @@ static wf_error *search_indexed(const wf_run *run, const search *s, size_t count
 static wf_error *alloc_outputs(wf_run *run) {
     WF_TRY(wf_run_alloc(run, WF_LOCATE_ROWS, wf_run_shape(run, IDS)));
     WF_TRY(wf_run_alloc(run, WF_LOCATE_MISSING, wf_run_shape(run, IDS)));
+    if (run->wanted[WF_LOCATE_PLACES])
+        WF_TRY(wf_run_alloc(run, WF_LOCATE_PLACES, wf_run_shape(run, IDS)));
     return wf_run_alloc(run, WF_LOCATE_MISSING_COUNTS, &WF_SHAPE(WF_PARTITIONS));
+}
+
+static const uint32_t *twins_places(const wf_run *run) {
+    if (!follows(run->node))
+        return NULL;
+    const wf_embedding_table *table = run->inputs[TABLE]->data, *leader = run->inputs[LEADER]->data;
+    bool are_twins = wf_tables_are_twins(&table->rows.table, &leader->rows.table);
+    return are_twins ? run->inputs[LEADERS_PLACES]->data : NULL;
 }
 
 static wf_error *run_locate(wf_run *run) {
@@ -111,7 +146,10 @@ static wf_error *run_locate(wf_run *run) {
                 .starts = run->inputs[STARTS]->data,
                 .rows = run->outputs[WF_LOCATE_ROWS].data,
                 .missing = run->outputs[WF_LOCATE_MISSING].data,
-                .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data};
+                .missing_counts = run->outputs[WF_LOCATE_MISSING_COUNTS].data,
+                .places =
+                    run->wanted[WF_LOCATE_PLACES] ? run->outputs[WF_LOCATE_PLACES].data : NULL,
+                .twins_places = twins_places(run)};
     size_t count = wf_value_count(run->inputs[IDS]);
     WF_TRY(wf_side_rows_reserve(&s.side, run, &s.table->rows, count));
     if (s.table->rows.table.indexed)
@@ -171,7 +209,7 @@ static wf_work locate_work(const wf_node_sizes *sizes) {
     enum { BUCKET_BYTES = 64 };
     const wf_value_size *ids = sizes->inputs[IDS];
     bool is_hashed = wf_input_shape(sizes->node, TABLE)->dims[0] == WF_RUNTIME_DIM;
-    size_t searched = is_hashed ? ids->entries : 0;
+    size_t searched = is_hashed && !follows(sizes->node) ? ids->entries : 0;
     size_t bytes = ids->bytes + searched * BUCKET_BYTES + sizes->outputs[WF_LOCATE_ROWS].bytes;
     return (wf_work){.bytes = (double)bytes, .items = (double)searched};
 }
@@ -189,22 +227,35 @@ static wf_table_traffic locate_lookups(const wf_run *run) {
     return traffic;
 }
 
+static void follow_first_locate(wf_builder *builder, wf_node *node) {
+    const wf_port *in = node->inputs;
+    if (wf_builder_has_gpus(builder) || !wf_table_may_be_twin(in[TABLE]))
+        return;
+    const wf_node *first = wf_first_reader(builder, in[IDS], &locate_op);
+    if (first != node && wf_table_may_be_twin(first->inputs[TABLE]))
+        wf_rewrite(builder, node, &locate_op, &(locate_attrs){true},
+                   WF_PORTS(in[TABLE], in[IDS], in[STARTS], in[INDEX], first->inputs[TABLE],
+                            wf_node_port(first, WF_LOCATE_PLACES)));
+}
+
 static const wf_op locate_op = {
     .name = "locate",
     .inputs = WF_INPUTS({"table", WF_TAKES_TABLE, WF_ONE}, {"ids", WF_TAKES_ANY_IDS, WF_ONE},
                         {"starts", WF_TAKES_INTEGER, WF_ONE},
                         {"lookup", WF_TAKES_ANYTHING, WF_ANY_NUMBER}),
-    .outputs = WF_NAMES("rows", "missing", "missing_counts"),
+    .outputs = WF_NAMES("rows", "missing", "missing_counts", "places"),
+    .attrs_size = sizeof(locate_attrs),
     .infer = infer_locate,
     .cost = locate_cost,
     .work = locate_work,
     .lookups = locate_lookups,
     .run = run_locate,
+    .row_floats = wf_located_floats,
+    .fuse = follow_first_locate,
     .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(STARTS),
                                .host_outputs = WF_BIT(WF_LOCATE_MISSING_COUNTS),
                                .may_fault = true,
                                .run = locate_on_gpu},
-    .row_floats = wf_located_floats,
 };
 
 const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node *distinct) {
@@ -214,5 +265,5 @@ const wf_node *wf_emit_locate(wf_builder *builder, wf_port table, const wf_node 
     wf_port inputs[] = {
         table, wf_node_port(distinct, WF_DISTINCT_IDS), wf_node_port(distinct, WF_DISTINCT_STARTS),
         wf_node_port(distinct, WF_DISTINCT_INDEX), one_lookup ? distinct->inputs[0] : WF_NO_PORT};
-    return wf_emit(builder, &locate_op, NULL, inputs, one_lookup ? BAGS + 1 : INDEX).node;
+    return wf_emit(builder, &locate_op, NULL, inputs, one_lookup ? BAGS + 1 : BAGS).node;
 }

@@ -42,6 +42,7 @@ enum {
     WF_LOCATE_ROWS,    // pointer [U]: the id's row or, if it has none, what it reads as
     WF_LOCATE_MISSING, // int32 [U]: from each partition's start, the places of ids to get a row
     WF_LOCATE_MISSING_COUNTS, // int32 [WF_PARTITIONS]
+    WF_LOCATE_PLACES,         // int32 [U]: of wf_table_find_places, for the table's twins
 };
 
 // `distinct` is ordered by partition.

@@ -63,7 +63,7 @@ wf_error *wf_metric_read_weights(const wf_run *run, const float **weights) {
 wf_error *wf_metric_check_predictions(const wf_run *run) {
     const float *predictions = run->inputs[WF_METRIC_PREDICTION]->data;
     size_t count = wf_value_count(run->inputs[WF_METRIC_PREDICTION]);
-    if (run->env->cpu->all_finite(predictions, count))
+    if (wf_all_finite(run->env->cpu, predictions, count))
         return NULL;
     for (size_t i = 0; i < count; i++)
         if (isnan(predictions[i]))

@@ -265,13 +265,41 @@ void wf_rows_find(const wf_rows *rows, const void *ids, size_t begin, size_t end
         wf_table_find(&rows->table, (const uint64_t *)ids + begin, end - begin, found + begin);
 }
 
-float *wf_rows_create(wf_rows *rows, const void *ids, size_t i, size_t n, const float *weights) {
-    float *row = wf_table_insert(&rows->table, wf_rows_id(rows, ids, i), n);
-    memcpy(row, weights, rows->dim * sizeof *row);
-    memcpy(row + rows->dim, rows->blank + rows->dim, (rows->stride - rows->dim) * sizeof *row);
+// A short row is copied sooner than memcpy is called.
+static void copy_floats(float *to, const float *from, size_t count) {
+    if (count == 1)
+        *to = *from;
+    else
+        memcpy(to, from, count * sizeof *to);
+}
+
+static float *fill_new_row(const wf_rows *rows, float *row, const void *ids, size_t i,
+                           const float *weights) {
+    copy_floats(row, weights, rows->dim);
+    copy_floats(row + rows->dim, rows->blank + rows->dim, rows->stride - rows->dim);
     if (rows->key == WF_ID128)
         memcpy(row + rows->id_at, (const wf_id128 *)ids + i, sizeof(wf_id128));
     return row;
+}
+
+float *wf_rows_create(wf_rows *rows, const void *ids, size_t i, size_t n, const float *weights) {
+    return fill_new_row(rows, wf_table_insert(&rows->table, wf_rows_id(rows, ids, i), n), ids, i,
+                        weights);
+}
+
+void wf_rows_create_all(wf_rows *rows, const void *ids, const int32_t *picks, size_t count,
+                        size_t first_number, float **found) {
+    enum { CHUNK = 1024 };
+    uint64_t keys[CHUNK];
+    for (size_t first = 0; first < count; first += CHUNK) {
+        size_t some = WF_MIN(count - first, CHUNK);
+        for (size_t i = 0; i < some; i++)
+            keys[i] = wf_rows_id(rows, ids, (size_t)picks[first + i]);
+        wf_table_insert_all(&rows->table, keys, some, first_number + first);
+    }
+    for (size_t i = 0; i < count; i++)
+        found[picks[i]] = fill_new_row(rows, wf_table_row(&rows->table, first_number + i), ids,
+                                       (size_t)picks[i], found[picks[i]]);
 }
 
 wf_error *wf_rows_reserve_missing(wf_rows *rows, const void *ids, size_t count, float *const *found,

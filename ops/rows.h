@@ -101,6 +101,11 @@ void wf_rows_find(const wf_rows *rows, const void *ids, size_t begin, size_t end
 // reserved, and the caller raises table.size.
 float *wf_rows_create(wf_rows *rows, const void *ids, size_t i, size_t n, const float *weights);
 
+// The same for the ids that `picks` lists, whose rows are numbered from `first_number`. found[pick]
+// points to an id's weights, and then to its row.
+void wf_rows_create_all(wf_rows *rows, const void *ids, const int32_t *picks, size_t count,
+                        size_t first_number, float **found);
+
 // Reserves room for those of the ids whose `found` is NULL.
 wf_error *wf_rows_reserve_missing(wf_rows *rows, const void *ids, size_t count, float *const *found,
                                   wf_workers *workers);

@@ -157,7 +157,7 @@ static wf_error *reserve_averages(wf_run *run) {
     if (!uses_batch_moments(run))
         return NULL;
     widen_variance(run);
-    if (run->env->cpu->all_finite(batch_moment(run, MEAN), 2 * extent_of(run).columns))
+    if (wf_all_finite(run->env->cpu, batch_moment(run, MEAN), 2 * extent_of(run).columns))
         return NULL;
     return wf_fail(WF_NOT_FINITE,
                    "the batch's mean or variance is not finite, so nothing was updated");

@@ -39,6 +39,12 @@ bool wf_table_refuses_ids(wf_port table) {
     return !wf_rules_admit_all(&((const table_attrs *)table.node->attrs)->rules);
 }
 
+bool wf_table_may_be_twin(wf_port table) {
+    const table_attrs *attrs = table.node->attrs;
+    return table.node->op == &wf_embedding_table_op && !table.node->is_frozen && !attrs->rows &&
+           attrs->key == KEY_ID && wf_rules_are_plain(&attrs->rules);
+}
+
 wf_error *wf_table_check_key(wf_port table, wf_dtype ids) {
     if ((ids == WF_ID128) == (wf_table_key(table) == WF_ID128))
         return NULL;

@@ -40,7 +40,7 @@ wf_port wf_join_lookups(wf_builder *builder, wf_port *notes, size_t count) {
     return wf_emit_own(builder, &note_op, NULL, pairs, 2 * count);
 }
 
-enum { HOLDERS, FIRST_UPSTREAM };
+// ---- Every lookup's upstream in one matrix, with a row for each bag
 
 static wf_error *infer_rows(wf_node *node, wf_arena *arena) {
     (void)arena;
@@ -49,19 +49,14 @@ static wf_error *infer_rows(wf_node *node, wf_arena *arena) {
     return NULL;
 }
 
-// Every lookup's upstream in one matrix with a row for each bag, which a single one already is.
-static wf_error *stack_upstreams(const wf_run *run, const float **matrix) {
-    if (run->node->input_count == FIRST_UPSTREAM + 1) {
-        *matrix = run->inputs[FIRST_UPSTREAM]->data;
-        return NULL;
-    }
+static wf_error *run_stack(wf_run *run) {
+    int64_t dim = *(const int64_t *)run->node->attrs;
     size_t total = 0;
-    for (size_t i = FIRST_UPSTREAM; i < run->node->input_count; i++)
+    for (size_t i = 0; i < run->node->input_count; i++)
         total += wf_value_count(run->inputs[i]);
-    WF_TRY(wf_buffer_reserve(&run->scratch->data, total, sizeof(float)));
-    float *next = run->scratch->data.data;
-    *matrix = next;
-    for (size_t i = FIRST_UPSTREAM; i < run->node->input_count; i++) {
+    WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE((int64_t)total / dim, dim)));
+    float *next = run->outputs[0].data;
+    for (size_t i = 0; i < run->node->input_count; i++) {
         size_t bytes = wf_value_count(run->inputs[i]) * sizeof *next;
         if (run->queue)
             wf_run_accelerator(run)->copy(run->queue, WF_WITHIN_GPU, next, run->inputs[i]->data,
@@ -73,16 +68,43 @@ static wf_error *stack_upstreams(const wf_run *run, const float **matrix) {
     return NULL;
 }
 
+static void guess_stack(const wf_node_sizes *sizes, size_t output, wf_shape *shape) {
+    (void)output;
+    size_t total = 0;
+    for (size_t i = 0; i < sizes->node->input_count; i++)
+        total += sizes->inputs[i]->entries;
+    shape->dims[0] = (int64_t)total / shape->dims[1];
+}
+
+static const wf_op stack_op = {
+    .name = "stack_upstreams",
+    .inputs = WF_INPUTS({"upstream", WF_TAKES_FLOAT, WF_ANY_NUMBER}),
+    .attrs_size = sizeof(int64_t),
+    .infer = infer_rows,
+    .work = wf_work_move,
+    .guess = guess_stack,
+    .run = run_stack,
+    .gpu = &wf_gpu_plain,
+};
+
+// ---- A row for each distinct id
+
+enum { HOLDERS = WF_ROW_GRADIENTS_HOLDERS, UPSTREAM = WF_ROW_GRADIENTS_UPSTREAM };
+
+wf_bag_sum wf_row_gradients_sum(const wf_value *holders, const wf_value *upstream, size_t dim) {
+    return (wf_bag_sum){.dim = dim,
+                        .matrix = upstream->data,
+                        .index = holders->data,
+                        .offsets = holders->offsets,
+                        .weights = holders->weights};
+}
+
 static wf_error *run_rows(wf_run *run) {
     const wf_value *holders = run->inputs[HOLDERS];
     int64_t dim = *(const int64_t *)run->node->attrs;
     WF_TRY(wf_run_alloc(run, 0, &WF_SHAPE(holders->type.shape.dims[0], dim)));
-    wf_bag_sum sum = {.dim = (size_t)dim,
-                      .index = holders->data,
-                      .offsets = holders->offsets,
-                      .weights = holders->weights,
-                      .out = run->outputs[0].data};
-    WF_TRY(stack_upstreams(run, &sum.matrix));
+    wf_bag_sum sum = wf_row_gradients_sum(holders, run->inputs[UPSTREAM], (size_t)dim);
+    sum.out = run->outputs[0].data;
     if (run->queue)
         wf_run_sparse(run)->sums->sum_segments(run->queue, &sum, wf_value_count(holders),
                                                wf_value_entries(holders));
@@ -99,10 +121,10 @@ static wf_work rows_work(const wf_node_sizes *sizes) {
     return (wf_work){.flops = 2 * floats, .bytes = bytes + floats * sizeof(float)};
 }
 
-static const wf_op rows_op = {
+const wf_op wf_row_gradients_op = {
     .name = "row_gradients",
     .inputs = WF_INPUTS({"holders", WF_TAKES_INTEGER | WF_TAKES_SPARSE, WF_ONE},
-                        {"upstream", WF_TAKES_FLOAT, WF_ANY_NUMBER}),
+                        {"upstream", WF_TAKES_FLOAT, WF_ONE}),
     .attrs_size = sizeof(int64_t),
     .infer = infer_rows,
     .work = rows_work,
@@ -112,12 +134,15 @@ static const wf_op rows_op = {
 
 wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int64_t dim,
                               const wf_port *upstreams) {
-    size_t count = FIRST_UPSTREAM + distinct->input_count;
-    wf_port *inputs = wf_builder_alloc(builder, count, sizeof *inputs);
-    for (size_t i = 0; inputs && upstreams && i < count; i++)
-        inputs[i] = i == HOLDERS ? wf_node_port(distinct, WF_DISTINCT_HOLDERS)
-                                 : upstreams[i - FIRST_UPSTREAM];
-    return wf_emit(builder, &rows_op, &dim, inputs, count);
+    size_t count = distinct->input_count;
+    if (count && !upstreams)
+        return WF_NO_PORT;
+    wf_port upstream =
+        count == 1 ? upstreams[0] : wf_emit(builder, &stack_op, &dim, upstreams, count);
+    if (count != 1)
+        upstream.node->is_backward = true;
+    return wf_emit(builder, &wf_row_gradients_op, &dim,
+                   WF_PORTS(wf_node_port(distinct, WF_DISTINCT_HOLDERS), upstream));
 }
 
 wf_table_gradient wf_emit_table_gradient(wf_builder *builder, wf_port note, int64_t dim,

@@ -26,8 +26,17 @@ typedef struct {
 
 static void look_for_non_finite(void *context, size_t begin, size_t end) {
     finite_job *job = context;
-    if (!job->cpu->all_finite(job->values + begin, end - begin))
+    if (!wf_all_finite(job->cpu, job->values + begin, end - begin))
         atomic_store(&job->found, true);
+}
+
+WF_FAILS static wf_error *refuse(const wf_run *run, const char *what) {
+    return wf_fail(WF_NOT_FINITE, "the %s \"%s\" is not finite, so nothing was updated", what,
+                   run->node->inputs[0].node->origin->name);
+}
+
+wf_error *wf_update_refuse(const wf_run *run) {
+    return refuse(run, "gradient by");
 }
 
 static wf_error *check_finite(const wf_run *run, size_t input, const char *what) {
@@ -40,10 +49,7 @@ static wf_error *check_finite(const wf_run *run, size_t input, const char *what)
     finite_job job = {run->env->cpu, run->inputs[input]->data, false};
     wf_parallel_for(run->env->workers, wf_value_count(run->inputs[input]), GRAIN,
                     look_for_non_finite, &job);
-    if (!job.found)
-        return NULL;
-    return wf_fail(WF_NOT_FINITE, "the %s \"%s\" is not finite, so nothing was updated", what,
-                   run->node->inputs[0].node->origin->name);
+    return job.found ? refuse(run, what) : NULL;
 }
 
 static wf_error *check_loss(wf_run *run) {
@@ -61,13 +67,16 @@ size_t wf_update_cost(const wf_run *run) {
 
 // The gradient is read to check it and again to apply it. The weights and the rule's planes of
 // state are read and written.
-wf_work wf_update_work(const wf_node_sizes *sizes) {
+wf_work wf_update_work_on(const wf_node *node, size_t weights) {
     enum { FLOPS_A_STEP = 2, FLOPS_A_PLANE = 5 };
-    const wf_parameter *parameter = wf_node_parameter(sizes->node->inputs[PARAMETER].node->origin);
+    const wf_parameter *parameter = wf_node_parameter(node->inputs[PARAMETER].node->origin);
     double planes = parameter ? (double)WF_MIN(parameter->slot_count, WF_MOST_STATE_PLANES) : 0;
-    const wf_value_size *gradient = sizes->inputs[GRADIENT];
-    return (wf_work){.flops = (double)gradient->entries * (FLOPS_A_STEP + FLOPS_A_PLANE * planes),
-                     .bytes = (double)gradient->bytes * 2 * (2 + planes)};
+    return (wf_work){.flops = (double)weights * (FLOPS_A_STEP + FLOPS_A_PLANE * planes),
+                     .bytes = (double)weights * sizeof(float) * 2 * (2 + planes)};
+}
+
+wf_work wf_update_work(const wf_node_sizes *sizes) {
+    return wf_update_work_on(sizes->node, sizes->inputs[GRADIENT]->entries);
 }
 
 static const wf_op loss_check_op = {

@@ -23,6 +23,10 @@ wf_error *wf_update_check(wf_run *run);
 size_t wf_update_cost(const wf_run *run);
 wf_work wf_update_work(const wf_node_sizes *sizes);
 
+// For such ops with hooks of their own: the check's error, and the work on that many weights.
+WF_FAILS wf_error *wf_update_refuse(const wf_run *run);
+wf_work wf_update_work_on(const wf_node *node, size_t weights);
+
 // Fails the run if `loss` is not finite.
 wf_port wf_emit_loss_check(wf_builder *builder, wf_port loss);
 

@@ -7,10 +7,11 @@
 static bool is_finite(const wf_cpu_kernels *cpu, const wf_value *value) {
     if (value->type.kind != WF_DENSE && value->type.kind != WF_SPARSE)
         return true;
-    if (value->type.dtype == WF_FLOAT32 && !cpu->all_finite(value->data, wf_value_entries(value)))
+    if (value->type.dtype == WF_FLOAT32 &&
+        !wf_all_finite(cpu, value->data, wf_value_entries(value)))
         return false;
     return value->type.kind == WF_DENSE || !value->weights ||
-           cpu->all_finite(value->weights, wf_value_entries(value));
+           wf_all_finite(cpu, value->weights, wf_value_entries(value));
 }
 
 // One that cannot be read is not blamed.

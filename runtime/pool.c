@@ -263,7 +263,7 @@ wf_error *wf_pool_check_threads(size_t threads) {
 wf_error *wf_pool_create(const wf_seating *seating, wf_pool **pool) {
     WF_TRY(wf_pool_check_threads(wf_seating_threads(seating)));
     WF_TRY(wf_pages_alloc(pool, 1, sizeof **pool));
-    **pool = (wf_pool){.loops = {run_tiles},
+    **pool = (wf_pool){.loops = {run_tiles, wf_seating_threads(seating)},
                        .references = 1,
                        .running = 1,
                        .seating = *seating,

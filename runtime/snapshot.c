@@ -30,11 +30,13 @@ static const wf_op copy_op = {
     .gpu = &wf_gpu_plain,
 };
 
+bool wf_views_state(wf_port port) {
+    while (port.index == 0 && (port.node->op->flags & WF_OP_MAY_VIEW))
+        port = port.node->inputs[0];
+    return port.node->op->state && !wf_node_is_pure(port.node) &&
+           wf_port_type(port)->kind == WF_DENSE;
+}
+
 wf_port wf_snapshot(wf_builder *builder, wf_port port) {
-    wf_port viewed = port;
-    while (viewed.index == 0 && (viewed.node->op->flags & WF_OP_MAY_VIEW))
-        viewed = viewed.node->inputs[0];
-    bool views_state = viewed.node->op->state && !wf_node_is_pure(viewed.node) &&
-                       wf_port_type(viewed)->kind == WF_DENSE;
-    return views_state ? wf_emit(builder, &copy_op, NULL, WF_PORTS(port)) : port;
+    return wf_views_state(port) ? wf_emit(builder, &copy_op, NULL, WF_PORTS(port)) : port;
 }

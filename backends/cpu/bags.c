@@ -14,11 +14,16 @@ static void sum_tile(void *context, size_t begin, size_t end) {
 
 void wf_sum_all_bags(const wf_cpu_kernels *cpu, const wf_bag_sum *sum, size_t bags,
                      wf_workers *workers) {
-    enum { LEAST_ROW_COST = 8 }; // A short row costs what fetching it does.
+    enum {
+        LEAST_ROW_COST = 8,        // A short row costs what fetching it does.
+        LEAST_TILE_ENTRIES = 1024, // Every tile starts by waiting for its first rows.
+    };
     if (bags == 0)
         return;
-    size_t bag_length = sum->offsets ? wf_divide_up((size_t)sum->offsets[bags], bags) : 1;
-    size_t grain = wf_grain(WF_MAX(bag_length, 1) * WF_MAX(sum->dim, LEAST_ROW_COST));
+    size_t entries = sum->offsets ? (size_t)sum->offsets[bags] : bags;
+    size_t bag_length = WF_MAX(wf_divide_up(entries, bags), 1);
+    size_t grain = WF_MAX(wf_grain(bag_length * WF_MAX(sum->dim, LEAST_ROW_COST)),
+                          LEAST_TILE_ENTRIES / bag_length);
     wf_parallel_for(workers, bags, grain, sum_tile, &(sum_job){cpu, sum});
 }
 

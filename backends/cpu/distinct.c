@@ -61,6 +61,12 @@ static void counts_to_starts(int32_t *counts, size_t items) {
     }
 }
 
+// These buffers were last read by another core. Scattered stores would wait for their cache lines
+// one by one, while stores in order fetch many at once.
+static void claim_lines(void *buffer, size_t bytes) {
+    memset(buffer, 0, bytes);
+}
+
 void wf_distinct_group(const uint64_t *ids, size_t count, uint64_t *grouped,
                        int32_t starts[WF_PARTITIONS + 1], int32_t *moved) {
     memset(starts, 0, (WF_PARTITIONS + 1) * sizeof *starts);
@@ -69,6 +75,7 @@ void wf_distinct_group(const uint64_t *ids, size_t count, uint64_t *grouped,
         starts[moved[u] + 1]++;
     }
     counts_to_starts(starts, WF_PARTITIONS);
+    claim_lines(grouped, count * sizeof *grouped);
     for (size_t u = 0; u < count; u++) {
         moved[u] = starts[moved[u] + 1]++;
         grouped[moved[u]] = ids[u];
@@ -81,6 +88,7 @@ void wf_holders_begin(const wf_holders *holders, const int32_t *index, size_t en
     for (size_t e = 0; e < entries; e++)
         holders->offsets[index[e] + 1]++;
     counts_to_starts(holders->offsets, distinct);
+    claim_lines(holders->bags, entries * sizeof *holders->bags);
 }
 
 void wf_holders_add(const wf_holders *holders, const int32_t *index, const wf_bags *bags,

@@ -7,6 +7,7 @@
 #ifndef WF_BACKENDS_CPU_KERNELS_H
 #define WF_BACKENDS_CPU_KERNELS_H
 
+#include <float.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -141,7 +142,8 @@ typedef struct {
                         size_t columns);
     // Keeps every bit, and so serves any elements of four bytes. Rows of y start y_stride apart.
     void (*copy_rows)(wf_strided x, float *y, size_t y_stride, size_t rows, size_t columns);
-    bool (*all_finite)(const float *x, size_t n);
+    // Whether no magnitude is above `limit`, which is finite, and none is NaN.
+    bool (*all_within)(const float *x, size_t n, float limit);
 
     // y[r] = the sum of row r of x [rows, columns].
     void (*sum_each_row)(const float *x, size_t rows, size_t columns, float *y);
@@ -203,6 +205,10 @@ typedef struct {
     // Does nothing but independent multiply-adds for some microseconds, and returns their flops.
     double (*multiply_adds)(void);
 } wf_cpu_kernels;
+
+static inline bool wf_all_finite(const wf_cpu_kernels *cpu, const float *x, size_t n) {
+    return cpu->all_within(x, n, FLT_MAX);
+}
 
 // The tables that this CPU can run, fastest first, then NULL: "avx512", "avx2", "portable" and the
 // plain loops of "reference", against which the others are tested.

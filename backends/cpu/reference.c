@@ -107,11 +107,11 @@ static void copy_rows(wf_strided x, float *y, size_t y_stride, size_t rows, size
             memcpy(y + r * y_stride + c, x.first + r * x.stride + c * x.step, sizeof *y);
 }
 
-static bool all_finite(const float *x, size_t n) {
+static bool all_within(const float *x, size_t n, float limit) {
+    bool within = true;
     for (size_t i = 0; i < n; i++)
-        if (!isfinite(x[i]))
-            return false;
-    return true;
+        within &= fabsf(x[i]) <= limit;
+    return within;
 }
 
 static float strided_sum(const float *x, size_t first, size_t count, size_t stride) {
@@ -413,7 +413,7 @@ const wf_cpu_kernels wf_cpu_kernels_reference = {
     .binary = binary,
     .binary_rows = binary_rows,
     .copy_rows = copy_rows,
-    .all_finite = all_finite,
+    .all_within = all_within,
     .sum_each_row = sum_each_row,
     .sum_each_column = sum_each_column,
     .sum_column_products = sum_column_products,

@@ -3,35 +3,25 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backends/cpu/table_bucket.h"
+#include "backends/cpu/table_index.h"
 #include "backends/cpu/table_slabs.h"
+#include "backends/cpu/table_twins.h"
 
 enum {
-    SLOTS = 5,
-    // With at most 4.25 ids a bucket, the index costs 15 to 30 bytes an id.
-    MOST_IDS_IN_4_BUCKETS = 17,
-    PREFETCH_DISTANCE = 24,
+    // A miss takes up to 350 ns on a busy server, and a search whose bucket has arrived about 3.
+    PREFETCH_DISTANCE = 128,
+    CHUNK_IDS = 2048,
 };
 
-// One cache line, so that most lookups wait for memory once. `count` marks the slots in use, which
-// leaves every 64-bit pattern free to be an id.
-typedef struct wf_bucket {
-    uint64_t ids[SLOTS];
-    uint32_t places[SLOTS];
-    uint16_t count;
-    // A Bloom filter of the ids that found the bucket full and went on to the next. Without it, a
-    // search for an absent id would have to pass every full bucket.
-    uint16_t passed;
-} bucket;
-
-_Static_assert(sizeof(bucket) == WF_CACHE_LINE, "a bucket is a cache line");
-
-static uint16_t filter_bit(uint64_t hash) {
-    return (uint16_t)(1U << ((hash >> 48) & 15));
+static wf_bucket *bucket_at(const wf_table *table, uint64_t hash, size_t step) {
+    return wf_partition_bucket(&table->index->partitions[wf_hash_partition(hash)], hash, step);
 }
 
-static bucket *home_bucket(const wf_table *table, uint64_t hash) {
-    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
-    return &partition->buckets[hash & (partition->bucket_count - 1)];
+// GCC drops calls to a function that only prefetches, unless it is inlined first.
+__attribute__((always_inline)) static inline void prefetch_home(const wf_table *table,
+                                                                uint64_t id) {
+    __builtin_prefetch(bucket_at(table, wf_mix64(id), 0));
 }
 
 wf_error *wf_table_init_indexed(wf_table *table, size_t stride, size_t rows, size_t shards,
@@ -46,82 +36,98 @@ wf_error *wf_table_init_indexed(wf_table *table, size_t stride, size_t rows, siz
                                WF_MAX(WF_MIN(shards, rows), homes->count), homes);
 }
 
-static int numa_node_of(const wf_table *table, size_t partition) {
-    return wf_numa_node_of(&table->homes, wf_table_home_of(table, partition));
-}
-
 wf_error *wf_table_init(wf_table *table, size_t stride, const wf_homes *homes) {
     *table = (wf_table){.stride = stride, .homes = *homes};
-    for (size_t p = 0; p < WF_PARTITIONS; p++) {
-        WF_TRY(wf_numa_alloc(&table->partitions[p].buckets, 1, sizeof(bucket),
-                             numa_node_of(table, p)));
-        table->partitions[p].bucket_count = 1;
-    }
+    WF_TRY(wf_index_create(table));
     return wf_slabs_init(table);
-}
-
-static void free_buckets(const wf_table *table, size_t p) {
-    const wf_partition *partition = &table->partitions[p];
-    wf_numa_free(partition->buckets, partition->bucket_count * sizeof(bucket),
-                 numa_node_of(table, p));
 }
 
 void wf_table_free(wf_table *table) {
     wf_slabs_free(table);
-    for (size_t p = 0; p < WF_PARTITIONS; p++)
-        free_buckets(table, p);
+    wf_index_release(table);
     *table = (wf_table){0};
 }
 
-// A bit for each slot that holds `id`. Hits and misses come in no pattern, so this does not branch.
-static inline unsigned match(const bucket *b, uint64_t id) {
-    unsigned equal = (unsigned)(b->ids[0] == id) | (unsigned)(b->ids[1] == id) << 1 |
-                     (unsigned)(b->ids[2] == id) << 2 | (unsigned)(b->ids[3] == id) << 3 |
-                     (unsigned)(b->ids[4] == id) << 4;
-    return equal & ((1U << b->count) - 1);
+// ---- Searching
+
+// Sets `place` by what one bucket holds, and returns whether the id may lie in a later one.
+__attribute__((always_inline)) static inline bool look(const wf_table *table, uint64_t id,
+                                                       size_t step, uint32_t *place) {
+    uint64_t hash = wf_mix64(id);
+    const wf_partition *partition = &table->index->partitions[wf_hash_partition(hash)];
+    const wf_bucket *b = wf_partition_bucket(partition, hash, step);
+    unsigned slots = wf_bucket_match(b, id);
+    *place =
+        b->places[__builtin_ctz(slots | 1U << (WF_BUCKET_SLOTS - 1))] | -(uint32_t)(slots == 0);
+    bool goes_on = (slots == 0) & ((b->passed & wf_bucket_filter_bit(hash)) != 0) &
+                   (step + 1 < partition->bucket_count);
+    __builtin_prefetch(b + goes_on);
+    return goes_on;
 }
 
-__attribute__((always_inline)) static inline float *find(const wf_table *table, uint64_t id) {
-    uint64_t hash = wf_mix64(id);
-    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
-    size_t last = partition->bucket_count - 1;
-    const bucket *b = &partition->buckets[hash & last];
-    unsigned slots = match(b, id);
-    for (size_t step = 1; (slots == 0) & ((b->passed & filter_bit(hash)) != 0) && step <= last;
-         step++) {
-        b = &partition->buckets[(hash + step) & last];
-        slots = match(b, id);
+// One id in ten is not in its own bucket. Waiting for the next would take longer than the nine
+// others do, so such ids are put off to a later round, by when that bucket has arrived.
+static void find_chunk(const wf_table *table, const uint64_t *ids, size_t count,
+                       uint32_t *restrict places) {
+    uint16_t put_off[CHUNK_IDS];
+    size_t left = 0;
+    for (size_t i = 0; i < WF_MIN(count, PREFETCH_DISTANCE); i++)
+        prefetch_home(table, ids[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            prefetch_home(table, ids[i + PREFETCH_DISTANCE]);
+        put_off[left] = (uint16_t)i;
+        left += look(table, ids[i], 0, &places[i]);
     }
-    // If the id is about to be inserted, a full bucket will send it on to the next.
-    __builtin_prefetch(b + (b->count == SLOTS));
-    // An unused slot's place is 0, whose address is always valid to compute.
-    float *row = wf_table_at_place(table, b->places[__builtin_ctz(slots | 1U << (SLOTS - 1))]);
-    float *const choices[2] = {NULL, row};
-    return choices[slots != 0];
+    for (size_t step = 1; left; step++) {
+        size_t round = left;
+        left = 0;
+        for (size_t i = 0; i < round; i++) {
+            uint16_t which = put_off[left] = put_off[i];
+            left += look(table, ids[which], step, &places[which]);
+        }
+    }
+}
+
+void wf_table_find_places(const wf_table *table, const uint64_t *ids, size_t count,
+                          uint32_t *places) {
+    for (size_t first = 0; first < count; first += CHUNK_IDS)
+        find_chunk(table, ids + first, WF_MIN(count - first, CHUNK_IDS), places + first);
+}
+
+void wf_table_rows_at(const wf_table *table, const uint32_t *places, size_t count,
+                      float **restrict rows) {
+    // A table that follows may have been left behind, and then lacks the later rows.
+    size_t limit = table->follows ? table->size : WF_NO_PLACE;
+    for (size_t i = 0; i < count; i++) {
+        bool is_there = places[i] < limit;
+        // The address of place 0 is always valid to compute.
+        float *const choices[2] = {NULL, wf_table_at_place(table, places[i] & -(uint32_t)is_there)};
+        rows[i] = choices[is_there];
+    }
 }
 
 void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, float **rows) {
-    for (size_t i = 0; i < WF_MIN(count, PREFETCH_DISTANCE); i++)
-        __builtin_prefetch(home_bucket(table, wf_mix64(ids[i])));
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(home_bucket(table, wf_mix64(ids[i + PREFETCH_DISTANCE])));
-        rows[i] = find(table, ids[i]);
+    uint32_t places[CHUNK_IDS];
+    for (size_t first = 0; first < count; first += CHUNK_IDS) {
+        size_t some = WF_MIN(count - first, CHUNK_IDS);
+        find_chunk(table, ids + first, some, places);
+        wf_table_rows_at(table, places, some, rows + first);
     }
 }
 
 static float *find_wide(const wf_table *table, wf_id128 id, size_t id_at) {
     uint64_t folded = wf_id128_fold(id);
     uint64_t hash = wf_mix64(folded);
-    const wf_partition *partition = &table->partitions[wf_hash_partition(hash)];
+    const wf_partition *partition = &table->index->partitions[wf_hash_partition(hash)];
     for (size_t step = 0; step < partition->bucket_count; step++) {
-        const bucket *b = &partition->buckets[(hash + step) & (partition->bucket_count - 1)];
-        for (unsigned slots = match(b, folded); slots; slots &= slots - 1) {
+        const wf_bucket *b = wf_partition_bucket(partition, hash, step);
+        for (unsigned slots = wf_bucket_match(b, folded); slots; slots &= slots - 1) {
             float *row = wf_table_at_place(table, b->places[__builtin_ctz(slots)]);
             if (memcmp((const char *)(row + id_at), &id, sizeof id) == 0)
                 return row;
         }
-        if (!(b->passed & filter_bit(hash)))
+        if (!(b->passed & wf_bucket_filter_bit(hash)))
             break;
     }
     return NULL;
@@ -129,97 +135,95 @@ static float *find_wide(const wf_table *table, wf_id128 id, size_t id_at) {
 
 void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count, size_t id_at,
                         float **rows) {
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(
-                home_bucket(table, wf_mix64(wf_id128_fold(ids[i + PREFETCH_DISTANCE]))));
-        rows[i] = find_wide(table, ids[i], id_at);
+    for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
+        if (i < count)
+            prefetch_home(table, wf_id128_fold(ids[i]));
+        if (i >= PREFETCH_DISTANCE)
+            rows[i - PREFETCH_DISTANCE] = find_wide(table, ids[i - PREFETCH_DISTANCE], id_at);
     }
 }
 
-static inline void enter(const wf_partition *partition, uint64_t id, uint32_t place) {
-    uint64_t hash = wf_mix64(id);
-    size_t last = partition->bucket_count - 1;
-    bucket *b = &partition->buckets[hash & last];
-    for (size_t step = 1; b->count == SLOTS; step++) {
-        b->passed |= filter_bit(hash);
-        b = &partition->buckets[(hash + step) & last];
-    }
-    b->ids[b->count] = id;
-    b->places[b->count++] = place;
+// ---- Inserting
+
+static uint32_t take_place(wf_table *table, uint64_t id, size_t row) {
+    wf_partition *partition = &table->index->partitions[wf_id_partition(id)];
+    partition->size++;
+    return table->places ? wf_slabs_take_spare(table, partition, (uint32_t)row) : (uint32_t)row;
 }
 
 float *wf_table_insert(wf_table *table, uint64_t id, size_t row) {
-    wf_partition *partition = &table->partitions[wf_id_partition(id)];
-    uint32_t place =
-        table->places ? wf_slabs_take_spare(table, partition, (uint32_t)row) : (uint32_t)row;
-    enter(partition, id, place);
-    partition->size++;
+    uint32_t place = take_place(table, id, row);
+    wf_partition_enter(&table->index->partitions[wf_id_partition(id)], id, place);
     return wf_table_at_place(table, place);
 }
 
-static bool has_room(const wf_partition *partition, size_t more) {
-    return 4 * (partition->size + more) <= partition->bucket_count * MOST_IDS_IN_4_BUCKETS;
+// Returns whether the bucket was full.
+static inline bool offer(const wf_table *table, uint64_t id, size_t step, size_t row) {
+    uint64_t hash = wf_mix64(id);
+    wf_bucket *b = bucket_at(table, hash, step);
+    bool is_full = !wf_bucket_take(b, id, hash, table->places ? table->places[row] : (uint32_t)row);
+    __builtin_prefetch(b + is_full, 1);
+    return is_full;
 }
 
-static wf_error *grow(wf_table *table, size_t p, size_t more) {
-    wf_partition *partition = &table->partitions[p];
-    wf_partition grown = *partition;
-    while (!has_room(&grown, more))
-        grown.bucket_count *= 2;
-    WF_TRY(
-        wf_numa_alloc(&grown.buckets, grown.bucket_count, sizeof(bucket), numa_node_of(table, p)));
-    for (size_t i = 0; i < partition->bucket_count; i++)
-        for (size_t slot = 0; slot < partition->buckets[i].count; slot++)
-            enter(&grown, partition->buckets[i].ids[slot], partition->buckets[i].places[slot]);
-    free_buckets(table, p);
-    *partition = grown;
-    return NULL;
-}
-
-typedef struct {
-    wf_table *table;
-    const int32_t *more;
-    wf_error *errors[WF_PARTITIONS];
-} growth;
-
-static void grow_full_partitions(void *context, size_t begin, size_t end) {
-    growth *g = context;
-    for (size_t p = begin; p < end; p++)
-        if (!has_room(&g->table->partitions[p], (size_t)g->more[p]))
-            g->errors[p] = grow(g->table, p, (size_t)g->more[p]);
-}
-
-static wf_error *reserve_index(wf_table *table, const int32_t *more, wf_workers *workers) {
-    size_t full = 0;
-    for (size_t p = 0; p < WF_PARTITIONS; p++)
-        full += !has_room(&table->partitions[p], (size_t)more[p]);
-    if (full == 0)
-        return NULL;
-    growth g = {table, more, {0}};
-    wf_table_for_partitions(table, full > 1 || wf_table_is_split(table) ? workers : NULL, 1,
-                            grow_full_partitions, &g);
-    wf_error *first = NULL;
-    for (size_t p = 0; p < WF_PARTITIONS; p++) {
-        wf_error_free(first ? g.errors[p] : NULL);
-        first = first ? first : g.errors[p];
+// In rounds, as in find_chunk.
+static void insert_chunk(wf_table *table, const uint64_t *ids, size_t count, size_t first_row) {
+    uint16_t put_off[CHUNK_IDS];
+    size_t left = 0;
+    for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
+        if (i < count) {
+            prefetch_home(table, ids[i]);
+            take_place(table, ids[i], first_row + i);
+        }
+        if (i >= PREFETCH_DISTANCE) {
+            uint16_t which = put_off[left] = (uint16_t)(i - PREFETCH_DISTANCE);
+            left += offer(table, ids[which], 0, first_row + which);
+        }
     }
-    return first;
+    for (size_t step = 1; left; step++) {
+        size_t round = left;
+        left = 0;
+        for (size_t i = 0; i < round; i++) {
+            uint16_t which = put_off[left] = put_off[i];
+            left += offer(table, ids[which], step, first_row + which);
+        }
+    }
 }
+
+void wf_table_insert_all(wf_table *table, const uint64_t *ids, size_t count, size_t first_row) {
+    for (size_t first = 0; first < count && !table->follows; first += CHUNK_IDS)
+        insert_chunk(table, ids + first, WF_MIN(count - first, CHUNK_IDS), first_row + first);
+}
+
+// ---- The whole table
 
 static wf_error *check_row_count(size_t rows) {
     return rows <= UINT32_MAX ? NULL
                               : wf_fail(WF_NO_MEMORY, "a hash table holds at most 2^32 - 1 rows");
 }
 
+wf_error *wf_table_reserve_rows(wf_table *table, const int32_t more[WF_PARTITIONS],
+                                wf_workers *workers) {
+    size_t rows = table->size + wf_partitions_total(more);
+    WF_TRY(check_row_count(rows));
+    return wf_slabs_reserve(table, more, rows, workers);
+}
+
 wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS],
                            wf_workers *workers) {
-    size_t rows = table->size;
-    for (size_t p = 0; p < WF_PARTITIONS; p++)
-        rows += (size_t)more[p];
-    WF_TRY(check_row_count(rows));
-    WF_TRY(wf_slabs_reserve(table, more, rows, workers));
-    return reserve_index(table, more, workers);
+    if (wf_partitions_total(more) == 0)
+        return NULL;
+    WF_TRY(wf_table_reserve_rows(table, more, workers));
+    if (table->follows)
+        WF_TRY(wf_table_stop_following(table, workers));
+    return wf_index_reserve(table, more, workers);
+}
+
+static bool holds(const wf_table *table, uint64_t id) {
+    uint32_t place = 0;
+    for (size_t step = 0; look(table, id, step, &place);)
+        step++;
+    return place != WF_NO_PLACE;
 }
 
 wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, bool folded,
@@ -232,8 +236,8 @@ wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, b
     WF_TRY(wf_table_reserve(table, more, workers));
     for (; table->size < count; table->size++) {
         if (table->size + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(home_bucket(table, wf_mix64(ids[table->size + PREFETCH_DISTANCE])));
-        if (!folded && find(table, ids[table->size]))
+            prefetch_home(table, ids[table->size + PREFETCH_DISTANCE]);
+        if (!folded && holds(table, ids[table->size]))
             return wf_fail(WF_BAD_MODEL, "id %" PRIu64 " has two rows", ids[table->size]);
         wf_table_insert(table, ids[table->size], table->size);
     }
@@ -245,103 +249,18 @@ static uint32_t number_at(const wf_table *table, uint32_t place) {
 }
 
 void wf_table_list_ids(const wf_table *table, uint64_t *ids) {
-    for (const wf_partition *p = table->partitions; p < table->partitions + WF_PARTITIONS; p++)
-        for (const bucket *b = p->buckets; b < p->buckets + p->bucket_count; b++)
+    const wf_partition *partitions = table->index->partitions;
+    for (const wf_partition *p = partitions; p < partitions + WF_PARTITIONS; p++)
+        for (const wf_bucket *b = p->buckets; b < p->buckets + p->bucket_count; b++)
             for (size_t slot = 0; slot < b->count; slot++)
-                ids[number_at(table, b->places[slot])] = b->ids[slot];
+                if (!table->follows || b->places[slot] < table->size)
+                    ids[number_at(table, b->places[slot])] = b->ids[slot];
 }
 
 size_t wf_table_bytes(const wf_table *table) {
     size_t maps = wf_table_is_split(table) ? 2 * sizeof(uint32_t) : 0;
     size_t bytes = table->size * (table->stride * sizeof(float) + maps);
-    for (size_t p = 0; p < WF_PARTITIONS; p++)
-        bytes += table->partitions[p].bucket_count * sizeof(bucket);
+    for (size_t p = 0; table->index && !table->follows && p < WF_PARTITIONS; p++)
+        bytes += table->index->partitions[p].bucket_count * sizeof(wf_bucket);
     return bytes;
-}
-
-// ---- Removing
-
-#define REMOVED UINT32_MAX
-
-static void renumber_row(const wf_table *table, size_t from, size_t to) {
-    if (table->places)
-        table->places[to] = table->places[from];
-    else
-        memcpy(wf_table_row(table, to), wf_table_row(table, from), table->stride * sizeof(float));
-}
-
-// Turns `rows` from whether each is doomed into its new number, and returns how many are left.
-static size_t close_gaps(const wf_table *table, uint32_t *rows) {
-    size_t end = table->size;
-    for (size_t r = 0; r < end; r++) {
-        if (!rows[r]) {
-            rows[r] = (uint32_t)r;
-            continue;
-        }
-        rows[r] = REMOVED;
-        while (--end > r && rows[end])
-            rows[end] = REMOVED;
-        if (end > r) {
-            renumber_row(table, end, r);
-            rows[end] = (uint32_t)r;
-        }
-    }
-    return end;
-}
-
-typedef struct {
-    wf_table *table;
-    const uint32_t *new_rows;
-} removal;
-
-// In a split table, a row stays in its place, and the place of a removed one becomes spare.
-static uint32_t keep_or_spare(const removal *job, wf_partition *partition, uint32_t place) {
-    uint32_t *number = wf_slabs_number(job->table, place);
-    *number = job->new_rows[*number];
-    if (*number != REMOVED)
-        return place;
-    wf_slabs_add_spare(job->table, partition, place);
-    return REMOVED;
-}
-
-static void renumber_bucket(const removal *job, wf_partition *partition, bucket *b) {
-    bool is_split = job->table->places != NULL;
-    uint16_t kept = 0;
-    for (size_t slot = 0; slot < b->count; slot++) {
-        uint32_t place = b->places[slot];
-        b->ids[kept] = b->ids[slot];
-        b->places[kept] = is_split ? keep_or_spare(job, partition, place) : job->new_rows[place];
-        kept += b->places[kept] != REMOVED;
-    }
-    for (size_t slot = kept; slot < SLOTS; slot++)
-        b->places[slot] = 0;
-    b->count = kept;
-    b->passed = 0;
-}
-
-// Entering the survivors again draws them back toward their own buckets and rebuilds the filters,
-// so that searches stay short however many ids come and go.
-static void renumber_partitions(void *context, size_t begin, size_t end) {
-    const removal *job = context;
-    for (wf_partition *p = job->table->partitions + begin; begin < end; begin++, p++) {
-        p->size = 0;
-        for (size_t i = 0; i < p->bucket_count; i++) {
-            renumber_bucket(job, p, &p->buckets[i]);
-            p->size += p->buckets[i].count;
-        }
-        for (size_t i = 0; i < p->bucket_count; i++) {
-            bucket old = p->buckets[i];
-            p->buckets[i].count = 0;
-            for (size_t slot = 0; slot < old.count; slot++)
-                enter(p, old.ids[slot], old.places[slot]);
-        }
-    }
-}
-
-void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers) {
-    size_t left = close_gaps(table, doomed);
-    if (left < table->size)
-        wf_table_for_partitions(table, workers, 1, renumber_partitions, &(removal){table, doomed});
-    table->removed += table->size - left;
-    table->size = left;
 }

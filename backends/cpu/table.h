@@ -26,6 +26,13 @@ static inline size_t wf_id_partition(uint64_t id) {
     return wf_hash_partition(wf_mix64(id));
 }
 
+static inline size_t wf_partitions_total(const int32_t counts[WF_PARTITIONS]) {
+    size_t total = 0;
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        total += (size_t)counts[p];
+    return total;
+}
+
 typedef struct {
     uint64_t high, low;
 } wf_id128;
@@ -36,12 +43,23 @@ static inline uint64_t wf_id128_fold(wf_id128 id) {
 }
 
 typedef struct {
-    struct wf_bucket *buckets;
-    size_t bucket_count; // a power of two
+    alignas(WF_CACHE_LINE) struct wf_bucket *buckets; // apart, as different threads fill neighbours
+    size_t bucket_count;                              // a power of two
     size_t size;
-    uint32_t first_spare, spares;                   // see table_slabs.h
-    char apart[WF_CACHE_LINE - 4 * sizeof(size_t)]; // since different threads fill neighbours
+    uint32_t first_spare, spares; // see table_slabs.h
+    bool is_shelved;              // see table_index.c
 } wf_partition;
+
+enum { WF_SHELVES = 5 };
+
+typedef struct {
+    wf_partition partitions[WF_PARTITIONS];
+    size_t tables; // that use it
+    struct wf_shelf {
+        char *memory;
+        size_t partitions;
+    } shelves[WF_SHELVES];
+} wf_table_index;
 
 typedef struct {
     size_t slabs;
@@ -64,7 +82,9 @@ typedef struct {
     size_t places_capacity, numbers_capacity;
     wf_homes homes;
     wf_home_slabs at_home[WF_MOST_HOMES];
-    alignas(WF_CACHE_LINE) wf_partition partitions[WF_PARTITIONS];
+    wf_table_index *index; // of a hash table
+    bool follows;          // another table enters the ids; see table_twins.h
+    bool was_compared;
 } wf_table;
 
 wf_error *wf_table_init(wf_table *table, size_t stride, const wf_homes *homes);
@@ -109,7 +129,13 @@ static inline void wf_table_for_partitions(const wf_table *table, wf_workers *wo
 // Sets rows[i] to the row of ids[i], or to NULL.
 void wf_table_find(const wf_table *table, const uint64_t *ids, size_t count, float **rows);
 
-// The same for 128-bit ids, each of which its row holds `id_at` floats in.
+// Its two halves, between which a row is known by its place, which twins have in common.
+#define WF_NO_PLACE UINT32_MAX
+void wf_table_find_places(const wf_table *table, const uint64_t *ids, size_t count,
+                          uint32_t *places);
+void wf_table_rows_at(const wf_table *table, const uint32_t *places, size_t count, float **rows);
+
+// As wf_table_find, for 128-bit ids, each of which its row holds `id_at` floats in.
 void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count, size_t id_at,
                         float **rows);
 
@@ -117,9 +143,17 @@ void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count
 // stay as they are, but nothing may use the table meanwhile.
 wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS], wf_workers *workers);
 
+// The same without room in the index, for a table that goes on following another.
+wf_error *wf_table_reserve_rows(wf_table *table, const int32_t more[WF_PARTITIONS],
+                                wf_workers *workers);
+
 // Gives an absent id, which is reserved for, the row numbered `row`, and returns it. The caller
 // fills that, and raises table->size past it.
 float *wf_table_insert(wf_table *table, uint64_t id, size_t row);
+
+// The same for many, of which ids[i] gets the row numbered first_row + i. In a table that follows
+// another there is nothing to do.
+void wf_table_insert_all(wf_table *table, const uint64_t *ids, size_t count, size_t first_row);
 
 // Fills an empty table with an id for each row, leaving the rows to the caller. A repeat is an
 // error, unless the ids are folded ones.
@@ -130,7 +164,7 @@ wf_error *wf_table_restore(wf_table *table, const uint64_t *ids, size_t count, b
 // is overwritten.
 void wf_table_remove(wf_table *table, uint32_t *doomed, wf_workers *workers);
 
-// The memory in use by the rows and the index.
+// The memory in use by the rows and, unless it is another table's, the index.
 size_t wf_table_bytes(const wf_table *table);
 
 // Sets ids[r] to the id of row r.

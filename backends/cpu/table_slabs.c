@@ -83,7 +83,7 @@ void wf_slabs_free(wf_table *table) {
 
 // Places are handed out here, by one thread, so that partitions need not agree on them later.
 static wf_error *reserve_spares(wf_table *table, size_t p, size_t wanted, wf_workers *workers) {
-    wf_partition *partition = &table->partitions[p];
+    wf_partition *partition = &table->index->partitions[p];
     size_t home = wf_table_home_of(table, p);
     wf_home_slabs *own = &table->at_home[home];
     while (partition->spares < wanted) {

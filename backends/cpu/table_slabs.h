@@ -1,4 +1,4 @@
-// Where a hash table's rows lie. Only table.c uses this.
+// Where a hash table's rows lie. Only the table's own files use this.
 //
 // The index knows a row by its place, which counts through the slabs. With one home, a row's place
 // is its number. With several, the table is split: each slab belongs to a home, each partition

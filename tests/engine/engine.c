@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "ops/table.h"
 
 char engine_result[1 << 16];
 
@@ -76,4 +77,12 @@ test_model engine_open(const char *path, const weft_session_options *options) {
     CHECK_OK(weft_session_open(path, options, &model.session));
     CHECK_OK(weft_context_create(model.session, NULL, &model.context));
     return model;
+}
+
+const wf_table *engine_table(const test_model *model, const char *name) {
+    const wf_session *session = (const wf_session *)model->session;
+    for (size_t i = 0; i < session->graph->node_count; i++)
+        if (strcmp(session->graph->nodes[i]->name, name) == 0)
+            return &((const wf_embedding_table *)session->states[i])->rows.table;
+    FAIL("there is no table %s", name);
 }

@@ -2,6 +2,7 @@
 #ifndef WF_TESTS_ENGINE_ENGINE_H
 #define WF_TESTS_ENGINE_ENGINE_H
 
+#include "backends/cpu/table.h"
 #include "graph/graph.h"
 #include "tests/ops/model.h"
 
@@ -25,5 +26,8 @@ extern char engine_result[1 << 16];
 
 // Opens a model folder or a graph file, with a context.
 test_model engine_open(const char *path, const weft_session_options *options);
+
+// The rows of the embedding_table of that name.
+const wf_table *engine_table(const test_model *model, const char *name);
 
 #endif

@@ -38,14 +38,6 @@ static void write_graph(const char *nodes) {
     free(text);
 }
 
-static const wf_table *table_of(const test_model *model) {
-    const wf_session *session = (const wf_session *)model->session;
-    for (size_t i = 0; i < session->graph->node_count; i++)
-        if (strcmp(session->graph->nodes[i]->name, "t") == 0)
-            return &((const wf_embedding_table *)session->states[i])->rows.table;
-    FAIL("there is no table");
-}
-
 // Returns a hash of the rows that the steps read.
 static uint64_t train(const test_model *model, uint64_t first_step, uint64_t steps) {
     static uint64_t ids[BATCH];
@@ -75,7 +67,7 @@ typedef struct {
 static outcome train_and_resume(size_t nodes) {
     outcome result;
     test_model model = open_on("graph.json", nodes, NULL);
-    CHECK(table_of(&model)->homes.count == nodes);
+    CHECK(engine_table(&model, "t")->homes.count == nodes);
     result.predictions = train(&model, 0, STEPS);
     result.saved = clicks_fingerprint(&model);
     test_model_close(&model);
@@ -83,7 +75,7 @@ static outcome train_and_resume(size_t nodes) {
     model = open_on("half", nodes, NULL);
     result.predictions_after = train(&model, STEPS, STEPS / 2);
     result.saved_after = clicks_fingerprint(&model);
-    result.rows = table_of(&model)->size;
+    result.rows = engine_table(&model, "t")->size;
     test_model_close(&model);
     char folder[32];
     (void)snprintf(folder, sizeof folder, "half-%zu", nodes);
@@ -131,13 +123,15 @@ TEST(an_indexed_table_is_the_same_on_any_topology) {
 TEST(a_pinned_table_has_one_home) {
     write_graph(TABLE(", 'device': 'cpu:2'"));
     test_model model = open_on("graph.json", 3, NULL);
-    CHECK(table_of(&model)->homes.count == 1 && table_of(&model)->homes.nodes[0] == 2);
+    CHECK(engine_table(&model, "t")->homes.count == 1 &&
+          engine_table(&model, "t")->homes.nodes[0] == 2);
     test_model_close(&model);
     model = open_on("graph.json", 3, "cpu:1");
-    CHECK(table_of(&model)->homes.count == 1 && table_of(&model)->homes.nodes[0] == 1);
+    CHECK(engine_table(&model, "t")->homes.count == 1 &&
+          engine_table(&model, "t")->homes.nodes[0] == 1);
     test_model_close(&model);
     model = open_on("graph.json", 3, "cpu");
-    CHECK(table_of(&model)->homes.count == 3);
+    CHECK(engine_table(&model, "t")->homes.count == 3);
     test_model_close(&model);
 }
 
@@ -249,9 +243,9 @@ static void check_work_is_done_at_home(const char *nodes, size_t loops_a_step) {
     write_graph(nodes);
     test_model model = open_on("graph.json", HOMES, NULL);
     wf_session *session = (wf_session *)model.session;
-    observer watch = {.workers = {observe_loop},
+    observer watch = {.workers = {observe_loop, HOMES},
                       .pool = session->pool,
-                      .table = table_of(&model),
+                      .table = engine_table(&model, "t"),
                       .mutex = PTHREAD_MUTEX_INITIALIZER};
     session->env.workers = &watch.workers;
     train(&model, 0, 1);

@@ -46,6 +46,49 @@ TEST(a_growing_table_keeps_every_id_at_its_row) {
     wf_table_free(&table);
 }
 
+static size_t bucket_count(const wf_table *table, size_t partition) {
+    return table->index->partitions[partition].bucket_count;
+}
+
+// Returns how many partitions grew.
+static size_t add_ids(wf_table *table, const uint64_t *ids, size_t count) {
+    int32_t more[WF_PARTITIONS] = {0};
+    size_t before[WF_PARTITIONS], grown = 0;
+    for (size_t i = 0; i < count; i++)
+        more[wf_id_partition(ids[i])]++;
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        before[p] = bucket_count(table, p);
+    CHECK_OK(wf_table_reserve(table, more, NULL));
+    wf_table_insert_all(table, ids, count, table->size);
+    table->size += count;
+    for (size_t p = 0; p < WF_PARTITIONS; p++)
+        grown += bucket_count(table, p) != before[p];
+    return grown;
+}
+
+TEST(a_large_index_grows_a_partition_at_a_time_and_loses_no_id) {
+    enum { COUNT = 300000, STEP = 250, LARGE = 200000 };
+    static uint64_t ids[COUNT + STEP];
+    static float *rows[COUNT + STEP];
+    for (size_t n = 0; n < WF_COUNT(ids); n++)
+        ids[n] = nth_id(n);
+    wf_table table;
+    CHECK_OK(wf_table_init(&table, 1, &one_home));
+    size_t most = 0, total = 0, wrong = 0;
+    while (table.size < COUNT) {
+        bool is_large = table.size > LARGE;
+        size_t grown = add_ids(&table, ids + table.size, STEP) * is_large;
+        most = WF_MAX(most, grown);
+        total += grown;
+    }
+    CHECK(most == 1 && total == WF_PARTITIONS && table.index->partitions[0].is_shelved);
+    wf_table_find(&table, ids, WF_COUNT(ids), rows);
+    for (size_t n = 0; n < WF_COUNT(ids); n++)
+        wrong += rows[n] != (n < COUNT ? wf_table_row(&table, n) : NULL);
+    CHECK(wrong == 0);
+    wf_table_free(&table);
+}
+
 TEST(ids_that_all_want_one_bucket_still_get_their_own_rows) {
     enum { COUNT = 200 };
     uint64_t ids[COUNT + 1];

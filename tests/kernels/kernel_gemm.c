@@ -97,7 +97,7 @@ static void check_against_separate_kernels(const wf_cpu_kernels *k, wf_gemm g) {
         k->unary_gradient(g.activation, g.saved, c, c, g.m * g.n);
     else
         k->unary(g.activation, c, c, g.m * g.n);
-    wf_workers backwards = {run_tiles_backwards};
+    wf_workers backwards = {run_tiles_backwards, 2};
     expect("epilogue", k, &g, multiply(k, g, &backwards), c, 0);
 }
 

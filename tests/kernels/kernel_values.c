@@ -110,12 +110,18 @@ TEST(all_finite_sees_every_place) {
     enum { COUNT = 127 };
     EACH_TABLE (k) {
         float *x = array_random(COUNT, -1, 1);
-        CHECK(k->all_finite(NULL, 0));
+        CHECK(wf_all_finite(k, NULL, 0));
         for (size_t i = 0; i < COUNT; i++) {
             for (size_t s = 0; s < WF_COUNT(special); s++) {
                 x[i] = special[s];
-                CHECK(k->all_finite(x, COUNT) == (isfinite(x[i]) != 0) && k->all_finite(x, i));
+                CHECK(wf_all_finite(k, x, COUNT) == (isfinite(x[i]) != 0) &&
+                      wf_all_finite(k, x, i));
             }
+            x[i] = i % 2 ? 2 : -2;
+            CHECK(k->all_within(x, COUNT, 2) && !k->all_within(x, COUNT, nextafterf(2, 0)));
+            x[i] = NAN;
+            CHECK(!k->all_within(x, COUNT, 2) && k->all_within(x, i, 2));
+            x[i] = 0;
         }
         arrays_release();
     }

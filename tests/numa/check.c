@@ -93,8 +93,8 @@ static void check_hash_table(const wf_rows *rows, const char *nodes) {
                                dealt_to(nodes, wf_id_partition(ids[r]), WF_PARTITIONS)));
     wf_free(ids);
     for (size_t p = 0; p < WF_PARTITIONS; p++)
-        count_pages(&index, table->partitions[p].buckets,
-                    table->partitions[p].bucket_count * WF_CACHE_LINE,
+        count_pages(&index, table->index->partitions[p].buckets,
+                    table->index->partitions[p].bucket_count * WF_CACHE_LINE,
                     dealt_to(nodes, p, WF_PARTITIONS));
     report(rows->name, "rows are on their partition's node", in_place);
     report(rows->name, "pages of the index are on their partition's node", index);

@@ -6,7 +6,7 @@
 #include "backends/cpu/simd/table.h"
 #include "base/memory.h"
 
-enum { PREFETCH_ENTRIES = 64, CHUNK_ENTRIES = 256, LONG_BAG = 12 };
+enum { PREFETCH_LINES = 128, CHUNK_ENTRIES = 256, LONG_BAG = 12 };
 
 // One pass over the bags, for the columns from `column` on.
 typedef struct {
@@ -31,13 +31,25 @@ WF_INLINE const float *entry_row(const pass *p, form f, size_t entry) {
     return (f.by_pointer ? p->sum.rows[i] : p->sum.matrix + i * p->sum.dim) + p->column;
 }
 
+WF_INLINE size_t prefetch_distance(form f) {
+    return PREFETCH_LINES / WF_MIN(wf_divide_up(f.vectors * WF_LANES, WF_LINE_FLOATS), 2);
+}
+
+// A row need not start on a line, so its last float may lie in one more.
+WF_INLINE void prefetch_entry(const pass *p, form f, size_t entry) {
+    const float *row = entry_row(p, f, entry);
+    WF_UNROLL
+    for (size_t at = 0; at < f.vectors * WF_LANES; at += WF_LINE_FLOATS)
+        __builtin_prefetch(row + at);
+    if (f.lanes > 1)
+        __builtin_prefetch(row + f.vectors * f.lanes - 1);
+}
+
 WF_INLINE void add_entry(const pass *p, form f, wf_vec *totals, size_t entry) {
-    const float *ahead = entry_row(p, f, WF_MIN(entry + PREFETCH_ENTRIES, p->end_entry - 1));
+    prefetch_entry(p, f, WF_MIN(entry + prefetch_distance(f), p->end_entry - 1));
     const float *row = entry_row(p, f, entry);
     WF_UNROLL
     for (size_t v = 0; v < f.vectors; v++) {
-        if (v * WF_LANES % WF_LINE_FLOATS == 0)
-            __builtin_prefetch(ahead + v * WF_LANES);
         wf_vec x = f.lanes == 1 ? wf_vec_splat(*row) : wf_vec_load(row + v * WF_LANES, f.lanes);
         totals[v] = f.weighted ? wf_vec_fma(wf_vec_splat(p->sum.weights[entry]), x, totals[v])
                                : totals[v] + x;
@@ -110,6 +122,8 @@ WF_INLINE void sum_by_entry(const pass *p, form f, int32_t opens[CHUNK_ENTRIES])
 
 WF_INLINE void sum_entries(const pass *p, form f, int32_t *opens) {
     size_t bags = p->end_bag - p->first_bag, entries = p->end_entry - p->first_entry;
+    for (size_t i = 0; i < WF_MIN(entries, prefetch_distance(f)); i++)
+        prefetch_entry(p, f, p->first_entry + i);
     if (entries > bags + bags / 8 && entries < LONG_BAG * bags && p->end_bag <= INT32_MAX)
         sum_by_entry(p, f, opens);
     else

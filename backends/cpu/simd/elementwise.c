@@ -169,23 +169,22 @@ void WF_SIMD(copy_rows)(wf_strided x, float *y, size_t y_stride, size_t rows, si
     }
 }
 
-// Adding one to an exponent of all ones, which infinities and NaNs have, carries into the top bit.
-WF_INLINE wf_bits top_bit_if_not_finite(const float *x, size_t vectors, size_t lanes) {
-    wf_bits seen = {0};
+// Magnitudes are ordered as their bits are, with NaN above all.
+WF_INLINE wf_ints negative_if_above(wf_ints limit, const float *x, size_t vectors, size_t lanes) {
+    wf_ints signs = {0};
     WF_UNROLL
     for (size_t v = 0; v < vectors; v++)
-        seen |=
-            (wf_bits)wf_vec_abs(wf_vec_load(x + v * WF_LANES, lanes)) + (1U << WF_MANTISSA_BITS);
-    return seen;
+        signs |= limit - (wf_ints)wf_vec_abs(wf_vec_load(x + v * WF_LANES, lanes));
+    return signs;
 }
 
-bool WF_SIMD(all_finite)(const float *x, size_t n) {
-    wf_bits seen = {0};
-    WF_EACH_BLOCK(n, seen |= top_bit_if_not_finite(x + at, vectors, lanes));
-    uint32_t any = 0;
+bool WF_SIMD(all_within)(const float *x, size_t n, float limit) {
+    wf_ints most = (wf_ints)wf_vec_splat(limit), signs = {0};
+    WF_EACH_BLOCK(n, signs |= negative_if_above(most, x + at, vectors, lanes));
+    int32_t any = 0;
     for (size_t lane = 0; lane < WF_LANES; lane++)
-        any |= seen[lane];
-    return any >> 31 == 0;
+        any |= signs[lane];
+    return any >= 0;
 }
 
 WF_INLINE wf_vec cross_entropy(wf_vec logit, wf_vec label) {

@@ -12,7 +12,7 @@
     X(binary)                                                                                      \
     X(binary_rows)                                                                                 \
     X(copy_rows)                                                                                   \
-    X(all_finite)                                                                                  \
+    X(all_within)                                                                                  \
     X(sum_each_row)                                                                                \
     X(sum_each_column)                                                                             \
     X(sum_column_products)                                                                         \

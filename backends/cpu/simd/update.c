@@ -3,8 +3,8 @@
 #include "base/memory.h"
 
 enum {
-    PREFETCH_ROWS = 48, // enough misses in flight to hide main memory
-    GATHER_ROWS = 64,
+    PREFETCH_ROWS = 64, // enough misses in flight to hide main memory
+    GATHER_ROWS = 128,
 };
 
 // Runs `statement` with the constant `rule`, so that each rule gets loops of its own.
@@ -154,15 +154,20 @@ typedef struct {
     size_t count, dim;
 } row_list;
 
+// They need not start on a line, so the last float may lie in one more.
 WF_INLINE void prefetch_for_write(const float *x, size_t count) {
     for (size_t i = 0; i < count; i += WF_LINE_FLOATS)
         __builtin_prefetch(x + i, 1);
+    if (count)
+        __builtin_prefetch(x + count - 1, 1);
 }
 
 // Rows of one weight are gathered, so that the division and the root work on full vectors.
 WF_INLINE void update_single_weights(wf_update_rule rule, const wf_update *u, row_list list) {
     size_t planes = wf_update_state_planes(rule);
     float w[GATHER_ROWS], state[WF_MOST_STATE_PLANES * GATHER_ROWS];
+    for (size_t i = 0; i < WF_MIN(list.count, GATHER_ROWS); i++)
+        __builtin_prefetch(list.rows[i], 1);
     for (size_t first = 0; first < list.count; first += GATHER_ROWS) {
         float *const *rows = list.rows + first;
         size_t n = WF_MIN(list.count - first, GATHER_ROWS);
@@ -185,11 +190,14 @@ WF_INLINE void update_single_weights(wf_update_rule rule, const wf_update *u, ro
 WF_INLINE void update_wide_rows(wf_update_rule rule, const wf_update *u, row_list list) {
     size_t dim = list.dim;
     size_t state_floats = rule == WF_ROWWISE_ADAGRAD ? 1 : wf_update_state_planes(rule) * dim;
-    for (size_t r = 0; r < list.count; r++) {
-        if (r + PREFETCH_ROWS < list.count) {
-            prefetch_for_write(list.rows[r + PREFETCH_ROWS], dim);
-            prefetch_for_write(list.rows[r + PREFETCH_ROWS] + list.state_offset, state_floats);
+    for (size_t ahead = 0; ahead < list.count + PREFETCH_ROWS; ahead++) {
+        if (ahead < list.count) {
+            prefetch_for_write(list.rows[ahead], dim);
+            prefetch_for_write(list.rows[ahead] + list.state_offset, state_floats);
         }
+        if (ahead < PREFETCH_ROWS)
+            continue;
+        size_t r = ahead - PREFETCH_ROWS;
         span row = {list.rows[r], list.rows[r] + list.state_offset, dim, list.g + r * dim};
         if (rule == WF_ROWWISE_ADAGRAD)
             update_whole_row(u, row, dim);

@@ -143,14 +143,14 @@ static wf_error *find_distinct(wf_run *run, size_t entries) {
     WF_TRY(collect_ids(run, entries, &ids));
     WF_TRY(check_within(run, ids, entries, attrs->owners.rows));
     WF_TRY(wf_buffer_reserve(&scratch->offsets, wf_distinct_slot_count(entries), sizeof(int32_t)));
-    WF_TRY(wf_buffer_reserve(&scratch->data, entries + 2, wf_dtype_size(dtype)));
+    WF_TRY(wf_buffer_reserve(&scratch->data, entries, wf_dtype_size(dtype)));
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_INDEX, &WF_SHAPE((int64_t)entries)));
     int32_t *slots = scratch->offsets.data;
     int32_t *index = run->outputs[WF_DISTINCT_INDEX].data;
     size_t count = dtype == WF_ID128
                        ? wf_distinct_find_wide(ids, entries, slots, scratch->data.data, index)
                        : wf_distinct_find(ids, entries, slots, scratch->data.data, index);
-    const uint64_t *found = (const uint64_t *)scratch->data.data + (dtype != WF_ID128);
+    const uint64_t *found = scratch->data.data;
     WF_TRY(wf_run_alloc(run, WF_DISTINCT_IDS, &WF_SHAPE((int64_t)count)));
     if (attrs->order == WF_BY_OWNER)
         return group_by_owner(run, found, slots);

@@ -191,12 +191,12 @@ static wf_error *add_bag(const groups *g, size_t group, wf_storage *scratch, con
     size_t start = group_start(g, group);
     size_t count = group_start(g, group + 1) - start;
     WF_TRY(wf_buffer_reserve(&scratch->offsets, wf_distinct_slot_count(count), sizeof(int32_t)));
-    WF_TRY(wf_buffer_reserve(&scratch->extra, count + 2, sizeof(uint64_t)));
+    WF_TRY(wf_buffer_reserve(&scratch->extra, count, sizeof(uint64_t)));
     WF_TRY(wf_buffer_reserve(&scratch->positions, count, sizeof(int32_t)));
     int32_t *places = scratch->positions.data;
     size_t distinct = wf_distinct_find((const uint64_t *)g->indices + start, count,
                                        scratch->offsets.data, scratch->extra.data, places);
-    const int64_t *found = (const int64_t *)scratch->extra.data + 1;
+    const int64_t *found = scratch->extra.data;
     int32_t end = out->offsets[group];
     float *sums = out->weights + end;
     memset(sums, 0, distinct * sizeof *sums);

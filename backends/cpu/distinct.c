@@ -9,27 +9,51 @@ size_t wf_distinct_slot_count(size_t count) {
     return slots;
 }
 
-// Whether an id is new cannot be predicted, so nothing here branches on it. An empty slot holds 0,
-// and found[0] is made the id sought, so that the search ends at a match either way.
+// A buffer is often in another core's cache, or in none. Scattered stores would wait for its lines
+// one by one, while stores in order fetch many at once.
+static void claim_lines(void *buffer, size_t bytes) {
+    memset(buffer, 0, bytes);
+}
+
+// One round of the search for each id's first entry, among `entries` or, if that is NULL, all. The
+// entries are written to their slots backwards, so that a slot ends with its earliest. Those who
+// find another id there are listed in `left`, and their number is returned.
+//
+// Whether an id is new cannot be predicted, so this branches on no id, as probing would have to.
+__attribute__((always_inline)) static inline size_t
+find_firsts(const uint64_t *ids, const int32_t *entries, size_t count, uint64_t multiplier,
+            int32_t *restrict slots, int32_t *restrict firsts, int32_t *left) {
+    int shift = 64 - __builtin_ctzl(wf_distinct_slot_count(count));
+    for (size_t i = count; i-- > 0;) {
+        int32_t e = entries ? entries[i] : (int32_t)i;
+        slots[ids[e] * multiplier >> shift] = e;
+    }
+    size_t left_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t e = entries ? entries[i] : (int32_t)i;
+        int32_t first = firsts[e] = slots[ids[e] * multiplier >> shift];
+        left[left_count] = e;
+        left_count += ids[first] != ids[e];
+    }
+    return left_count;
+}
+
 size_t wf_distinct_find(const uint64_t *ids, size_t count, int32_t *slots, uint64_t *found,
                         int32_t *index) {
-    size_t last = wf_distinct_slot_count(count) - 1;
-    memset(slots, 0, (last + 1) * sizeof *slots);
-    int32_t next = 1;
+    int32_t *left = (int32_t *)(void *)found; // which is not needed yet
+    claim_lines(slots, wf_distinct_slot_count(count) * sizeof *slots);
+    size_t left_count = find_firsts(ids, NULL, count, 0x9E3779B97F4A7C15U, slots, index, left);
+    for (uint64_t round = 1; left_count; round++)
+        left_count = find_firsts(ids, left, left_count, wf_mix64(round) | 1, slots, index, left);
+    int32_t distinct = 0;
     for (size_t e = 0; e < count; e++) {
-        uint64_t id = ids[e];
-        found[0] = id;
-        size_t slot = wf_mix64(id) & last;
-        while (found[slots[slot]] != id)
-            slot = (slot + 1) & last;
-        int32_t is_new = slots[slot] == 0;
-        int32_t place = slots[slot] | (next & -is_new);
-        slots[slot] = place;
-        found[next] = id;
-        next += is_new;
-        index[e] = place - 1;
+        int32_t first = index[e];
+        found[distinct] = ids[e];
+        index[e] = distinct;
+        index[e] = index[first];
+        distinct += (size_t)first == e;
     }
-    return (size_t)next - 1;
+    return (size_t)distinct;
 }
 
 size_t wf_distinct_find_wide(const wf_id128 *ids, size_t count, int32_t *slots, wf_id128 *found,
@@ -59,12 +83,6 @@ static void counts_to_starts(int32_t *counts, size_t items) {
         counts[i] = start;
         start += count;
     }
-}
-
-// These buffers were last read by another core. Scattered stores would wait for their cache lines
-// one by one, while stores in order fetch many at once.
-static void claim_lines(void *buffer, size_t bytes) {
-    memset(buffer, 0, bytes);
 }
 
 void wf_distinct_group(const uint64_t *ids, size_t count, uint64_t *grouped,

@@ -7,12 +7,12 @@
 // The int32_t of working memory that wf_distinct_find needs for `count` ids.
 size_t wf_distinct_slot_count(size_t count);
 
-// Lists the distinct ids in order of first appearance in found[1] onwards, sets index[e] to the
-// place of ids[e] among them, and returns their number. `found` has room for count + 2.
+// Lists the distinct ids in order of first appearance in `found`, which has room for `count`, sets
+// index[e] to the place of ids[e] among them, and returns their number.
 size_t wf_distinct_find(const uint64_t *ids, size_t count, int32_t *slots, uint64_t *found,
                         int32_t *index);
 
-// The same for 128-bit ids, which are listed from found[0].
+// The same for 128-bit ids.
 size_t wf_distinct_find_wide(const wf_id128 *ids, size_t count, int32_t *slots, wf_id128 *found,
                              int32_t *index);
 

@@ -115,15 +115,15 @@ TEST(restoring_refuses_an_id_with_two_rows) {
 
 TEST(distinct_ids_come_in_order_of_first_appearance_and_group_stably) {
     enum { COUNT = 3000, DISTINCT = 700 };
-    static uint64_t ids[COUNT], found[COUNT + 2], grouped[DISTINCT];
+    static uint64_t ids[COUNT], found[COUNT], grouped[DISTINCT];
     static int32_t slots[8192], index[COUNT], moved[DISTINCT];
     for (uint64_t e = 0; e < COUNT; e++)
         ids[e] = nth_id(e < DISTINCT ? e : wf_mix64(e) % DISTINCT);
     CHECK(wf_distinct_slot_count(COUNT) <= WF_COUNT(slots));
     CHECK(wf_distinct_find(ids, COUNT, slots, found, index) == DISTINCT);
-    CHECK(memcmp(found + 1, ids, sizeof grouped) == 0);
+    CHECK(memcmp(found, ids, sizeof grouped) == 0);
     int32_t starts[WF_PARTITIONS + 1];
-    wf_distinct_group(found + 1, DISTINCT, grouped, starts, moved);
+    wf_distinct_group(found, DISTINCT, grouped, starts, moved);
     size_t wrong = 0;
     for (size_t e = 0; e < COUNT; e++)
         wrong += grouped[moved[index[e]]] != ids[e];

@@ -34,6 +34,9 @@ wf_row_share wf_table_share(const wf_node *table, const wf_environment *env);
 // Whether a step may turn some of an embedding_table's new ids away.
 bool wf_table_refuses_ids(wf_port table);
 
+// Whether the end of a period means anything to it.
+bool wf_table_has_periods(wf_port table);
+
 // Whether it is a hash table that could share its index (backends/cpu/table_twins.h).
 bool wf_table_may_be_twin(wf_port table);
 

@@ -22,11 +22,6 @@ void wf_grid_add(wf_grid *grid, const char *const *cells, size_t count) {
         wf_text_append_bytes(&grid->cells, cells[i], strlen(cells[i]) + 1);
 }
 
-void wf_grid_end_row(wf_grid *grid) {
-    while (grid->count % grid->columns)
-        WF_GRID_ADD(grid, "");
-}
-
 static void measure_columns(const wf_grid *grid, size_t *widths) {
     const char *cell = grid->cells.bytes;
     for (size_t i = 0; i < grid->count; i++, cell += strlen(cell) + 1) {

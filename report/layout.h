@@ -19,8 +19,6 @@ void wf_grid_add(wf_grid *grid, const char *const *cells, size_t count);
 #define WF_GRID_ADD(grid, ...)                                                                     \
     wf_grid_add(grid, (const char *[]){__VA_ARGS__},                                               \
                 sizeof((const char *[]){__VA_ARGS__}) / sizeof(const char *))
-// Leaves the rest of the row empty.
-void wf_grid_end_row(wf_grid *grid);
 // Writes the table, indented, and frees it.
 void wf_grid_finish(wf_grid *grid, wf_text *out);
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from statistics import harmonic_mean
 
 from speed.models import MODELS
 from speed.processes import CORES, BenchError, WeftTraining
 from speed.scratch import Bench
-from speed.table import Row, alternate, compare_losses, rate, ratio
+from speed.table import Outcome, Row, alternate, compare_losses, rate, ratio
 from speed.training import batch_flags
 
 DEEPFM = MODELS["deepfm"]
@@ -40,9 +42,14 @@ def batches(bench: Bench) -> Iterator[Row]:
         yield Row(*cells, ratio(ours, usual), CLIFF)
 
 
+def ten_in_a_row(side: WeftTraining) -> Outcome:
+    """So that both sides are timed for as long. A shared host's speed changes from one second to the next."""
+    return Outcome(harmonic_mean([side().rate for _ in range(10)]))
+
+
 def growth(bench: Bench) -> Iterator[Row]:
     rows = bench.rows * 2 // 5
-    sides = (deepfm(bench, bench.data("click-text", count, ids=2 * count)) for count in (rows, 10 * rows))
-    small, large = alternate(bench.rounds, *sides)
+    few, many = (deepfm(bench, bench.data("click-text", count, ids=2 * count)) for count in (rows, 10 * rows))
+    small, large = alternate(bench.rounds, partial(ten_in_a_row, few), many)
     times = f"{10 * rows / rate(large):.2f} s for {10 * rows:,} rows", f"{rows / rate(small):.2f} s for {rows:,}"
     yield Row("DeepFM on ten times the rows and ids", *times, 10 * ratio(small, large), TENFOLD_TIME, at_most=True)

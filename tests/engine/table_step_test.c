@@ -10,8 +10,8 @@ enum { BATCH = 700, MOST_IDS = 20000, ACTIONS = 12 };
 // The plain model gives `b` ids of its own and clips, so that it can take neither short cut.
 // clang-format off
 #define TABLES(ids_of_b, clipping)                                                                 \
-    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [null]")                               \
-    NODE("x2", "placeholder", "", ", 'dtype': 'id', 'shape': [null]")                              \
+    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                               \
+    NODE("x2", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                              \
     NODE("a", "embedding_table", "", ", 'dim': 19")                                                \
     NODE("b", "embedding_table", "", ", 'dim': 1")                                                 \
     NODE("ea", "embedding", "'a', 'x'", "")                                                        \
@@ -124,8 +124,8 @@ TEST(twins_share_an_index_again_after_loading_and_until_their_ids_differ) {
 
 // clang-format off
 #define GIVEN_UPSTREAM                                                                             \
-    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [null]")                               \
-    INPUT("upstream", "[null, 1]")                                                                 \
+    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                               \
+    INPUT("upstream", "[-1, 1]")                                                                 \
     NODE("t", "embedding_table", "", ", 'dim': 1, 'init': 0")                                      \
     NODE("e", "embedding", "'t', 'x'", "")                                                         \
     NODE("size", "table_size", "'t'", "")                                                          \

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from harness import DEEPFM, CommandTest, clicks, node
+from sample_data import read_graph, write_rows
 
 Event = dict[str, Any]
 
@@ -141,6 +142,19 @@ class Tracing(CommandTest):
         trace = self.trace("profile", self.counting(), "y", "--warm-up", "1", "--json")
         self.assertEqual(trace.rows_of_steps(), [2, 2, 1])
         self.assertEqual(json.loads(self.printed)["steps"], 3)
+
+    def test_a_table_with_several_lookups_is_profiled_and_traced(self) -> None:
+        graph = self.write("din.json", json.dumps(read_graph("din", 32)))
+        data = write_rows(self.folder, "din", 100)
+        header, *rows = (line.split(",") for line in data.read_text(encoding="utf-8").splitlines())
+        items = {item for row in rows for name in ("item", "history") for item in row[header.index(name)].split()}
+        trace = self.trace("profile", graph, "--data", str(data), "--json")
+        [table] = json.loads(self.printed)["tables"]
+        self.assertEqual((table["name"], table["rows"], table["admissions"]), ("items", len(items), len(items)))
+        self.assertEqual(sum(trace.rows_of_steps()), len(rows))
+        self.assertLessEqual({"candidate", "history", "step"}, {each["name"] for each in trace.slices})
+        trace = self.trace("train", graph, "--data", str(data), "--no-save")
+        self.assertEqual(sum(trace.rows_of_steps()), len(rows))
 
     def test_steps_are_skipped_and_cut(self) -> None:
         run = ["run", self.counting(), "y", "--repeat", "9"]

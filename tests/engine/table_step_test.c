@@ -5,38 +5,53 @@
 #include "backends/cpu/table_twins.h"
 #include "tests/engine/engine.h"
 
-enum { BATCH = 700, MOST_IDS = 20000, ACTIONS = 12 };
+enum { BATCH = 700, MOST_IDS = 20000, STORIES = 16, ACTIONS = 12 };
 
-// The plain model gives `b` ids of its own and clips, so that it can take neither short cut.
+// The plain model gives `b` and `c` ids of their own and clips, so that it can take neither short
+// cut. `train_other` gives `b` other ids than the rest get in the same run.
 // clang-format off
-#define TABLES(ids_of_b, clipping)                                                                 \
-    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                               \
-    NODE("x2", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                              \
+#define IDS(name) NODE(name, "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")
+#define TRAIN(name, rule, loss, table, clipping)                                                   \
+    NODE(name, rule, "'" loss "'", ", 'learning_rate': 0.1, 'variables': '" table "'" clipping)
+#define TABLES(ids_of_b, ids_of_c, clipping)                                                       \
+    IDS("x") IDS("x2") IDS("x3") IDS("other")                                                      \
     NODE("a", "embedding_table", "", ", 'dim': 19")                                                \
     NODE("b", "embedding_table", "", ", 'dim': 1")                                                 \
+    NODE("c", "embedding_table", "", ", 'dim': 1, 'unseen': 'zeros'")                              \
     NODE("ea", "embedding", "'a', 'x'", "")                                                        \
     NODE("eb", "embedding", "'b', '" ids_of_b "'", "")                                             \
-    NODE("sum", "add", "'ea', 'eb'", "")                                                           \
+    NODE("ec", "embedding", "'c', '" ids_of_c "'", "")                                             \
+    NODE("sum", "add", "'ea', 'eb', 'ec'", "")                                                     \
     NODE("loss", "tanh", "'sum'", "")                                                              \
-    NODE("train_a", "adam", "'loss'", ", 'learning_rate': 0.1, 'variables': 'a'" clipping)         \
-    Y("adagrad", "'loss'", ", 'learning_rate': 0.1, 'variables': 'b'" clipping)
+    NODE("other_b", "embedding", "'b', 'other'", "")                                               \
+    TRAIN("train_a", "adam", "loss", "a", clipping)                                                \
+    TRAIN("train_b", "adagrad", "loss", "b", clipping)                                             \
+    TRAIN("train_c", "sgd", "loss", "c", clipping)                                                 \
+    TRAIN("train_other", "sgd", "other_b", "b", clipping)                                          \
+    Y("add", "'ec', 'eb'", "")
 // clang-format on
 
-static const char *const graphs[2] = {TABLES("x", ""), TABLES("x2", ", 'clip_value': 1e30")};
+static const char *const graphs[2] = {TABLES("x", "x", ""),
+                                      TABLES("x2", "x3", ", 'clip_value': 1e30")};
 
 static weft_value dense(weft_dtype dtype, int rank, int64_t rows, int64_t columns,
                         const void *data) {
     return (weft_value){.type = {WEFT_DENSE, dtype, rank, {rows, columns}}, .data = data};
 }
 
-static void train(const test_model *model, const char *const *fetches, uint64_t seed) {
-    uint64_t ids[BATCH];
-    for (size_t i = 0; i < BATCH; i++)
+// Returns a hash of the first fetch.
+static uint64_t run(const test_model *model, const char *const *fetches, uint64_t seed) {
+    uint64_t ids[2 * BATCH];
+    for (size_t i = 0; i < WF_COUNT(ids); i++)
         ids[i] = wf_random(seed, i) % MOST_IDS;
-    weft_value value = dense(WEFT_ID, 1, BATCH, 0, ids);
-    weft_call *call = test_model_prepare(model, NAMES("x", "x2"), fetches);
-    CHECK_OK(weft_call_run(call, (const weft_value[]){value, value}, NULL));
+    weft_value x = dense(WEFT_ID, 1, BATCH, 0, ids),
+               other = dense(WEFT_ID, 1, BATCH, 0, ids + BATCH);
+    weft_call *call = test_model_prepare(model, NAMES("x", "x2", "x3", "other"), fetches);
+    CHECK_OK(weft_call_run(call, (const weft_value[]){x, x, x, other}, NULL));
+    const weft_value *result = weft_call_result(call, 0);
+    uint64_t hash = wf_hash_bytes(result->data, weft_value_count(result) * sizeof(float), 0);
     weft_call_free(call);
+    return hash;
 }
 
 static void set_row(const test_model *model, const char *table, int64_t dim, uint64_t id) {
@@ -52,26 +67,35 @@ static void reopen(test_model *model) {
     *model = engine_open("model", &options);
 }
 
-// Mostly both are trained, so that they are often twins when something else happens.
-static void act(test_model *model, uint64_t seed) {
-    switch (seed % 16) {
+// Mostly all are trained, so that they are often twins when something else happens.
+static uint64_t act(test_model *model, uint64_t seed) {
+    const char *const *const runs[] = {
+        NAMES("loss"),
+        NAMES("y"),
+        NAMES("loss", "train_a"),
+        NAMES("loss", "train_b"),
+        NAMES("loss", "train_b", "train_c"),
+        NAMES("loss", "train_c", "train_a"),
+        NAMES("loss", "train_a", "train_other", "train_c"),
+    };
+    size_t choice = seed % 20;
+    if (choice < WF_COUNT(runs))
+        return run(model, runs[choice], seed);
+    switch (choice - WF_COUNT(runs)) {
     case 0:
-        train(model, NAMES("y"), seed);
-        break;
-    case 1:
-        train(model, NAMES("train_a"), seed);
-        break;
-    case 2:
         set_row(model, "a", 19, seed % MOST_IDS);
-        break;
-    case 3:
+        return 0;
+    case 1:
         set_row(model, "b", 1, seed % MOST_IDS);
-        break;
-    case 4:
+        return 0;
+    case 2:
         reopen(model);
-        break;
+        return 0;
     default:
-        train(model, seed % 2 ? NAMES("y", "train_a") : NAMES("train_a", "y"), seed);
+        return run(model,
+                   seed % 2 ? NAMES("loss", "train_a", "train_b", "train_c")
+                            : NAMES("loss", "train_c", "train_b", "train_a"),
+                   seed);
     }
 }
 
@@ -91,15 +115,18 @@ static void check_same_table(const test_model models[2], const char *table) {
 }
 
 TEST(tables_with_the_same_ids_train_as_if_apart_whatever_comes_between) {
-    for (uint64_t story = 0; story < 16; story++) {
+    for (uint64_t story = 0; story < STORIES; story++) {
         test_model models[2];
+        uint64_t read[2][ACTIONS];
         for (size_t i = 0; i < 2; i++) {
             models[i] = test_model_open(graphs[i], (test_machine){.threads = 1 + story % 2});
             for (uint64_t n = 0; n < ACTIONS; n++)
-                act(&models[i], wf_random(story, n));
+                read[i][n] = act(&models[i], wf_random(story, n));
         }
+        CHECK(memcmp(read[0], read[1], sizeof *read) == 0);
         check_same_table(models, "a");
         check_same_table(models, "b");
+        check_same_table(models, "c");
         test_model_close(&models[0]);
         test_model_close(&models[1]);
     }
@@ -111,21 +138,21 @@ static bool are_twins(const test_model *model) {
 
 TEST(twins_share_an_index_again_after_loading_and_until_their_ids_differ) {
     test_model model = test_model_open(graphs[0], (test_machine){0});
-    train(&model, NAMES("y", "train_a"), 1);
+    run(&model, NAMES("loss", "train_b", "train_a"), 1);
     CHECK(are_twins(&model));
     reopen(&model);
-    train(&model, NAMES("y", "train_a"), 2);
+    run(&model, NAMES("loss", "train_b", "train_a"), 2);
     CHECK(are_twins(&model));
-    train(&model, NAMES("y"), 3);
-    train(&model, NAMES("train_a"), 4);
+    run(&model, NAMES("loss", "train_b"), 3);
+    run(&model, NAMES("loss", "train_a"), 4);
     CHECK(!are_twins(&model));
     test_model_close(&model);
 }
 
 // clang-format off
 #define GIVEN_UPSTREAM                                                                             \
-    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                               \
-    INPUT("upstream", "[-1, 1]")                                                                 \
+    NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                                 \
+    INPUT("upstream", "[-1, 1]")                                                                   \
     NODE("t", "embedding_table", "", ", 'dim': 1, 'init': 0")                                      \
     NODE("e", "embedding", "'t', 'x'", "")                                                         \
     NODE("size", "table_size", "'t'", "")                                                          \

@@ -93,3 +93,20 @@ TEST(a_sum_absorbs_the_products_that_only_it_reads) {
     CHECK(planned(crosses, NULL, "add_terms") == 3);
     CHECK(planned(crosses, NULL, "mul") == 2); // each is read by a matrix product
 }
+
+// clang-format off
+static const char joined_inputs[] =
+    INPUT("x", "[-1, 2]") INPUT("more", "[-1, 1]") NODE("wide", "concat", "'x', 'more'", "")
+    NODE("h", "dense", "'wide'", ", 'units': 2, 'init': 1") Y("gradient", "'h', 'h/kernel', 'h'", "");
+// clang-format on
+
+TEST(a_concat_that_is_read_around_still_refuses_inputs_that_do_not_fit) {
+    char *result = NULL;
+    CHECK_FAILS(test_model_run_json(joined_inputs, NAMES("x", "[[1, 2], [3, 4]]", "more", "[[5]]"),
+                                    "y", &result),
+                "\"wide\"");
+    CHECK_OK(
+        test_model_run_json(joined_inputs, NAMES("x", "[[1, 2]]", "more", "[[5]]"), "y", &result));
+    CHECK_TEXT(result, "[[8.0, 8.0], [16.0, 16.0], [40.0, 40.0]]");
+    weft_text_free(result);
+}

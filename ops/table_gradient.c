@@ -134,9 +134,7 @@ const wf_op wf_row_gradients_op = {
 
 wf_port wf_emit_row_gradients(wf_builder *builder, const wf_node *distinct, int64_t dim,
                               const wf_port *upstreams) {
-    size_t count = distinct->input_count;
-    if (count && !upstreams)
-        return WF_NO_PORT;
+    size_t count = upstreams ? distinct->input_count : 0; // The builder may have failed.
     wf_port upstream =
         count == 1 ? upstreams[0] : wf_emit(builder, &stack_op, &dim, upstreams, count);
     if (count != 1)

@@ -3,12 +3,13 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "api/internal.h"
+#include "base/ascii.h"
 #include "base/float_mode.h"
 #include "base/json.h"
 #include "base/number.h"
+#include "base/utf8.h"
 
 static const wf_draft_model models[] = {
     {"deepfm", "DeepFM", .linear = true, .pairs = true, .deep = true},
@@ -72,7 +73,7 @@ static wf_survey_field *find_field(const wf_survey *survey, const char *name) {
     for (size_t i = 0; i < survey->field_count; i++) {
         if (strcmp(survey->fields[i].name, name) == 0)
             return &survey->fields[i];
-        if (!recased && strcasecmp(survey->fields[i].name, name) == 0)
+        if (!recased && wf_text_is_alike(name, strlen(name), survey->fields[i].name))
             recased = &survey->fields[i];
     }
     int64_t position = 0;
@@ -87,7 +88,7 @@ static bool has_features(const wf_survey *survey) {
 
 static wf_error *choose_label(wf_draft *draft, const char *name) {
     const wf_survey *survey = &draft->survey;
-    if (has_features(survey) && (!name || strcasecmp(name, "label") == 0))
+    if (has_features(survey) && (!name || wf_text_is_alike(name, strlen(name), "label")))
         name = "1";
     wf_survey_field *field = name ? find_field(survey, name) : NULL;
     if (!field)
@@ -140,6 +141,7 @@ static void write_heading(const wf_draft *draft, wf_text *out) {
 }
 
 static void tell(const weft_draft_options *options, wf_text *notice) {
+    wf_utf8_sanitize(notice->bytes, notice->size);
     if (notice->size && options->on_notice)
         options->on_notice(notice->bytes, options->user);
     wf_text_free(notice);

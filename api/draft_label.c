@@ -1,7 +1,7 @@
 // Deciding what a label's values mean: two classes, or an amount.
-#include <strings.h>
 
 #include "api/draft.h"
+#include "base/ascii.h"
 
 // The spellings of one answer.
 typedef struct {
@@ -19,7 +19,7 @@ static bool mean_the_same(const wf_survey_value *a, const wf_survey_value *b) {
         return a->numeric && b->numeric && a->number == b->number;
     wf_string x = without_full_stop(a->text);
     wf_string y = without_full_stop(b->text);
-    return x.size == y.size && strncasecmp(x.bytes, y.bytes, x.size) == 0;
+    return x.size == y.size && wf_bytes_are_alike(x.bytes, y.bytes, x.size);
 }
 
 // Returns how many different answers there are, up to 3.

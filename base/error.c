@@ -33,6 +33,7 @@ static wf_error *compose(wf_code code, const char *cause, const char *format, va
     (void)vsnprintf(message, size, format, args);
     if (cause)
         (void)snprintf(message + head, size - (size_t)head, ": %s", cause);
+    wf_utf8_sanitize(message, (size_t)head); // Paths come unquoted.
     *error = (wf_error){code, message, {0}, false};
     return error;
 }

@@ -225,8 +225,8 @@ static void write_escape(wf_text *out, const char *bytes, size_t length) {
         wf_text_format(out, "\\%c", names[found - named]);
     else if (length == 0)
         wf_text_append(out, "\xEF\xBF\xBD");
-    else // A control's last byte is its code point.
-        wf_text_format(out, "\\u%04x", (unsigned char)bytes[length - 1]);
+    else
+        wf_text_format(out, "\\u%04x", wf_utf8_code(bytes, length));
 }
 
 void wf_json_write_string(wf_text *out, const char *bytes, size_t size) {

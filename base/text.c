@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/memory.h"
 
 static bool make_room(wf_text *text, size_t more) {
@@ -57,11 +58,6 @@ void wf_text_free(wf_text *text) {
 
 enum { LONGEST_NAME = 96 };
 
-static bool same_letter(char a, char b) {
-    bool letter = (a | 0x20) >= 'a' && (a | 0x20) <= 'z';
-    return letter ? (a | 0x20) == (b | 0x20) : a == b;
-}
-
 // Insertions, deletions, replacements and swaps of neighbours, ignoring case.
 static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size) {
     size_t rows[3][LONGEST_NAME + 1] = {{0}};
@@ -73,7 +69,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
         const size_t *two_above = rows[(i + 1) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b_size; j++) {
-            size_t replace = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
+            size_t replace = above[j - 1] + !wf_same_letter(a[i - 1], b[j - 1]);
             row[j] = WF_MIN(replace, WF_MIN(above[j], row[j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = WF_MIN(row[j], two_above[j - 2] + 1);

@@ -24,10 +24,31 @@ static inline size_t wf_utf8_length(const char *bytes, size_t size) {
     return length;
 }
 
-// Whether a well-formed character is a C0 or C1 control, which a terminal might act on.
+// The code point of a well-formed character.
+static inline unsigned wf_utf8_code(const char *bytes, size_t length) {
+    unsigned code = (unsigned char)bytes[0] & (length == 1 ? 0x7FU : 0x7FU >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | ((unsigned char)bytes[i] & 0x3FU);
+    return code;
+}
+
+// Whether a terminal might act on a well-formed character: a C0 or C1 control, or one that breaks
+// the line or reorders what follows it.
 static inline bool wf_utf8_is_control(const char *bytes, size_t length) {
-    const unsigned char *b = (const unsigned char *)bytes;
-    return length == 1 ? b[0] < 0x20 || b[0] == 0x7F : b[0] == 0xC2 && b[1] < 0xA0;
+    unsigned code = wf_utf8_code(bytes, length);
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+// Puts a question mark for each byte of a control, and for each that is not UTF-8.
+static inline void wf_utf8_sanitize(char *bytes, size_t size) {
+    for (size_t at = 0; at < size;) {
+        size_t length = wf_utf8_length(bytes + at, size - at);
+        if (length && !wf_utf8_is_control(bytes + at, length))
+            at += length;
+        else
+            bytes[at++] = '?';
+    }
 }
 
 // The length of the byte-order mark that starts `bytes`, or 0.

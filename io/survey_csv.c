@@ -1,8 +1,8 @@
 // Surveying csv. Unlike the reader, it knows no names to look for, and goes by the cells alone.
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/ascii.h"
 #include "base/utf8.h"
 #include "io/csv_cells.h"
 #include "io/csv_habits.h"
@@ -122,7 +122,7 @@ static wf_error *count_row(table *t, size_t row) {
 // ---- The header
 
 static bool is_text(wf_string cell, const char *text) {
-    return cell.size == strlen(text) && strncasecmp(cell.bytes, text, cell.size) == 0;
+    return wf_text_is_alike(cell.bytes, cell.size, text);
 }
 
 // As pandas writes for a frame without names, perhaps after the unnamed column of its index.

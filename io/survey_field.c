@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "base/ascii.h"
 #include "base/number.h"
 
 // Fewer rows than this show nothing about how values repeat.
@@ -13,7 +13,7 @@ enum { ENOUGH_ROWS = 20 };
 
 bool wf_survey_is_among(wf_string text, const char *const *words) {
     for (; *words; words++)
-        if (strlen(*words) == text.size && strncasecmp(*words, text.bytes, text.size) == 0)
+        if (wf_text_is_alike(text.bytes, text.size, *words))
             return true;
     return false;
 }

@@ -1,7 +1,7 @@
 // XDL's text format: "key|group|name@id:weight,id;...|name@x,y;...|labels|time".
 #include <inttypes.h>
-#include <strings.h>
 
+#include "base/ascii.h"
 #include "io/lines.h"
 #include "io/row.h"
 #include "io/schema.h"
@@ -69,7 +69,7 @@ static bool has_feature(const wf_string parts[PARTS], const wf_data_field *field
             wf_string values = wf_trim_spaces(wf_take_until(&features, ';'));
             wf_string name = wf_trim_spaces(wf_take_until(&values, '@'));
             if (values.size && name.size == field->name_size &&
-                strncasecmp(name.bytes, field->name, name.size) == 0)
+                wf_bytes_are_alike(name.bytes, field->name, name.size))
                 return true;
         }
     }

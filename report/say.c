@@ -81,25 +81,15 @@ wf_phrase wf_say_share(double share) {
 
 // ---- Names
 
-// U+2028 to U+202E and U+2066 to U+2069 break lines or reorder what follows them.
-static bool moves_text(const unsigned char *b, size_t length) {
-    return length == 3 && b[0] == 0xE2 &&
-           ((b[1] == 0x80 && b[2] >= 0xA8 && b[2] <= 0xAE) ||
-            (b[1] == 0x81 && b[2] >= 0xA6 && b[2] <= 0xA9));
-}
-
 // Shows the character at `*at`, and steps over it.
 static wf_phrase take_character(const char **at) {
     const char *bytes = *at;
-    const unsigned char *b = (const unsigned char *)bytes;
     size_t length = wf_utf8_length(bytes, strnlen(bytes, 4));
     *at += length ? length : 1;
     if (!length)
-        return wf_say("\\x%02x", b[0]);
+        return wf_say("\\x%02x", (unsigned char)bytes[0]);
     if (wf_utf8_is_control(bytes, length))
-        return wf_say("\\x%02x", b[length - 1]);
-    if (moves_text(b, length))
-        return wf_say("\\u%04x", 0x2000U | (b[1] & 0x3FU) << 6 | (b[2] & 0x3FU));
+        return wf_say(length < 3 ? "\\x%02x" : "\\u%04x", wf_utf8_code(bytes, length));
     return wf_say("%.*s", (int)length, bytes);
 }
 

@@ -53,6 +53,7 @@ void wf_graph_release(wf_graph *graph) {
     wf_map_free(&graph->by_name);
     wf_map_free(&graph->uses);
     wf_map_free(&graph->restarted);
+    wf_map_free(&graph->allowed_paths);
     for (size_t i = 0; i < graph->copy_count; i++)
         wf_json_free(graph->copies[i]);
     wf_free(graph->copies);

@@ -49,17 +49,19 @@ struct wf_graph {
     size_t copy_count, copy_capacity;
     wf_json *before_settings; // by name: the nodes that settings changed, as the file had them
     wf_map restarted;         // by name: the nodes whose state a setting has outdated
+    bool in_model;            // as in its source
+    wf_map allowed_paths;     // see graph/paths.h
     wf_collection *collections;
     size_t collection_count;
 };
 
 typedef struct {
     wf_registry registry;
-    wf_extension *extension; // what `registry` belongs to, if anything
-    const char *file;        // names the graph in messages; relative paths start at its folder
-    bool in_model;       // and so has left its folder: relative paths start at the working folder
-    wf_strings settings; // each NODE.ATTRIBUTE=JSON, applied before validation
-    const char *folder;  // if not NULL, relative paths start here instead
+    wf_extension *extension;    // what `registry` belongs to, if anything
+    const char *file;           // names the graph in messages; relative paths start at its folder
+    bool in_model;              // its paths then need a setting, and start at the working folder
+    wf_strings settings;        // each NODE.ATTRIBUTE=JSON, applied before validation
+    const char *folder;         // if not NULL, relative paths start here instead
     const char *working_folder; // if not NULL, it stands for the process's own
 } wf_graph_source;
 

@@ -35,10 +35,10 @@ static wf_error *check_version(const wf_json *document) {
     int64_t version = 0;
     WF_TRY(wf_error_wrap(wf_json_int64(json, &version), "\"weft\""));
     if (version != WF_GRAPH_FORMAT)
-        return wf_fail(WF_BAD_GRAPH,
-                       "the graph has format version %" PRId64
-                       ", but this version of Weft reads version %d",
-                       version, WF_GRAPH_FORMAT);
+        return wf_fail(
+            WF_BAD_GRAPH,
+            "the graph has format version %" PRId64 ", but this version of Weft reads version %d%s",
+            version, WF_GRAPH_FORMAT, version > WF_GRAPH_FORMAT ? "; use a newer one" : "");
     return NULL;
 }
 
@@ -134,6 +134,7 @@ static wf_error *read_graph(wf_graph *graph, const wf_graph_source *source) {
 }
 
 static wf_error *set_folders(wf_graph *graph, const wf_graph_source *source) {
+    graph->in_model = source->in_model;
     if (source->folder)
         WF_TRY(wf_arena_format(&graph->arena, &graph->folder, "%s", source->folder));
     else if (!source->in_model)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "graph/load.h"
+#include "graph/paths.h"
 
 static wf_error *find_node(const wf_graph *graph, const char *name, const wf_json **found) {
     wf_suggestion suggestion = {.typed = name};
@@ -108,7 +109,8 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
     }
     if (holds_paths(op, attribute))
         WF_TRY(make_absolute(graph, &value));
-    return wf_json_set(node, attribute, value);
+    WF_TRY(wf_json_set(node, attribute, value));
+    return wf_graph_allow_paths(graph, wf_json_get(node, attribute));
 }
 
 // Keeps a copy of the node as the file had it, the first time that a setting changes it.

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/utf8.h"
+#include "graph/paths.h"
+
 static wf_error *check_one_reader(const wf_graph *graph) {
     size_t readers = 0;
     for (size_t i = 0; i < graph->node_count; i++)
@@ -82,6 +85,8 @@ wf_error *wf_context_restart_local(wf_context *context, const wf_node *node) {
 static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stream **stream) {
     enum { SPARE_BATCHES = 8 };
     wf_session *session = context->session;
+    if (!context->options.sources.files.count)
+        WF_TRY(wf_node_blame(source, wf_graph_check_paths(session->graph, source->origin)));
     // A stream refills when it is half empty, and read-ahead must not run dry before that.
     size_t capacity = 2 * wf_ahead_most_batches(wf_pool_threads(session->pool)) + SPARE_BATCHES;
     if (!context->options.resume || !source->op->source->resumes)
@@ -134,8 +139,10 @@ wf_error *wf_context_stream(wf_context *context, const wf_node *source, wf_strea
 static void deliver_lines(const wf_context *context, wf_text *lines) {
     char *rest = NULL;
     char *line = lines->size ? strtok_r(lines->bytes, "\n", &rest) : NULL;
-    for (; line && context->options.on_notice; line = strtok_r(NULL, "\n", &rest))
+    for (; line && context->options.on_notice; line = strtok_r(NULL, "\n", &rest)) {
+        wf_utf8_sanitize(line, strlen(line));
         context->options.on_notice(line, context->options.user);
+    }
     wf_text_free(lines);
 }
 

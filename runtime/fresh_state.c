@@ -1,12 +1,6 @@
 #include "runtime/fresh_state.h"
 
-static bool is_read_from_files(const wf_node *node) {
-    for (const wf_field *field = node->op->attrs; field && field->name; field++)
-        if (field->kind == WF_FIELD_PATHS &&
-            ((const wf_strings *)((const char *)node->attrs + field->offset))->count)
-            return wf_node_learns(node);
-    return false;
-}
+#include "graph/paths.h"
 
 static wf_error *create_and_pack(wf_session *session, const wf_node *node, wf_text *packed) {
     void **state = &session->states[node->index];
@@ -34,7 +28,10 @@ static wf_error *create_from_mail(wf_session *session, const wf_node *node, cons
 
 wf_error *wf_fresh_state_create(wf_session *session, const wf_node *node) {
     wf_group *group = session->env.group;
-    if (!group || !is_read_from_files(node))
+    bool is_read_from_files = wf_node_learns(node) && wf_node_paths(node).count;
+    if (is_read_from_files)
+        WF_TRY(wf_node_blame(node, wf_graph_check_paths(session->graph, node)));
+    if (!group || !is_read_from_files)
         return wf_state_create(node->op->state, node, &session->env, NULL,
                                &session->states[node->index]);
     wf_text packed = {0};

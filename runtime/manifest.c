@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fields.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -158,6 +159,14 @@ static wf_error *read_shards(const wf_json *shards, wf_manifest *manifest) {
     return NULL;
 }
 
+// Otherwise a slip in "deltas" would quietly give the model as it was before them.
+static wf_error *check_keys(const wf_json *json) {
+    static const char *const keys[] = {"weft_model", "step",   "for_serving", "graph",
+                                       "state",      "deltas", "shards",      NULL};
+    static const wf_field none[] = {{0}};
+    return wf_fields_read(&(wf_field_reader){.other = keys}, none, json, NULL);
+}
+
 static wf_error *read_members(const wf_json *json, wf_manifest *manifest) {
     const wf_json *for_serving = wf_json_get(json, "for_serving");
     const wf_json *deltas = wf_json_get(json, "deltas");
@@ -181,8 +190,9 @@ static wf_error *read_manifest(const wf_json *json, wf_manifest *manifest) {
     if (version != MODEL_FORMAT)
         return wf_fail(WF_BAD_MODEL,
                        "the model has format version %" PRId64
-                       ", but this version of Weft reads version %d",
-                       version, MODEL_FORMAT);
+                       ", but this version of Weft reads version %d%s",
+                       version, MODEL_FORMAT, version > MODEL_FORMAT ? "; use a newer one" : "");
+    WF_TRY(check_keys(json));
     return read_members(json, manifest);
 }
 

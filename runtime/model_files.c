@@ -52,7 +52,11 @@ static wf_error *map_file(int folder, const char *name, wf_mapped_file **mapped)
     WF_TRY(WF_NEW(mapped, 1));
     (*mapped)->references = 1;
     // Without O_NONBLOCK, opening a FIFO would wait for its writer.
-    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (file < 0 && errno == ELOOP)
+        return wf_fail(WF_BAD_MODEL,
+                       "%s is a link, which could lead outside the model; copy it with cp -L",
+                       name);
     if (file < 0 && errno == ENOENT)
         return wf_fail(WF_BAD_MODEL, "this is not a whole model: it has no %s", name);
     if (file < 0)
@@ -108,7 +112,8 @@ static wf_error *map_listed(const mapping *m, wf_model_files *model, size_t inde
     WF_TRY(map_file(m->folder, name.text, &model->files[index]));
     wf_mapped_file *file = model->files[index];
     if (file->size != listed.size)
-        return wf_fail(WF_BAD_MODEL, "%s is damaged: it has %zu bytes, but was saved with %" PRIu64,
+        return wf_fail(WF_BAD_MODEL,
+                       "%s is damaged: it has %zu bytes, but " WF_MANIFEST_NAME " lists %" PRIu64,
                        name.text, file->size, listed.size);
     bool is_shard = index >= model->manifest.file_count;
     size_t checker = is_shard ? (index - WF_FIRST_SHARD) % wf_group_size(m->group) : 0;
@@ -201,9 +206,22 @@ static wf_error *read_next(wf_model_files *model, size_t index) {
     return earlier ? wf_tensor_file_apply(next, earlier) : NULL;
 }
 
+// Nothing else in a manifest can change without its files showing it.
+static wf_error *check_step(const wf_model_files *model) {
+    wf_value step;
+    const wf_type type = {.dtype = WF_INT64};
+    WF_TRY(wf_tensor_file_get(model->state, WF_STEP_TENSOR, &type, &step));
+    if (*(const int64_t *)step.data == model->manifest.step)
+        return NULL;
+    return wf_fail(WF_BAD_MODEL,
+                   WF_MANIFEST_NAME " is damaged: it gives step %" PRId64
+                                    ", but the tensors have step %" PRId64,
+                   model->manifest.step, *(const int64_t *)step.data);
+}
+
 wf_error *wf_model_files_read_state(wf_model_files *model) {
     for (size_t i = WF_STATE_FILE; i < wf_manifest_total(&model->manifest); i++)
         WF_TRY(wf_error_wrap(read_next(model, i), "%s",
                              wf_manifest_file_name(&model->manifest, i).text));
-    return NULL;
+    return check_step(model);
 }

@@ -8,6 +8,8 @@
 #include "runtime/group.h"
 #include "runtime/manifest.h"
 
+#define WF_STEP_TENSOR "$step"
+
 typedef struct {
     atomic_size_t references; // models with a file in common may share its mapping
     void *bytes;

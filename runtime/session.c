@@ -10,7 +10,7 @@
 #include "runtime/warm_start.h"
 
 // No node's name starts with $, so these cannot clash with a node's tensors.
-static const char seed_name[] = "$seed", step_name[] = "$step";
+static const char seed_name[] = "$seed", step_name[] = WF_STEP_TENSOR;
 static const wf_type seed_type = {.dtype = WF_ID}, step_type = {.dtype = WF_INT64};
 
 typedef struct wf_cached_plan {

@@ -73,7 +73,7 @@ class Inspect(CommandTest):
         self.assertEqual(self.weft_json("inspect", "model", "bias"), 0)
 
     def test_finds_the_rows_that_the_graph_reads(self) -> None:
-        (read,) = self.weft_lines("run", "model", "a,b")
+        (read,) = self.weft_lines("run", "model", "a,b", "--data", "rows.csv")
         found = self.rows("model", "hashed", "--token", "word=cat", "word=eel", "words:other=dog", "code=3.0", "word=3")
         self.assertEqual(found, [read["a"][0][0], read["a"][1][1], read["a"][0][1], read["b"][0], None])
         first = self.weft_lines("inspect", "model", "hashed", "--rows=2", "--json")

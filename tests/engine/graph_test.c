@@ -135,7 +135,7 @@ TEST(settings_apply_before_the_checks_and_are_written_back) {
     weft_text_free(again);
 }
 
-TEST(paths_start_at_the_graph_except_in_settings_and_models) {
+TEST(paths_start_at_the_graph_except_in_settings_and_a_models_own_are_not_read) {
     CHECK(mkdir("inner", 0777) == 0);
     test_write_file("rows.csv", "1\n");
     test_write_file("inner/rows.csv", "2\n");
@@ -147,12 +147,37 @@ TEST(paths_start_at_the_graph_except_in_settings_and_models) {
     CHECK_OK(weft_session_save(model.session, "model", NULL));
     test_model_close(&model);
     model = engine_open("model", NULL);
-    CHECK_FETCH(&model, "data:n", "[[1]]");
+    CHECK_FAILS(engine_run(&model, NULL, NAMES("data:n")), "reads nothing outside its folder");
+    CHECK(!weft_graph_node_path(weft_session_graph(model.session), 0, 0));
     test_model_close(&model);
     weft_session_options options = {sizeof options, .settings = NAMES("data.files=rows.csv"),
                                     .setting_count = 1};
     model = engine_open("inner/graph.json", &options);
     CHECK_FETCH(&model, "data:n", "[[1]]");
+    test_model_close(&model);
+    model = engine_open("model", &options);
+    CHECK_FETCH(&model, "data:n", "[[1]]");
+    test_model_close(&model);
+}
+
+TEST(a_models_path_may_be_given_through_a_blocks_parameter) {
+    char *json = engine_json("{'weft': 1, 'blocks': {'b': {'parameters': {'path': 'rows.csv'}, "
+                             "'outputs': ['r:n'], 'nodes': ["
+                             "{'name': 'r', 'op': 'read', 'files': '$path', 'columns': [{'name': "
+                             "'n', 'type': 'int64'}]}]}}, 'nodes': [{'name': 'data', 'op': 'b'}]}");
+    test_write_file("graph.json", json);
+    test_write_file("rows.csv", "1\n");
+    free(json);
+    test_model model = engine_open("graph.json", NULL);
+    CHECK_OK(weft_session_save(model.session, "model", NULL));
+    test_model_close(&model);
+    weft_session_options options = {sizeof options, .settings = NAMES("data.path=rows.csv")};
+    model = engine_open("model", &options);
+    CHECK_FAILS(engine_run(&model, NULL, NAMES("data/r:n")), "reads nothing outside its folder");
+    test_model_close(&model);
+    options.setting_count = 1;
+    model = engine_open("model", &options);
+    CHECK_FETCH(&model, "data/r:n", "[[1]]");
     test_model_close(&model);
 }
 

@@ -71,6 +71,8 @@ static weft_error *train(const char *path, uint64_t seed, weft_context_options o
                          trace *seen) {
     test_model model = {0};
     options.size = sizeof options;
+    options.files = NAMES("rows.csv");
+    options.file_count = strcmp(path, "model") == 0;
     CHECK_OK(weft_session_open(
         path, &(weft_session_options){sizeof(weft_session_options), .threads = 3, .seed = seed},
         &model.session));

@@ -70,8 +70,12 @@ static weft_error *run_job(weft_group *group, size_t rank, job *j,
                            weft_error *(*work)(weft_context *, job *, size_t)) {
     weft_session *session = NULL;
     weft_context *context = NULL;
-    weft_session_options options = {
-        .size = sizeof options, .threads = 1, .group = group, .registry = j->registries[rank]};
+    weft_session_options options = {.size = sizeof options,
+                                    .threads = 1,
+                                    .group = group,
+                                    .registry = j->registries[rank],
+                                    .settings = NAMES("d.files=[\"a\", \"b\"]"),
+                                    .setting_count = strcmp(j->from, "model") == 0};
     weft_context_options reading = {.size = sizeof reading,
                                     .files = &j->files[rank],
                                     .file_count = j->files[rank] != NULL,

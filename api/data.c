@@ -14,3 +14,10 @@ weft_error *weft_data_check_files(const char *const *files, size_t count) {
     wf_arena_free(&arena);
     return error;
 }
+
+weft_error *weft_data_includes(const char *data, const char *path, bool *includes) {
+    WF_REQUIRE(data);
+    WF_REQUIRE(path);
+    WF_REQUIRE(includes);
+    return wf_paths_include(data, path, includes);
+}

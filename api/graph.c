@@ -4,6 +4,7 @@
 #include "api/registry.h"
 #include "graph/dot.h"
 #include "graph/json_schema.h"
+#include "graph/paths.h"
 #include "runtime/model_graph.h"
 
 wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
@@ -120,6 +121,14 @@ bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t input, s
     if (from_output)
         *from_output = port.index;
     return true;
+}
+
+const char *weft_graph_node_path(const weft_graph *graph, size_t node, size_t index) {
+    const wf_node *found = node_at(graph, node);
+    if (!found || !wf_graph_may_read_paths(wf_from_public_graph(graph), found))
+        return NULL;
+    const wf_strings paths = wf_node_paths(found);
+    return index < paths.count ? paths.items[index] : NULL;
 }
 
 size_t weft_graph_output_count(const weft_graph *graph, size_t node) {

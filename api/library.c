@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "base/utf8.h"
 
 _Static_assert((int)WEFT_INVALID_ARGUMENT == WF_INVALID_ARGUMENT &&
                    (int)WEFT_CANCELLED == WF_CANCELLED,
@@ -34,6 +35,11 @@ const char *weft_version(void) {
 
 void weft_text_free(char *text) {
     wf_free(text);
+}
+
+void weft_text_sanitize(char *text, size_t size) {
+    if (text)
+        wf_utf8_sanitize(text, size);
 }
 
 weft_code weft_error_code(const weft_error *error) {

@@ -44,6 +44,12 @@ WEFT_API const char *weft_version(void);
 /** Frees text that the library handed over. */
 WEFT_API void weft_text_free(char *text);
 
+/**
+ * Makes `size` bytes safe for a terminal or a log, in place: those of control characters, and those
+ * that are not UTF-8, become question marks. Errors' messages and notices already are.
+ */
+WEFT_API void weft_text_sanitize(char *text, size_t size);
+
 /* ---- Errors -------------------------------------------------------------------------------- */
 
 typedef struct weft_error weft_error;
@@ -464,6 +470,11 @@ WEFT_API size_t weft_graph_node_input_count(const weft_graph *graph, size_t node
 /** Finds the node and the output that an input reads. Either pointer may be NULL. */
 WEFT_API bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t input,
                                     size_t *from_node, size_t *from_output);
+/**
+ * The `index`th file, folder or glob that a node would read, as seen from the working folder. A
+ * model's graph has only those that settings gave: the paths that it was saved with are never read.
+ */
+WEFT_API const char *weft_graph_node_path(const weft_graph *graph, size_t node, size_t index);
 WEFT_API size_t weft_graph_output_count(const weft_graph *graph, size_t node);
 /** The part after the colon in "node:port", or "" for an output that has no name. */
 WEFT_API const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
@@ -796,6 +807,8 @@ typedef struct weft_context_options {
 
 /** Fails unless each of these, as in weft_context_options, names readable files. It opens none. */
 WEFT_API weft_error *weft_data_check_files(const char *const *files, size_t count);
+/** Whether reading `data`, which is one such name, would read the existing file at `path`. */
+WEFT_API weft_error *weft_data_includes(const char *data, const char *path, bool *includes);
 
 WEFT_API weft_error *weft_context_create(weft_session *session, const weft_context_options *options,
                                          weft_context **context);

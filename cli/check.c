@@ -108,9 +108,11 @@ static status write_table(output *out, const weft_graph *graph) {
             output_text(out, "\n");
         }
     output_format(out, "ok: %zu node%s", count, count == 1 ? "" : "s");
-    for (size_t i = 0; weft_graph_collection_name(graph, i); i++)
-        output_format(out, "%s %s", i ? "," : "; collections",
-                      weft_graph_collection_name(graph, i));
+    const char *name = NULL;
+    for (size_t i = 0; (name = weft_graph_collection_name(graph, i)); i++) {
+        output_text(out, i ? ", " : "; collections ");
+        output_shown(out, name, strlen(name));
+    }
     output_text(out, "\n");
     return STATUS_DONE;
 }

@@ -54,13 +54,12 @@ static void report_sizes(const job *self, int64_t earlier_bytes) {
     int64_t step = weft_session_step(self->session);
     int64_t bytes = folder_bytes(given->out);
     int64_t model_bytes = folder_bytes(given->operands.items[0]);
-    (void)fprintf(stderr, "exported step %" PRId64 " as %s: %" PRId64 " bytes", step, given->out,
-                  bytes);
+    message_tell("exported step %" PRId64 " as %s: %" PRId64 " bytes", step, given->out, bytes);
     if (earlier_bytes)
-        (void)fprintf(stderr, ", where there were %" PRId64, earlier_bytes);
+        message_tell(", where there were %" PRId64, earlier_bytes);
     if (model_bytes)
-        (void)fprintf(stderr, "; the model has %" PRId64, model_bytes);
-    (void)fputc('\n', stderr);
+        message_tell("; the model has %" PRId64, model_bytes);
+    message_tell("\n");
     if (given->json)
         output_format(self->out,
                       "{\"step\": %" PRId64 ", \"bytes\": %" PRId64 ", \"earlier_bytes\": %" PRId64

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/inspect_rows.h"
+#include "cli/inspect_verify.h"
 #include "cli/verbs.h"
 
 // ---- The whole model
@@ -106,7 +107,9 @@ static void write_feeds(output *out, const weft_feed_info *const *feeds) {
     output_text(out, "\nto predict, feed:\n");
     for (size_t i = 0; feeds[i]; i++) {
         const weft_type *type = &feeds[i]->type;
-        output_format(out, "%-*s  %s%s %s%s\n", name, feeds[i]->name,
+        size_t size = strlen(feeds[i]->name);
+        output_shown(out, feeds[i]->name, size);
+        output_format(out, "%*s  %s%s %s%s\n", name - (int)size, "",
                       type->kind == WEFT_SPARSE ? "sparse " : "", weft_dtype_name(type->dtype),
                       spell_shape(type).text, feeds[i]->optional ? ", optional" : "");
     }
@@ -186,8 +189,8 @@ static status transfer_weights(job *self) {
     } else {
         TRY(checked(weft_session_export_weights(self->session, name, given->export_path, &rows)));
     }
-    (void)fprintf(stderr, "%s %zu row%s of %s; saved as %s\n", given->out ? "set" : "exported",
-                  rows, rows == 1 ? "" : "s", name, given->out ? given->out : given->export_path);
+    message_tell("%s %zu row%s of %s; saved as %s\n", given->out ? "set" : "exported", rows,
+                 rows == 1 ? "" : "s", name, given->out ? given->out : given->export_path);
     if (given->json)
         output_format(self->out, "{\"rows\": %zu}\n", rows);
     return STATUS_DONE;
@@ -198,6 +201,10 @@ static status perform(const options *given, output *out) {
     bool named = given->operands.count > 1;
     int tasks = !!given->export_path + !!given->import_path + !!given->rows +
                 (given->ids.count || given->tokens.count);
+    if (given->verify && (named || tasks || given->out || given->field))
+        return MISUSE("--verify checks a whole model, and goes with no NAME or other task");
+    if (given->verify)
+        return inspect_verify(given, out);
     if (tasks > 1)
         return MISUSE("give only one of --export, --import, --rows, and --id with --token");
     if (tasks > 0 && !named)
@@ -227,6 +234,7 @@ const verb inspect_verb = {
                "With a NAME, shows that variable or some rows of that table, or moves its\n"
                "weights to or from a file. A hash table's FILE.npy goes with FILE.ids.npy.\n",
     .examples = "  weft inspect model\n"
+                "  weft inspect model --verify\n"
                 "  weft inspect model factors --token site=news.example\n"
                 "  weft inspect model factors --export factors.npy\n"
                 "  weft inspect graph.json words --import vectors.tsv --field word --out start\n",

@@ -1,13 +1,12 @@
 #include "cli/job.h"
 
-#include <glob.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/destinations.h"
 #include "cli/ranks.h"
 #include "cli/trace.h"
 
@@ -92,7 +91,9 @@ static status perform(const options *given, output *out, weft_session_options se
     TRY(check_data_can_be_shared(given));
     TRY(open_session(given, setup, &self.session));
     self.graph = weft_session_graph(self.session);
-    status outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
+    status outcome = destinations_check_graph(given, self.graph);
+    if (outcome == STATUS_DONE)
+        outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
     if (outcome == STATUS_DONE)
         outcome = given->trace ? trace_work(&self, work) : work(&self);
     if (outcome == STATUS_DONE)
@@ -148,89 +149,6 @@ status job_check_files_are_not_fetches(const job *self) {
         weft_error_free(error);
     }
     return STATUS_DONE;
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool names_file(const char *path, const struct stat *file) {
-    struct stat other;
-    return path && stat(path, &other) == 0 && is_same_file(&other, file);
-}
-
-static bool lists_file(const word_list *paths, const struct stat *file) {
-    for (size_t i = 0; i < paths->count; i++)
-        if (names_file(paths->items[i], file))
-            return true;
-    return false;
-}
-
-// `word` is a path, a glob, or - for standard input.
-static bool data_word_gives(const char *word, const struct stat *file) {
-    struct stat other;
-    if (strcmp(word, "-") == 0)
-        return S_ISREG(file->st_mode) && fstat(STDIN_FILENO, &other) == 0 &&
-               is_same_file(&other, file);
-    if (stat(word, &other) == 0)
-        return is_same_file(&other, file);
-    glob_t matches = {0};
-    bool gives = false;
-    if (glob(word, GLOB_NOSORT, NULL, &matches) == 0)
-        for (size_t i = 0; i < matches.gl_pathc && !gives; i++)
-            gives = names_file(matches.gl_pathv[i], file);
-    globfree(&matches);
-    return gives;
-}
-
-static bool is_data(const options *given, const struct stat *file) {
-    const word_list *lists[] = {&given->data, &given->valid};
-    for (size_t list = 0; list < sizeof lists / sizeof *lists; list++)
-        for (size_t i = 0; i < lists[list]->count; i++)
-            if (data_word_gives(lists[list]->items[i], file))
-                return true;
-    return false;
-}
-
-// Reading a folder leaves out names such as .cache and _SUCCESS, but not the partition _day=1.
-static bool is_hidden(const char *name) {
-    return name[0] == '.' || (name[0] == '_' && !strchr(name, '='));
-}
-
-static bool is_in_data_folder(const options *given, const char *path) {
-    char *folder = realpath(path, NULL);
-    char *slash = folder ? strrchr(folder, '/') : NULL;
-    bool is_inside = false;
-    for (; slash && !is_inside && !is_hidden(slash + 1); slash = strrchr(folder, '/')) {
-        struct stat facts;
-        *slash = '\0';
-        is_inside = stat(folder, &facts) == 0 && is_data(given, &facts);
-    }
-    free(folder);
-    return is_inside;
-}
-
-bool job_is_input(const options *given, const char *path) {
-    struct stat file;
-    return stat(path, &file) == 0 &&
-           (lists_file(&given->operands, &file) || lists_file(&given->plugins, &file) ||
-            names_file(given->topology, &file) || is_data(given, &file) ||
-            is_in_data_folder(given, path));
-}
-
-status job_check_output(const options *given, const char *flag, const char *path) {
-    if (strcmp(path, "-") == 0)
-        return MISUSE("%s needs a file's name, since standard output has the results", flag);
-    if (job_is_input(given, path))
-        return MISUSE("%s would overwrite %s, which is an input", flag, path);
-    char *copy = strdup(path);
-    if (!copy)
-        return OUT_OF_MEMORY();
-    bool is_in_model = weft_model_exists(dirname(copy));
-    free(copy);
-    return is_in_model
-               ? MISUSE("%s cannot write %s, since a model's folder holds nothing else", flag, path)
-               : STATUS_DONE;
 }
 
 bool job_can_read_again(const word_list *files) {

@@ -48,12 +48,6 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
 bool job_is_fetch_list(const char *word);
 status job_check_files_are_not_fetches(const job *self);
 
-// Whether the command line has `path` read: by name, or through a folder, a glob or standard input.
-bool job_is_input(const options *given, const char *path);
-
-// Refuses a `path` for `flag` to write if it is an input, or in a model's folder.
-status job_check_output(const options *given, const char *flag, const char *path);
-
 // Whether none of `files` is a pipe.
 bool job_can_read_again(const word_list *files);
 

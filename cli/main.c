@@ -1,7 +1,10 @@
 // The weft command: finds the verb, parses its flags and performs it.
+#include <locale.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/destinations.h"
 #include "cli/manual.h"
 #include "cli/ranks.h"
 #include "cli/stop.h"
@@ -63,6 +66,7 @@ static status parse_and_perform(const verb *chosen, char **words, options *given
         TRY(trace_check_flags(given));
     else
         given->trace = given->html = NULL;
+    TRY(destinations_check(given));
     TRY(options_load_plugins(given));
     return chosen->perform(given, out);
 }
@@ -121,7 +125,9 @@ int main(int argc, char **argv) {
     // As errors rather than signals, these can neither lose a trained model nor go unexplained.
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    output out = {0};
+    // A plugin may call setlocale, which must not put commas in the numbers that are printed.
+    (void)uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    output out = {.is_terminal = isatty(STDOUT_FILENO)};
     status outcome = dispatch(argv + (argc > 0), &out);
     status written = output_finish(&out);
     if (outcome == STATUS_DONE)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define ERASE_TO_END "\033[K"
+
 enum { LINE_SIZE = 8192 };
 
 static size_t own_rank;
@@ -12,9 +14,7 @@ static bool holds_failure;
 static char held_failure[LINE_SIZE];
 
 static void print_line(char *line) {
-    for (char *c = line; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
+    weft_text_sanitize(line, strlen(line));
     if (own_rank)
         (void)fprintf(stderr, "weft: rank %zu: %s\n", own_rank, line);
     else
@@ -45,10 +45,19 @@ void message_fail(const char *format, ...) {
 void message_tell(const char *format, ...) {
     if (own_rank)
         return;
+    char text[LINE_SIZE];
     va_list args;
     va_start(args, format);
-    (void)vfprintf(stderr, format, args);
+    (void)vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    size_t size = strlen(text);
+    weft_text_sanitize(text, size - (size && text[size - 1] == '\n'));
+    (void)fputs(text, stderr);
+}
+
+void message_redraw(const char *line) {
+    if (!own_rank)
+        (void)fprintf(stderr, "\r%s" ERASE_TO_END, line);
 }
 
 void message_speak_for_rank(size_t rank) {

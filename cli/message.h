@@ -22,8 +22,11 @@ typedef enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE } status;
 void message_print(const char *format, ...) CLI_PRINTF(1);
 // The same for why the command fails.
 void message_fail(const char *format, ...) CLI_PRINTF(1);
-// Prints the text as it is, for what every rank would say alike. Only the first does.
+// Prints a line or part of one, as safely, for what every rank would say alike. Only the first
+// does.
 void message_tell(const char *format, ...) CLI_PRINTF(1);
+// Likewise replaces the terminal's last line.
+void message_redraw(const char *line);
 
 // From now on later ranks' messages name them, and the first failure is held instead of printed.
 void message_speak_for_rank(size_t rank);

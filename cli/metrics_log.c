@@ -17,8 +17,6 @@ status metrics_log_open(metrics_log *self, job *work) {
         self->out = work->out;
         return STATUS_DONE;
     }
-    if (job_is_input(given, given->metrics))
-        return MISUSE("--metrics would overwrite %s, which is an input", given->metrics);
     int file = open(given->metrics,
                     O_WRONLY | O_CREAT | O_CLOEXEC | (given->resume ? O_APPEND : O_TRUNC), 0666);
     if (file < 0)

@@ -46,6 +46,8 @@ static const flag flags[] = {
      .doc = "sets the rows that such a file holds"},
     {"--field", "NAME", FLAG_INSPECT, TEXT, AT(field),
      .doc = "the imported lines start with this field's tokens"},
+    {"--verify", "", FLAG_INSPECT, SWITCH, AT(verify),
+     .doc = "checks all of the model, and those kept in it"},
     {"--pipe", "COMMAND", FLAG_PIPE, TEXT, AT(pipe),
      .doc = "reads each file through this shell command"},
     {"--max-bad-rows", "N", FLAG_BAD_ROWS, NUMBER, AT(max_bad_rows),
@@ -243,6 +245,12 @@ bool options_ask_for_ranks(const syntax *verb, char **words) {
         if (strcmp(*words, "--distributed") == 0)
             return verb->flags & FLAG_DISTRIBUTED;
     return false;
+}
+
+const char *options_feed_file(const char *assignment) {
+    const char *value = strchr(assignment, '=') + 1;
+    const char *extension = strrchr(value, '.');
+    return extension && strcmp(extension, ".npy") == 0 ? value : NULL;
 }
 
 status options_load_plugins(options *given) {

@@ -49,6 +49,7 @@ typedef struct {
     uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
     bool no_save, resume, markdown, schema, json, help;
     const char *warm_start, *export_path, *import_path, *field;
+    bool verify;
     const char *precision;
     uint64_t keep;
     bool delta;
@@ -79,6 +80,9 @@ void options_free(options *given);
 
 // Whether the words have --distributed, which must be known even if they cannot be parsed.
 bool options_ask_for_ranks(const syntax *verb, char **words);
+
+// The file that a --feed assignment names, or NULL if its value is JSON.
+const char *options_feed_file(const char *assignment);
 
 status options_load_plugins(options *given);
 

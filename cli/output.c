@@ -54,6 +54,18 @@ void output_format(output *out, const char *format, ...) {
     free(text);
 }
 
+void output_shown(output *out, const char *bytes, size_t size) {
+    char *copy = malloc(size + 1);
+    if (!copy) {
+        out->failure = ENOMEM;
+        return;
+    }
+    memcpy(copy, bytes, size);
+    weft_text_sanitize(copy, size);
+    output_bytes(out, copy, size);
+    free(copy);
+}
+
 void output_json_value(output *out, const weft_value *value) {
     char *json = NULL;
     weft_error *error = weft_value_to_json(value, &json);

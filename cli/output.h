@@ -10,7 +10,7 @@ typedef struct {
     const char *path; // if not NULL, it writes to `file` instead
     int file;
     int failure; // an errno, or 0
-    bool is_muted;
+    bool is_muted, is_terminal;
     size_t size;
     char buffer[64 << 10];
 } output;
@@ -18,6 +18,8 @@ typedef struct {
 void output_bytes(output *out, const char *bytes, size_t size);
 void output_text(output *out, const char *text);
 void output_format(output *out, const char *format, ...) CLI_PRINTF(2);
+// Text from a user's file, for people to read: nothing in it can act on a terminal.
+void output_shown(output *out, const char *bytes, size_t size);
 
 void output_json_value(output *out, const weft_value *value);
 void output_json_string(output *out, const char *text);

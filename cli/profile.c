@@ -226,8 +226,6 @@ static status perform_on_saved(const options *given, output *out) {
 }
 
 static status perform(const options *given, output *out) {
-    if (given->html)
-        TRY(job_check_output(given, "--html", given->html));
     if (given->compare || given->show)
         return given->distributed ? MISUSE("saved profiles need no --distributed")
                                   : perform_on_saved(given, out);

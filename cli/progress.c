@@ -11,8 +11,6 @@
 
 #include "cli/message.h"
 
-#define ERASE_TO_END "\033[K"
-
 enum { USUAL_WIDTH = 80, SHORTEST_BAR = 8, LONGEST_BAR = 30 };
 
 static const double live_seconds = 0.1, plain_seconds = 10;
@@ -132,7 +130,7 @@ static void draw(progress *self, const weft_report *report) {
     size_t cells = 0;
     if (report->progress >= 0 && used + SHORTEST_BAR <= width)
         cells = used + LONGEST_BAR <= width ? LONGEST_BAR : SHORTEST_BAR;
-    message_tell("\r%s" ERASE_TO_END, describe(self, report, width, cells).text);
+    message_redraw(describe(self, report, width, cells).text);
     self->drawn = true;
 }
 
@@ -167,6 +165,6 @@ void progress_end_epoch(progress *self, const weft_report *report) {
 
 void progress_clear(progress *self) {
     if (self->drawn)
-        message_tell("\r" ERASE_TO_END);
+        message_redraw("");
     self->drawn = false;
 }

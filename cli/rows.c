@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static const size_t element_sizes[] = {
     [WEFT_FLOAT32] = sizeof(float), [WEFT_INT32] = sizeof(int32_t),
@@ -32,30 +33,68 @@ static const void *element_at(const column *source, size_t row, size_t index) {
     return empty ? NULL : rows_element(value, (size_t)value->offsets[at]);
 }
 
-// Readers skip a blank line, and many drop the spaces round a bare cell.
+static bool is_one_of(char c, const char *set) {
+    return c && strchr(set, c);
+}
+
+// Readers skip a blank line, many drop the spaces round a bare cell, and some also cut at
+// semicolons and tabs.
 static bool needs_quotes(const weft_string *cell) {
     if (cell->size == 0 || cell->bytes[0] == ' ' || cell->bytes[cell->size - 1] == ' ')
         return true;
     for (size_t i = 0; i < cell->size; i++) {
         char c = cell->bytes[i];
-        if (c == ',' || c == '"' || c == '\n' || c == '\r')
+        if (c == ',' || c == '"' || c == '\n' || c == '\r' || c == ';' || c == '\t')
             return true;
     }
     return false;
 }
 
+static size_t skip_all(const weft_string *cell, size_t at, const char *set) {
+    while (at < cell->size && is_one_of(cell->bytes[at], set))
+        at++;
+    return at;
+}
+
+// Whether nothing but the rest of a number, if anything, follows the sign at `at`.
+static bool ends_as_number(const weft_string *cell, size_t at) {
+    at = skip_all(cell, at + 1, "0123456789.,");
+    bool has_exponent = at + 1 < cell->size && is_one_of(cell->bytes[at], "eE") &&
+                        is_one_of(cell->bytes[at - 1], "0123456789.");
+    if (has_exponent)
+        at = skip_all(cell, at + 1 + is_one_of(cell->bytes[at + 1], "+-"), "0123456789");
+    return skip_all(cell, at, " ") == cell->size;
+}
+
+// Whether a spreadsheet would compute the cell. Apostrophes before such text count too, so that
+// the one that is added can be told from the data's own.
+static bool looks_like_formula(const weft_string *cell) {
+    size_t at = skip_all(cell, 0, "' \t\r\n");
+    if (at == cell->size)
+        return false;
+    return is_one_of(cell->bytes[at], "=@") ||
+           (is_one_of(cell->bytes[at], "+-") && !ends_as_number(cell, at));
+}
+
+// A file or a pipe gets every byte as it came.
+static void write_csv_text(output *out, const weft_string *cell) {
+    void (*write)(output *, const char *, size_t) = out->is_terminal ? output_shown : output_bytes;
+    for (size_t done = 0; done < cell->size;) {
+        const char *start = cell->bytes + done;
+        const char *quote = memchr(start, '"', cell->size - done);
+        size_t size = quote ? (size_t)(quote + 1 - start) : cell->size - done;
+        write(out, start, size);
+        output_bytes(out, "\"", quote != NULL);
+        done += size;
+    }
+}
+
 static void write_csv_string(output *out, const weft_string *cell) {
-    if (!needs_quotes(cell)) {
-        output_bytes(out, cell->bytes, cell->size);
-        return;
-    }
-    output_text(out, "\"");
-    for (size_t i = 0; i < cell->size; i++) {
-        if (cell->bytes[i] == '"')
-            output_text(out, "\"");
-        output_bytes(out, &cell->bytes[i], 1);
-    }
-    output_text(out, "\"");
+    bool is_quoted = needs_quotes(cell);
+    output_bytes(out, "\"", is_quoted);
+    output_bytes(out, "'", looks_like_formula(cell));
+    write_csv_text(out, cell);
+    output_bytes(out, "\"", is_quoted);
 }
 
 static void write_csv_cell(output *out, weft_dtype dtype, const void *element) {
@@ -89,12 +128,12 @@ static void write_csv_cell(output *out, weft_dtype dtype, const void *element) {
     output_bytes(out, text, (size_t)size);
 }
 
-// An output's name has no character that needs quoting.
+// An output's name has no character that needs quoting, but may start with a minus.
 void rows_write_csv_header(output *out, const column *columns, size_t count) {
     const char *comma = "";
     for (const column *source = columns; source < columns + count; source++)
         for (size_t i = 0; i < source->width; i++) {
-            output_format(out, "%s%s", comma, source->name);
+            output_format(out, "%s%s%s", comma, source->name[0] == '-' ? "'" : "", source->name);
             if (source->width > 1)
                 output_format(out, "_%zu", i);
             comma = ",";

@@ -30,11 +30,9 @@ static status read_feed(script *self, size_t index) {
     weft_type type;
     TRY(checked(weft_graph_type(self->job->graph, name, &type)));
 
-    const char *extension = strrchr(text, '.');
     weft_value **value = &self->feed_owners[index];
-    weft_error *error = extension && strcmp(extension, ".npy") == 0
-                            ? weft_value_from_npy(text, type.dtype, value)
-                            : weft_value_from_json(text, &type, value);
+    weft_error *error = options_feed_file(assignment) ? weft_value_from_npy(text, type.dtype, value)
+                                                      : weft_value_from_json(text, &type, value);
     if (error) {
         message_print("--feed %s: %s", name, weft_error_message(error));
         weft_error_free(error);

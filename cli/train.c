@@ -153,8 +153,6 @@ static status end_by_signal(const training *self, weft_error *error) {
 static status train_and_save(training *self) {
     job *work = self->job;
     const options *given = work->given;
-    if (self->log.out && given->out) // The log may have been put in the model's folder.
-        TRY(checked(weft_model_check_destination(given->out)));
     if (given->resume)
         message_tell("resuming %s after step %" PRId64 "\n", given->out, self->first_step);
     const weft_report *report = NULL;

@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -45,11 +47,22 @@ static bool is_hidden(const char *name) {
            strcmp(name, "Thumbs.db") == 0 || strcmp(name, "desktop.ini") == 0;
 }
 
+// In the caller's locale, ranges would follow its alphabet. glibc allocates nothing for this one.
+static bool fits_pattern(const char *pattern, const char *name) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t callers = uselocale(plain);
+    bool fits = fnmatch(pattern, name, 0) == 0;
+    uselocale(callers);
+    if (plain)
+        freelocale(plain);
+    return fits;
+}
+
 // A pattern reaches a hidden name only by spelling out its first character.
 static bool matches(const char *pattern, const char *name) {
     if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return false;
-    return (!is_hidden(name) || pattern[0] == name[0]) && fnmatch(pattern, name, 0) == 0;
+    return (!is_hidden(name) || pattern[0] == name[0]) && fits_pattern(pattern, name);
 }
 
 static wf_error *read_entries(DIR *stream, const char *folder, const char *pattern,
@@ -83,10 +96,13 @@ typedef struct ancestor {
     struct stat status;
 } ancestor;
 
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static bool is_own_ancestor(const ancestor *folder) {
     for (const ancestor *above = folder->parent; above; above = above->parent)
-        if (above->status.st_dev == folder->status.st_dev &&
-            above->status.st_ino == folder->status.st_ino)
+        if (is_same_file(&above->status, &folder->status))
             return true;
     return false;
 }
@@ -178,15 +194,18 @@ static void sort_and_drop_repeats(path_list *files, size_t first) {
     files->count = kept;
 }
 
+static wf_error *add_files(const char *path, path_list *files) {
+    if (path[0] && strcmp(path, "-") != 0 && is_folder(path))
+        return walk(path, NULL, S_IFREG, files);
+    return strpbrk(path, "*?[") && !exists(path) ? add_glob(path, files) : add(files, path);
+}
+
 static wf_error *expand(const char *path, path_list *files) {
-    bool folder = path[0] && strcmp(path, "-") != 0 && is_folder(path);
-    if (!folder && (!strpbrk(path, "*?[") || exists(path)))
-        return add(files, path);
     size_t first = files->count;
-    WF_TRY(folder ? walk(path, NULL, S_IFREG, files) : add_glob(path, files));
+    WF_TRY(add_files(path, files));
     if (files->count == first)
-        return folder ? wf_fail(WF_IO_FAILED, "the folder %s has no data files", path)
-                      : wf_fail(WF_IO_FAILED, "no files match %s", path);
+        return is_folder(path) ? wf_fail(WF_IO_FAILED, "the folder %s has no data files", path)
+                               : wf_fail(WF_IO_FAILED, "no files match %s", path);
     sort_and_drop_repeats(files, first);
     return NULL;
 }
@@ -204,5 +223,24 @@ wf_error *wf_paths_expand(wf_strings given, wf_arena *arena, wf_strings *files) 
     wf_free(found.items);
     if (!error)
         *files = (wf_strings){items, found.count};
+    return error;
+}
+
+static bool names_file(const char *path, const struct stat *file) {
+    struct stat named;
+    int failure = strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &named) : stat(path, &named);
+    return !failure && is_same_file(&named, file);
+}
+
+wf_error *wf_paths_include(const char *given, const char *path, bool *includes) {
+    struct stat file;
+    wf_arena arena = {0};
+    path_list found = {.arena = &arena};
+    wf_error *error = stat(path, &file) == 0 ? add_files(given, &found) : NULL;
+    *includes = false;
+    for (size_t i = 0; !error && !*includes && i < found.count; i++)
+        *includes = names_file(found.items[i], &file);
+    wf_free(found.items);
+    wf_arena_free(&arena);
     return error;
 }

@@ -9,4 +9,7 @@
 // has none. Other paths, and "-", are kept whether or not they exist.
 wf_error *wf_paths_expand(wf_strings given, wf_arena *arena, wf_strings *files);
 
+// Whether one such path stands for the file at `path`, by whatever name.
+wf_error *wf_paths_include(const char *given, const char *path, bool *includes);
+
 #endif

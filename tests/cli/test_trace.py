@@ -189,5 +189,5 @@ class Tracing(CommandTest):
         self.assert_fails([*run, "--trace", "model/trace.json"], "a model's folder", status=2)
         self.assert_fails([*run, "--trace", "new", "--out", "new"], "would both write", status=2)
         self.assert_fails([*run, "--trace-steps", "5"], "--trace-steps needs --trace", status=2)
-        self.assert_fails([*run, "--trace", "empty/trace.json", "--out", "empty"], "empty")
+        self.assert_fails([*run, "--trace", "empty/trace.json", "--out", "empty"], "a model's folder", status=2)
         self.assertEqual(self.snapshot("model"), before)

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -147,8 +148,9 @@ weft_error *weft_model_check_destination(const char *path) {
     return wf_model_check_destination(path);
 }
 
+// A disk that does not answer must not make a resumed run start afresh, over its checkpoint.
 bool weft_model_exists(const char *path) {
     char manifest[PATH_MAX];
     return path && snprintf(manifest, sizeof manifest, "%s/" WF_MANIFEST_NAME, path) < PATH_MAX &&
-           access(manifest, F_OK) == 0;
+           (access(manifest, F_OK) == 0 || errno == EIO || errno == ESTALE || errno == ENOMEM);
 }

@@ -149,6 +149,19 @@ static wf_error *map_all(const mapping *m, wf_model_files *model) {
     return NULL;
 }
 
+// The sync is for a manifest that an earlier save had renamed when it failed or was killed.
+void wf_model_files_tidy(const char *path, int folder) {
+    wf_manifest manifest = {0};
+    bool is_absent =
+        faccessat(folder, WF_MANIFEST_NAME, F_OK, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT;
+    wf_error *error = is_absent ? NULL : read_manifest(folder, &manifest);
+    error = error ? error : wf_folder_sync(folder);
+    if (!error)
+        wf_folder_remove_unlisted(path, folder, &manifest);
+    wf_error_free(error);
+    wf_free(manifest.shards);
+}
+
 static wf_error *close_if_failed(wf_error *error, wf_model_files **model) {
     if (error) {
         wf_model_files_close(*model);

@@ -41,6 +41,9 @@ wf_error *wf_model_files_open_together(const char *path, wf_model_depth depth, w
 // This rank's part of that, for a folder that is already locked. Errors do not name it.
 wf_error *wf_model_files_map(int folder, wf_model_depth depth, const wf_group *group,
                              wf_model_files **model);
+// Removes what failed or killed saves have left in a folder that is open for writing, unless its
+// manifest cannot be read.
+void wf_model_files_tidy(const char *path, int folder);
 void wf_model_files_close(wf_model_files *model);
 
 // Whether the two share all of their mappings.

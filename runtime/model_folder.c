@@ -46,8 +46,10 @@ wf_error *wf_folder_check(const char *path) {
     if (!path[0] || strlen(path) >= sizeof copy)
         return wf_fail(WF_INVALID_ARGUMENT, "the path is empty or too long");
     DIR *entries = opendir(path);
-    if (!entries && errno != ENOENT)
+    if (!entries && errno == ENOTDIR)
         return wf_fail_errno(errno, "a model is a folder, and this cannot be opened as one");
+    if (!entries && errno != ENOENT)
+        return wf_fail_errno(errno, "cannot list the folder");
     struct stat link;
     if (!entries && lstat(path, &link) == 0)
         return wf_fail(WF_INVALID_ARGUMENT, "it is a link to nothing");
@@ -58,14 +60,28 @@ wf_error *wf_folder_check(const char *path) {
     return error ? error : check_writable(copy);
 }
 
+// A new folder is only safe on the disk once its parent has been synced.
+static wf_error *make_folder(const char *path) {
+    char parent[PATH_MAX + sizeof "/.."];
+    if (mkdir(path, 0777) != 0 && errno != EEXIST)
+        return wf_fail_errno(errno, "cannot make the folder %s", path);
+    (void)snprintf(parent, sizeof parent, "%s/..", path);
+    int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) // One may be allowed to write there, and not to read.
+        return NULL;
+    wf_error *error = wf_folder_sync(folder);
+    close(folder);
+    return error;
+}
+
 static wf_error *make_folders(const char *path) {
     char prefix[PATH_MAX];
     for (size_t end = 1; end <= strlen(path); end++) {
         if (path[end] != '/' && path[end] != '\0')
             continue;
         (void)snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
-        if (access(prefix, F_OK) != 0 && mkdir(prefix, 0777) != 0 && errno != EEXIST)
-            return wf_fail_errno(errno, "cannot make the folder %s", prefix);
+        if (access(prefix, F_OK) != 0)
+            WF_TRY(make_folder(prefix));
     }
     return NULL;
 }
@@ -121,10 +137,12 @@ wf_error *wf_folder_begin_file(int folder, const char *unfinished, wf_new_file *
     unlinkat(folder, unfinished, 0);
     file->folder = folder;
     file->file = openat(folder, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return file->file < 0 ? wf_fail_errno(errno, "cannot create a file") : NULL;
+    return file->file < 0 ? wf_fail_errno(errno, "cannot create %s", unfinished) : NULL;
 }
 
 wf_error *wf_folder_end_file(const wf_new_file *file, const char *name, wf_error *error) {
+    if (error && wf_error_code(error) == WF_IO_FAILED)
+        error = wf_error_wrap(error, "%s", file->name.text);
     if (!error && fsync(file->file) != 0)
         error = wf_fail_errno(errno, "cannot write %s", name);
     if (close(file->file) != 0 && !error)
@@ -158,8 +176,7 @@ static wf_error *write_manifest(int folder, const wf_manifest *manifest) {
     return error;
 }
 
-// The model is safe by now, and what cannot be removed goes with the next save.
-static void remove_unlisted(const char *path, int folder, const wf_manifest *manifest) {
+void wf_folder_remove_unlisted(const char *path, int folder, const wf_manifest *manifest) {
     DIR *entries = opendir(path);
     if (!entries)
         return;
@@ -173,8 +190,9 @@ wf_error *wf_folder_commit(const char *path, int folder, const wf_manifest *mani
     WF_TRY(
         wf_folder_sync(folder)); // The manifest must not reach the disk before the names it lists.
     WF_TRY(write_manifest(folder, manifest));
-    WF_TRY(wf_folder_sync(folder));
-    remove_unlisted(path, folder, manifest);
+    WF_TRY(
+        wf_error_wrap(wf_folder_sync(folder), WF_MANIFEST_NAME " is in place, but may not last"));
+    wf_folder_remove_unlisted(path, folder, manifest);
     return NULL;
 }
 
@@ -184,8 +202,8 @@ void wf_folder_remove(const char *path) {
     if (!error)
         error = open_locked(path, O_NOFOLLOW, LOCK_EX, &folder);
     if (!error) {
-        unlinkat(folder, WF_MANIFEST_NAME, 0);
-        remove_unlisted(path, folder, &(wf_manifest){0});
+        if (unlinkat(folder, WF_MANIFEST_NAME, 0) == 0 || errno == ENOENT)
+            wf_folder_remove_unlisted(path, folder, &(wf_manifest){0});
         rmdir(path);
         wf_folder_close(folder);
     }

@@ -33,6 +33,9 @@ wf_error *wf_folder_sync(int folder);
 // Makes the listed files, which have been written, the folder's model, and removes the old one's.
 wf_error *wf_folder_commit(const char *path, int folder, const wf_manifest *manifest);
 
+// Removes the files of Weft's own that are not listed. What it cannot goes with the next save.
+void wf_folder_remove_unlisted(const char *path, int folder, const wf_manifest *manifest);
+
 // Removes a model, as far as it can, and then its folder if nothing else is there.
 void wf_folder_remove(const char *path);
 

@@ -36,6 +36,8 @@ static wf_error *keep_as(const char *kept, int folder, const wf_model_files *mod
     wf_error *error = link_files(folder, inner, model);
     if (!error)
         error = wf_folder_commit(kept, inner, &model->manifest);
+    if (error)
+        wf_model_files_tidy(kept, inner);
     wf_folder_close(inner);
     return error;
 }
@@ -44,7 +46,10 @@ wf_error *wf_history_keep(const char *path, int folder, const wf_model_files *mo
     char kept[PATH_MAX];
     if (!name_kept(kept, path, model->manifest.step))
         return wf_fail(WF_INVALID_ARGUMENT, "the path is too long");
-    return wf_error_wrap(keep_as(kept, folder, model), "cannot keep the earlier one as %s", kept);
+    wf_error *error = keep_as(kept, folder, model);
+    if (error)
+        rmdir(kept); // Unless it holds something.
+    return wf_error_wrap(error, "cannot keep the earlier one as %s", kept);
 }
 
 // -1 unless the name is that of a kept model.

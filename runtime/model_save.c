@@ -114,9 +114,14 @@ static wf_error *write_model(saving *s) {
     return commit(s);
 }
 
-static wf_error *save_alone(saving *s) {
+// Leftovers go first, since they may hold the room that this save needs, and a run that is always
+// killed while it saves would pile them up.
+static wf_error *write_in_folder(saving *s, wf_error *(*write_all)(saving *)) {
     WF_TRY(wf_folder_open_to_write(s->path, &s->folder));
-    wf_error *error = write_model(s);
+    wf_model_files_tidy(s->path, s->folder);
+    wf_error *error = write_all(s);
+    if (error)
+        wf_model_files_tidy(s->path, s->folder);
     wf_folder_close(s->folder);
     return error;
 }
@@ -190,14 +195,12 @@ static wf_error *write_together(saving *s) {
 
 // Rank 0 leaves a mark in the folder, by which the others know that theirs is the same one.
 static wf_error *lead_save(saving *s) {
-    WF_TRY(wf_folder_open_to_write(s->path, &s->folder));
     s->mark = wf_random((uint64_t)getpid(), wf_clock_nanoseconds());
     wf_phrase mark = wf_unfinished_name(s->mark);
     wf_error *error = wf_folder_write_file(s->folder, mark.text, "", 0);
     error = error ? error : wf_replicas_copy(s->group, "starting a save", &s->mark, sizeof s->mark);
     error = error ? error : write_together(s);
     unlinkat(s->folder, mark.text, 0);
-    wf_folder_close(s->folder);
     return error;
 }
 
@@ -213,7 +216,7 @@ static wf_error *save_together(saving *s) {
     if (s->options->form.for_serving)
         return wf_fail(WF_INVALID_ARGUMENT, "a group cannot make an export; save a checkpoint, and "
                                             "export that in one process");
-    return wf_group_rank(s->group) == 0 ? lead_save(s) : follow_save(s);
+    return wf_group_rank(s->group) == 0 ? write_in_folder(s, lead_save) : follow_save(s);
 }
 
 // ---- Either way
@@ -228,7 +231,7 @@ wf_error *wf_model_check_destination(const char *path) {
 
 wf_error *wf_model_save(wf_session *session, const char *path, const wf_save_options *options) {
     saving s = {.session = session, .options = options, .path = path, .group = session->env.group};
-    wf_error *error = s.group ? save_together(&s) : save_alone(&s);
+    wf_error *error = s.group ? save_together(&s) : write_in_folder(&s, write_model);
     wf_model_files_close(s.earlier);
     wf_free(s.manifest.shards);
     wf_free(s.graph);

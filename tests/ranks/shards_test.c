@@ -337,7 +337,7 @@ TEST(a_save_that_fails_on_one_rank_leaves_the_earlier_model) {
     check_all_fail(3, make_trip, &(trip){.from = {"model"}, .to = {"model"}, .work = spoil_rank_1},
                    "rank 1: cannot save a model as model: tensor \"t\"");
     test_write_file("model/weft-unfinished-0123456789abcdef.tmp", "what a killed rank leaves");
-    CHECK(count_files("model/*", NULL) == 9);
+    CHECK(count_files("model/*", NULL) == 7); // The other ranks' new shards are gone.
     go_together(2, (trip){.from = {"model"}, .to = {"model"}}, &whole);
     CHECK(count_files("model/*", NULL) == 5);
 }

@@ -137,7 +137,7 @@ static void write_heading(const wf_draft *draft, wf_text *out) {
     wf_text_append(out, "{\n  \"weft\": 1,\n  \"comment\": ");
     wf_json_write_string(out, comment.size ? comment.bytes : "", comment.size);
     wf_text_append(out, ",\n  \"nodes\": [\n");
-    wf_text_free(&comment);
+    wf_draft_end_part(&comment, out);
 }
 
 static void tell(const weft_draft_options *options, wf_text *notice) {

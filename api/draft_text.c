@@ -17,8 +17,7 @@ wf_draft_line *wf_paragraph_add(wf_paragraph *paragraph, const char *name, const
     return line;
 }
 
-// Frees `part`, and passes any failure of its on to `out`.
-static void end_part(wf_text *part, wf_text *out) {
+void wf_draft_end_part(wf_text *part, wf_text *out) {
     if (part->error && !out->error)
         out->error = wf_error_copy(part->error);
     wf_text_free(part);
@@ -45,8 +44,8 @@ void wf_paragraph_write(wf_paragraph *paragraph, wf_text *out) {
             wf_json_write_string(out, line->comment.bytes, line->comment.size);
         }
         wf_text_append(out, "}");
-        end_part(&line->rest, out);
-        end_part(&line->comment, out);
+        wf_draft_end_part(&line->rest, out);
+        wf_draft_end_part(&line->comment, out);
     }
     paragraph->count = 0;
 }

@@ -27,6 +27,9 @@ wf_draft_line *wf_paragraph_add(wf_paragraph *paragraph, const char *name, const
 // Writes each line after a line break, with commas between them, and empties the paragraph.
 void wf_paragraph_write(wf_paragraph *paragraph, wf_text *out);
 
+// Frees `part`, and passes any failure of its on to `out`.
+void wf_draft_end_part(wf_text *part, wf_text *out);
+
 // Starts the list that is the member `key`, or separates its items, wrapping long lines.
 void wf_draft_start_item(wf_text *out, const char *key, size_t index);
 // Writes a number to about `digits` significant digits.

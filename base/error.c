@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -54,8 +55,8 @@ wf_error *wf_fail_errno(int errnum, const char *format, ...) {
     char buffer[128];
     va_list args;
     va_start(args, format);
-    wf_error *error =
-        compose(WF_IO_FAILED, strerror_r(errnum, buffer, sizeof buffer), format, args);
+    wf_code code = errnum == ENOMEM ? WF_NO_MEMORY : WF_IO_FAILED;
+    wf_error *error = compose(code, strerror_r(errnum, buffer, sizeof buffer), format, args);
     va_end(args);
     return error;
 }

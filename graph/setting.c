@@ -42,7 +42,7 @@ static wf_error *parse_and_free(wf_text *text, wf_json **value) {
 // Shells strip quotes, so a bare word that is not JSON stands for that string.
 static wf_error *parse_value(const char *text, wf_json **value) {
     wf_error *error = wf_json_parse(text, strlen(text), NULL, value);
-    if (!error || !text[0] || strchr("[{\"", text[0]))
+    if (!error || wf_error_code(error) == WF_NO_MEMORY || !text[0] || strchr("[{\"", text[0]))
         return error;
     wf_error_free(error);
     wf_text quoted = {0};

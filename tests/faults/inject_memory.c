@@ -1,0 +1,119 @@
+// The program's own malloc serves its libraries too: libc, cJSON, xxHash, zlib and zstd.
+#include <errno.h>
+#include <hwloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "tests/faults/inject.h"
+
+static _Atomic int64_t blocks, mapped_pages;
+
+// ---- The heap, which is a sanitizer's if there is one
+
+#define EXPORTED __attribute__((visibility("default"))) UNSANITIZED
+#define NEXT(name) (sanitizers_##name ? sanitizers_##name : libcs_##name)
+// NOLINTBEGIN(bugprone-macro-parentheses): the last argument brings its own
+#define DECLARE_NEXT(result, name, parameters)                                                     \
+    __attribute__((weak)) result sanitizers_##name parameters __asm__("__interceptor_" #name);     \
+    result libcs_##name parameters __asm__("__libc_" #name)
+// NOLINTEND(bugprone-macro-parentheses)
+
+DECLARE_NEXT(void *, malloc, (size_t bytes));
+DECLARE_NEXT(void *, calloc, (size_t items, size_t size));
+DECLARE_NEXT(void *, realloc, (void *memory, size_t bytes));
+DECLARE_NEXT(void *, memalign, (size_t alignment, size_t bytes));
+DECLARE_NEXT(void, free, (void *memory));
+__attribute__((weak)) size_t
+sanitizers_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+
+UNSANITIZED static void *refuse(void) {
+    errno = ENOMEM;
+    return NULL;
+}
+
+UNSANITIZED static void *count(void *memory) {
+    blocks += memory != NULL;
+    return memory;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
+EXPORTED void *malloc(size_t bytes) {
+    return fault_strikes(MEMORY_FAULT) ? refuse() : count(NEXT(malloc)(bytes));
+}
+
+EXPORTED void *calloc(size_t items, size_t size) {
+    return fault_strikes(MEMORY_FAULT) ? refuse() : count(NEXT(calloc)(items, size));
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t bytes) {
+    return fault_strikes(MEMORY_FAULT) ? refuse() : count(NEXT(memalign)(alignment, bytes));
+}
+
+EXPORTED void *realloc(void *memory, size_t bytes) {
+    if (fault_strikes(MEMORY_FAULT))
+        return refuse();
+    blocks -= memory != NULL;
+    return count(NEXT(realloc)(memory, bytes));
+}
+
+EXPORTED void free(void *memory) {
+    blocks -= memory != NULL;
+    NEXT(free)(memory);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// ---- Mappings and threads
+
+static int64_t pages_in(size_t bytes) {
+    return (int64_t)wf_divide_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
+}
+
+WRAPPED(void *, mmap, (void *at, size_t bytes, int access, int flags, int file, off_t offset)) {
+    if (fault_strikes(MEMORY_FAULT)) {
+        errno = ENOMEM;
+        return MAP_FAILED;
+    }
+    void *memory = real_mmap(at, bytes, access, flags, file, offset);
+    mapped_pages += memory == MAP_FAILED ? 0 : pages_in(bytes);
+    return memory;
+}
+
+WRAPPED(int, munmap, (void *memory, size_t bytes)) {
+    mapped_pages -= pages_in(bytes);
+    return real_munmap(memory, bytes);
+}
+
+// It allocates only if no earlier thread's stack is free, which would shift the later points.
+WRAPPED(int, pthread_create,
+        (pthread_t * thread, const pthread_attr_t *setup, void *(*body)(void *), void *argument)) {
+    if (fault_strikes(MEMORY_FAULT))
+        return EAGAIN;
+    faults_spare(true);
+    int failure = real_pthread_create(thread, setup, body, argument);
+    faults_spare(false);
+    return failure;
+}
+
+// ---- hwloc does not survive a failed allocation, so it fails only as a whole
+
+WRAPPED(int, hwloc_topology_init, (hwloc_topology_t * machine)) {
+    if (fault_strikes(MEMORY_FAULT))
+        return -1;
+    faults_spare(true);
+    return real_hwloc_topology_init(machine);
+}
+
+WRAPPED(void, hwloc_topology_destroy, (hwloc_topology_t machine)) {
+    real_hwloc_topology_destroy(machine);
+    faults_spare(false);
+}
+
+// A sanitizer's strdup and the like go round malloc, so its own count is the true one.
+holdings faults_count_holdings(void) {
+    return (holdings){sanitizers_bytes ? (int64_t)sanitizers_bytes() : blocks, mapped_pages,
+                      faults_count_descriptors()};
+}

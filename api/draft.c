@@ -164,6 +164,17 @@ static void tell_of_bad_rows(const wf_draft *draft, const weft_draft_options *op
     tell(options, &notice);
 }
 
+// The graph quotes fields' names and values, and a file's text may be any bytes.
+static wf_error *check_quoted_text(const wf_survey *survey, const wf_text *graph) {
+    wf_json *json = NULL;
+    wf_error *error =
+        graph->error ? NULL : wf_json_parse(graph->bytes, graph->size, "draft", &json);
+    wf_json_free(json);
+    return wf_error_wrap(wf_error_recode(error, WF_BAD_DATA),
+                         "%s: a column's name, label or missing value is not plain text",
+                         survey->name);
+}
+
 static wf_error *draft_graph(wf_draft *draft, const weft_draft_options *options, wf_text *out) {
     wf_strings skipped;
     WF_TRY(wf_read_strings(options->skip, options->skip_count, "skip", &skipped));
@@ -181,6 +192,7 @@ static wf_error *draft_graph(wf_draft *draft, const weft_draft_options *options,
                        draft->survey.name);
     wf_draft_write_model(draft, out);
     wf_text_append(out, "}\n");
+    WF_TRY(check_quoted_text(&draft->survey, out));
     tell_of_bad_rows(draft, options);
     return NULL;
 }

@@ -1,0 +1,40 @@
+#include "tests/fuzz/bundle.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/fuzz/target.h"
+
+// Takes what precedes the mark, or everything, and leaves what follows it.
+static weft_string take_until(weft_string *rest, const char *mark) {
+    const char *found = rest->size ? memmem(rest->bytes, rest->size, mark, strlen(mark)) : NULL;
+    weft_string taken = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->size};
+    size_t used = taken.size + (found ? strlen(mark) : 0);
+    *rest = (weft_string){rest->bytes + used, rest->size - used};
+    return taken;
+}
+
+static const char part_mark[] = "\n#### ";
+
+bundle_part bundle_first(weft_string input) {
+    bundle_part part = {.rest = input};
+    part.bytes = take_until(&part.rest, part_mark);
+    return part;
+}
+
+bool bundle_next(bundle_part *part) {
+    if (part->rest.size == 0)
+        return false;
+    weft_string name = take_until(&part->rest, "\n");
+    (void)snprintf(part->name, sizeof part->name, "%.*s", (int)name.size, name.bytes);
+    part->bytes = take_until(&part->rest, part_mark);
+    return true;
+}
+
+void bundle_write(const bundle_part *part) {
+    const char *name = part->name;
+    size_t plain = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.");
+    // The targets' own folders have no dot in their names.
+    if (name[plain] == '\0' && name[0] != '.' && strchr(name, '.'))
+        fuzz_write_file(name, part->bytes);
+}

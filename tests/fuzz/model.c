@@ -3,7 +3,7 @@
 // Its first part is the graph. A part named "state", "delta" or "shard" starts such a file, with
 // its own bytes or, if it has none, with the tensors that follow it. Those are named as in
 // "F32 3,2 h1/kernel", and their bytes are repeated or cut to fit that shape. Any other part is a
-// file: data, or else a "manifest.json" that replaces the true one.
+// file: data, or else a "manifest.json" that replaces the true one, whose step is the last "$step".
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "runtime/manifest.h"
+#include "runtime/model_files.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/exercise.h"
 
@@ -76,6 +76,8 @@ static bool add_tensor(model_writer *w, bundle_part *part) {
     weft_string fill = part->bytes.size ? part->bytes : (weft_string){"\0\0\0\0\0\0\0", 8};
     for (size_t done = 0; done < size; done += fill.size)
         wf_text_append_bytes(&w->tensors, fill.bytes, WF_MIN(fill.size, size - done));
+    if (strcmp(name, WF_STEP_TENSOR) == 0 && size == sizeof w->manifest.step && !w->tensors.error)
+        memcpy(&w->manifest.step, w->tensors.bytes + begin, size);
     wf_text_format(&w->header,
                    "%c\"%s\":{\"dtype\":\"%s\",\"shape\":[%s],\"data_offsets\":[%zu,%zu]}",
                    w->header.size ? ',' : '{', name, part->name, shape, begin, begin + size);

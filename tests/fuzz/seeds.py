@@ -126,10 +126,11 @@ def model_forms(model: Path, case: Case) -> Iterator[bytes]:
     graph = next(model.glob("graph-*")).read_bytes()
     state = next(model.glob("state-*"))
     tensors = read_tensors(state)
-    forms = [model_file("state", tensors), with_delta(tensors), [("state", state.read_bytes())]]
+    as_saved = [("state", state.read_bytes()), *(t.part() for t in tensors if t.name == "$step")]
+    forms = [model_file("state", tensors), with_delta(tensors), as_saved]
     if model.name == "checkpoint":
         forms.append(with_shards(tensors))
-    forms.append([*forms[2], ("manifest.json", (model / "manifest.json").read_bytes())])
+    forms.append([*as_saved, ("manifest.json", (model / "manifest.json").read_bytes())])
     return (bundle(graph, case.files + form) for form in forms)
 
 

@@ -41,6 +41,34 @@ class Profile(CommandTest):
         self.assertGreater(profile["machine"]["peak_gflops"], 0)
         self.assertEqual([path.name for path in self.folder.iterdir()], ["clicks.csv"])
 
+    def test_an_embedding_has_its_gradients_time_when_that_is_clipped(self) -> None:
+        graph = self.write_graph(
+            node("ids", "mock_sparse", shape=[8, 100]),
+            node("t", "embedding_table", dim=4),
+            node("e", "embedding", "t", "ids"),
+            node("step", "sgd", "e", learning_rate=1, clip_value=1),
+            train=["step"],
+        )
+        nodes = {each["name"]: each for each in self.weft_json("profile", graph, "--steps", "3")["nodes"]}
+        self.assertGreater(nodes["e"]["backward_seconds"], 0)
+
+    def test_the_text_sums_up_the_tables_and_threads_that_it_has_no_room_for(self) -> None:
+        names = [f"e{i}" for i in range(40)]
+        graph = self.write_graph(
+            node("ids", "constant", value=[1, 2, 2], dtype="id"),
+            *(node(f"t{name}", "embedding_table", dim=1) for name in names),
+            *(node(name, "embedding", f"t{name}", "ids") for name in names),
+            node("sum", "add", *names),
+            node("step", "sgd", "sum", learning_rate=1),
+            train=["step"],
+        )
+        text = self.weft("profile", graph, "--steps", "3", "--threads", "20").stdout
+        tables = text.partition("\nTables\n")[2].splitlines()[1:]
+        rest = re.fullmatch(r" +\((\d+) more\) +(\d+) .*", tables[-1])
+        assert rest
+        self.assertEqual((len(tables) - 1 + int(rest[1]), int(rest[2])), (len(names), 2 * int(rest[1])))
+        self.assertRegex(text.partition("\nWorkers")[2].partition("\n\n")[0], r"\(\d+ more\)")
+
     def test_tables_count_the_files_tokens_in_training_and_in_an_export(self) -> None:
         header, *rows = clicks(ROWS, 1).splitlines()
         by_batch = sum(distinct_tokens(rows[start : start + BATCH], header) for start in range(0, ROWS, BATCH))

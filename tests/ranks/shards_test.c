@@ -212,6 +212,18 @@ TEST(rows_that_are_set_go_to_their_owners) {
                    "\"max_bytes\" is 50 for each rank");
 }
 
+static weft_error *set_own_tokens(weft_session *session, size_t rank) {
+    const weft_string tokens[] = {{"a", 1}, {rank ? "c" : "b", 1}};
+    return weft_session_set_vocabulary(
+        session, "words", &(weft_value){{WEFT_DENSE, WEFT_STRING, 1, {2}}, .data = tokens}, NULL);
+}
+
+TEST(ranks_cannot_set_different_tokens) {
+    write_graph("graph.json", NODE("words", "vocabulary", "", ", 'tokens': ['x']") TABLE(""));
+    check_all_fail(2, make_trip, &(trip){.from = {"graph.json"}, .work = set_own_tokens},
+                   "ranks 0 and 1 have different tokens to set");
+}
+
 static weft_error *set_wide_rows(weft_group *group, size_t rank, void *context) {
     size_t *counts = context;
     weft_session_options options = {sizeof options, .threads = 1, .group = group};

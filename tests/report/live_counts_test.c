@@ -115,7 +115,8 @@ TEST(backward_and_fused_work_goes_to_the_node_that_causes_it) {
     CHECK(live_figure(live_item(profile, "nodes", "product"), "forward_seconds") > 0);
 
     const wf_json *step = live_item(profile, "nodes", "y");
-    CHECK(live_figure(live_item(profile, "nodes", "e"), "backward_seconds") > 0);
+    // Its gradient's sums are taken as they are applied.
+    CHECK(live_figure(live_item(profile, "nodes", "e"), "backward_seconds") == 0);
     CHECK(live_figure(step, "backward_seconds") == 0 && live_figure(step, "update_seconds") > 0);
     wf_json_free(profile);
 }

@@ -21,6 +21,7 @@ void wf_builder_init(wf_builder *builder, const wf_graph *graph, wf_program *pro
 wf_error *wf_builder_finish(wf_builder *builder) {
     wf_free(builder->lowered);
     wf_map_free(&builder->shared);
+    wf_map_free(&builder->first_readers);
     return builder->error;
 }
 
@@ -46,15 +47,20 @@ bool wf_builder_has_gpus(const wf_builder *builder) {
     return builder->has_gpus;
 }
 
-const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op) {
-    const wf_program *program = builder->program;
-    for (size_t index = port.node->index; index < program->node_count; index++) {
-        const wf_node *node = program->nodes[index];
-        for (size_t i = 0; node->op == op && i < node->input_count; i++)
-            if (wf_port_equal(node->inputs[i], port))
-                return node;
-    }
-    return NULL;
+const wf_node *wf_first_reader(wf_builder *builder, const wf_node *node, size_t input) {
+    struct {
+        wf_port port;
+        const wf_op *op;
+    } *key = wf_builder_alloc(builder, 1, sizeof *key);
+    if (!key || builder->error)
+        return node;
+    key->port = node->inputs[input];
+    key->op = node->op;
+    const wf_node *first = wf_map_get(&builder->first_readers, key, sizeof *key);
+    if (first)
+        return first;
+    wf_builder_fail(builder, wf_map_put(&builder->first_readers, key, sizeof *key, (void *)node));
+    return node;
 }
 
 // A node's op, inputs and attributes, side by side in one block: the node points into it, and two

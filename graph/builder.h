@@ -39,8 +39,8 @@ size_t wf_readers(const wf_builder *builder, const wf_node *node, wf_node **read
 // Whether the model's state will never change.
 bool wf_builder_is_read_only(const wf_builder *builder);
 
-// The first `op` built so far that reads `port`, or NULL. For `lower`.
-const wf_node *wf_first_reader(const wf_builder *builder, wf_port port, const wf_op *op);
+// Of the nodes that have asked so far, the first with this one's op that reads the same port.
+const wf_node *wf_first_reader(wf_builder *builder, const wf_node *node, size_t input);
 
 // Zeroed memory that lives as long as the plan. Returns NULL, and fails the builder, without any.
 void *wf_builder_alloc(wf_builder *builder, size_t count, size_t size);

@@ -51,6 +51,7 @@ void wf_graph_release(wf_graph *graph) {
             graph->nodes[i]->op->release(graph->nodes[i]);
     wf_free(graph->nodes);
     wf_map_free(&graph->by_name);
+    wf_map_free(&graph->outputs);
     wf_map_free(&graph->uses);
     wf_map_free(&graph->restarted);
     wf_map_free(&graph->allowed_paths);
@@ -103,6 +104,11 @@ wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_po
     *port = (wf_port){wf_graph_find_node(graph, reference), 0};
     if (!port->node)
         return no_such_node(graph, reference);
+    const wf_output *indexed = wf_map_get(&graph->outputs, reference, strlen(reference));
+    if (indexed) {
+        port->index = (size_t)(indexed - port->node->outputs);
+        return NULL;
+    }
     const char *colon = strchr(reference, ':');
     return colon ? find_output(port->node, colon + 1, &port->index) : NULL;
 }

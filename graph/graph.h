@@ -44,6 +44,7 @@ struct wf_graph {
     wf_node **nodes;            // inputs first; parts included
     size_t node_count, node_capacity;
     wf_map by_name;   // a shared variable is also here under each sharer's name for it
+    wf_map outputs;   // by "node:port", for the nodes that have many
     wf_map uses;      // of blocks, by name
     wf_json **copies; // the JSON of blocks' nodes, with their parameters replaced
     size_t copy_count, copy_capacity;

@@ -169,7 +169,9 @@ static void lower_node(wf_builder *builder, const wf_node *node, bool at_one_row
                                : in_full(builder, node->inputs[i]);
     for (size_t i = 0; keeps_replicated_state(node) && i < node->input_count; i++)
         inputs[i] = of_all_ranks(builder, inputs[i]);
-    wf_node *copy = node->op->lower ? NULL : wf_builder_copy(builder, node, inputs).node;
+    wf_node *copy = wf_lower_wide(builder, node, inputs);
+    if (!copy && !node->op->lower)
+        copy = wf_builder_copy(builder, node, inputs).node;
     for (size_t i = 0; i < node->output_count; i++)
         built[i] = copy ? wf_node_port(copy, i) : in_full(builder, wf_node_port(node, i));
     if (node->op->lower)

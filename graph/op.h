@@ -73,6 +73,10 @@ enum {
     WF_OP_ALWAYS_VIEWS = 1 << 11,
     // It exchanges with other ranks, so it runs in every run, and in the same order on all of them.
     WF_OP_COLLECTIVE = 1 << 12,
+    // It takes any number of inputs, and op(a, b, c) is op(op(a, b), c).
+    WF_OP_FOLDS = 1 << 13,
+    // It takes any number of inputs, and op(a, b, c, d) is op(op(a, b), op(c, d)).
+    WF_OP_ASSOCIATES = 1 << 14,
 };
 
 // How an op makes one result of a batch's rows.
@@ -128,8 +132,8 @@ struct wf_op {
     void (*fuse)(wf_builder *builder, wf_node *node);
 
     // After all fusions, and only without GPUs: may rewrite all of its readers (wf_readers) to do
-    // without its output, and returns whether it did. The results must keep their bits.
-    bool (*dissolve)(wf_builder *builder, wf_node *node);
+    // without its output, reading its inputs instead. The results must keep their bits.
+    void (*dissolve)(wf_builder *builder, wf_node *node);
 
     // After all fusions, and only in a model that never changes: may likewise turn the node into a
     // quicker form, such as one that leaves work on inputs that are `is_constant` to new nodes.

@@ -1,6 +1,4 @@
 // The passes that make a program cheaper without changing its results.
-#include <string.h>
-
 #include "graph/program.h"
 
 static void count_uses(wf_program *program) {
@@ -78,25 +76,35 @@ static void fuse(wf_builder *builder) {
 }
 
 size_t wf_readers(const wf_builder *builder, const wf_node *node, wf_node **readers, size_t most) {
-    const wf_program *program = builder->program;
-    if (node->uses > most)
+    const wf_reader_list *list = &builder->readers[node->index];
+    if (list->count != node->uses || list->count > most)
         return 0;
-    size_t count = 0;
-    for (size_t at = node->index + 1; at < program->node_count && count < node->uses; at++)
-        for (size_t i = 0; i < program->nodes[at]->input_count && count < most; i++)
-            if (program->nodes[at]->inputs[i].node == node)
-                readers[count++] = program->nodes[at];
-    return count == node->uses ? count : 0;
+    for (size_t i = 0; i < list->count; i++)
+        readers[i] = list->items[i];
+    return list->count;
 }
 
+static void list_readers(wf_builder *builder) {
+    const wf_program *program = builder->program;
+    builder->readers = wf_builder_alloc(builder, program->node_count, sizeof *builder->readers);
+    for (size_t index = 0; index < program->node_count && !builder->error; index++) {
+        wf_node *node = program->nodes[index];
+        builder->readers[index].items = wf_builder_alloc(builder, node->uses, sizeof(wf_node *));
+        for (size_t i = 0; i < node->input_count; i++) {
+            wf_reader_list *list = &builder->readers[node->inputs[i].node->index];
+            list->items[list->count++] = node;
+        }
+    }
+}
+
+// Only the nodes before one that dissolves gain or lose readers, so the later ones' lists hold.
 static void dissolve(wf_builder *builder) {
+    list_readers(builder);
     for (size_t i = 0; i < builder->program->node_count && !builder->error; i++) {
         wf_node *node = builder->program->nodes[i];
-        if (!node->op->dissolve || node->uses == 0)
-            continue;
         builder->origin = node->origin;
-        if (node->op->dissolve(builder, node))
-            count_uses(builder->program);
+        if (node->op->dissolve)
+            node->op->dissolve(builder, node);
     }
 }
 
@@ -107,25 +115,35 @@ static bool is_constant(const wf_node *node) {
     return constant;
 }
 
-static void move_back(wf_program *program, size_t from, size_t to) {
-    wf_node *node = program->nodes[from];
-    memmove(program->nodes + to + 1, program->nodes + to, (from - to) * sizeof *program->nodes);
-    program->nodes[to] = node;
+// The nodes that an op adds are its node's inputs, and so go before it. Those of node i are last in
+// the program, from ends[i - 1] to ends[i].
+static void order_added(wf_builder *builder, const size_t *ends, size_t old_count) {
+    wf_program *program = builder->program;
+    wf_node **ordered = wf_builder_alloc(builder, program->node_count, sizeof(wf_node *));
+    if (builder->error)
+        return;
+    for (size_t i = 0, added = old_count, count = 0; i < old_count; i++) {
+        while (added < ends[i])
+            ordered[count++] = program->nodes[added++];
+        ordered[count++] = program->nodes[i];
+    }
+    for (size_t i = 0; i < program->node_count; i++)
+        program->nodes[i] = ordered[i];
 }
 
-// The nodes that an op adds are its node's inputs, and so are moved before it.
 static void specialize(wf_builder *builder) {
     wf_program *program = builder->program;
-    for (size_t i = 0; i < program->node_count && !builder->error; i++) {
+    size_t count = program->node_count;
+    size_t *ends = wf_builder_alloc(builder, count, sizeof *ends);
+    for (size_t i = 0; i < count && !builder->error; i++) {
         wf_node *node = program->nodes[i];
-        size_t added = program->node_count;
         builder->origin = node->origin;
         node->is_constant = is_constant(node);
         if (node->op->specialize && !node->is_constant && wf_node_gpu(node) == WF_HOST)
             node->op->specialize(builder, node);
-        while (added < program->node_count)
-            move_back(program, added++, i++);
+        ends[i] = program->node_count;
     }
+    order_added(builder, ends, count);
 }
 
 void wf_optimize(wf_builder *builder) {

@@ -41,20 +41,27 @@ typedef struct {
     size_t gathered_fetches;
 } wf_lowering;
 
+typedef struct {
+    wf_node **items;
+    size_t count;
+} wf_reader_list;
+
 // Ops see a builder only through graph/builder.h.
 struct wf_builder {
     const wf_graph *graph;
     wf_program *program;
     wf_port **lowered; // for each of the graph's nodes: what stands for its outputs, or NULL
     const wf_lowering *lowering;
-    wf_port_set needed;    // the user's outputs that must be computed
-    wf_port_set one_row;   // those whose one row stands for all of the batch's
-    wf_port batch;         // the first feed that has the batch's rows
-    wf_map shared;         // the nodes that wf_emit may return again
-    const wf_node *origin; // the user's node being worked on
-    bool backward;         // whether that work is its gradient
-    bool read_only;        // the model's state will never change
-    bool has_gpus;         // nodes may yet be placed on one
+    wf_port_set needed;      // the user's outputs that must be computed
+    wf_port_set one_row;     // those whose one row stands for all of the batch's
+    wf_port batch;           // the first feed that has the batch's rows
+    wf_map shared;           // the nodes that wf_emit may return again
+    wf_map first_readers;    // for wf_first_reader
+    wf_reader_list *readers; // for wf_readers: an item for each of the program's nodes
+    const wf_node *origin;   // the user's node being worked on
+    bool backward;           // whether that work is its gradient
+    bool read_only;          // the model's state will never change
+    bool has_gpus;           // nodes may yet be placed on one
     size_t ranks;
     wf_error *error;
     wf_node dummy;
@@ -67,6 +74,10 @@ wf_error *wf_builder_finish(wf_builder *builder);
 
 // Adds a node that shares the op, attributes and types of `model`, but has other inputs.
 wf_port wf_builder_copy(wf_builder *builder, const wf_node *model, const wf_port *inputs);
+
+// Does the work of a user's node with an op that is WF_OP_FOLDS or WF_OP_ASSOCIATES in nodes of few
+// inputs, if it has very many; otherwise returns NULL. It overwrites `inputs`.
+wf_node *wf_lower_wide(wf_builder *builder, const wf_node *node, wf_port *inputs);
 
 // Builds what the fetches need.
 void wf_lower(wf_builder *builder, const wf_lowering *lowering);

@@ -152,6 +152,19 @@ static wf_error *visit_input(resolver *walk, wf_declaration *top) {
     return wf_error_wrap(error, "input %zu", top->resolved);
 }
 
+// A reader may have thousands of columns, and a node for each.
+static wf_error *index_outputs(wf_graph *graph, const wf_node *node) {
+    enum { MOST_SEARCHED = 16 };
+    for (size_t i = 0; node->output_count > MOST_SEARCHED && i < node->output_count; i++) {
+        const char *name = node->outputs[i].name, *key = NULL;
+        if (!name)
+            continue;
+        WF_TRY(wf_arena_format(&graph->arena, &key, "%s:%s", node->name, name));
+        WF_TRY(wf_map_put(&graph->outputs, key, strlen(key), &node->outputs[i]));
+    }
+    return NULL;
+}
+
 static wf_error *complete(resolver *walk, wf_declaration *top) {
     if (top->parts_owner && top->parts_owner->progress != WF_RESOLVED)
         return descend(walk, top->parts_owner);
@@ -162,7 +175,8 @@ static wf_error *complete(resolver *walk, wf_declaration *top) {
     if (node->op->add_parts)
         WF_TRY(node->op->add_parts(walk->graph, node));
     WF_TRY(append(walk->graph, node));
-    return wf_node_infer(node, &walk->graph->arena);
+    WF_TRY(wf_node_infer(node, &walk->graph->arena));
+    return index_outputs(walk->graph, node);
 }
 
 static wf_error *resolve_from(resolver *walk, wf_declaration *root) {

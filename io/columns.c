@@ -261,9 +261,8 @@ static wf_error *set_values(wf_column *column, const definition *d, wf_arena *ar
 
 static wf_error *add_column(wf_columns *columns, const definition *d, const wf_column_rules *rules,
                             wf_arena *arena) {
-    for (size_t i = 0; i < columns->count; i++)
-        if (strcmp(columns->items[i].name, d->name) == 0)
-            return wf_fail(WF_BAD_GRAPH, "an earlier column has the same name");
+    if (wf_map_get(&columns->by_name, d->name, strlen(d->name)))
+        return wf_fail(WF_BAD_GRAPH, "an earlier column has the same name");
     bool by_subfield = reads_subfields(d, rules);
     if (by_subfield && columns->most_subfields && columns->most_subfields != (size_t)d->count)
         return wf_fail(WF_BAD_GRAPH, "an earlier column has another \"count\" for \"$features\"");
@@ -283,6 +282,7 @@ static wf_error *add_column(wf_columns *columns, const definition *d, const wf_c
                           .keeps_last = d->keep == KEEP_LAST,
                           .count = (size_t)d->count,
                           .split = {d->split, d->split ? strlen(d->split) : 0}};
+    WF_TRY(wf_map_put(&columns->by_name, d->name, strlen(d->name), column));
     WF_TRY(WF_ARENA_NEW(arena, &column->fields, column->field_count));
     WF_TRY(WF_ARENA_NEW(arena, &column->seeds, column->field_count));
     for (size_t i = 0; i < column->field_count; i++) {
@@ -361,6 +361,7 @@ wf_error *wf_columns_read(wf_columns *columns, const wf_columns_request *request
 void wf_columns_free(wf_columns *columns) {
     for (size_t i = 0; i < columns->count; i++)
         wf_map_free(&columns->items[i].spellings);
+    wf_map_free(&columns->by_name);
     wf_map_free(&columns->by_folded_name);
     *columns = (wf_columns){0};
 }

@@ -78,6 +78,7 @@ struct wf_data_field {
 typedef struct {
     wf_column *items; // without the skipped ones, so one for each output
     size_t count;
+    wf_map by_name;
     wf_data_field *fields; // in the order that they have in a file without names
     size_t field_count;
     wf_map by_folded_name;

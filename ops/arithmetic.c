@@ -110,6 +110,7 @@ const wf_op wf_add_op = {
            "NumPy, but inputs that both have a run-time axis must have the same rank. Integers "
            "wrap around.",
     .inputs = WF_INPUTS({"a", WF_TAKES_NUMBER, WF_ONE}, {"b", WF_TAKES_NUMBER, WF_ONE_OR_MORE}),
+    .flags = WF_OP_FOLDS,
     .infer = infer,
     .gradient = add_gradient,
     .fuse = fuse_add,
@@ -133,6 +134,7 @@ const wf_op wf_mul_op = {
     .family = "Elementwise",
     .doc = "The product of two or more inputs, with the dtypes and broadcasting of `add`.",
     .inputs = WF_INPUTS({"a", WF_TAKES_NUMBER, WF_ONE}, {"b", WF_TAKES_NUMBER, WF_ONE_OR_MORE}),
+    .flags = WF_OP_FOLDS,
     .infer = infer,
     .gradient = mul_gradient,
     .run = run_arithmetic,

@@ -38,6 +38,6 @@ wf_matrices wf_gemm_matrices_of_a(const wf_gemm_attrs *attrs, const wf_shape *a)
 wf_error *wf_gemm_infer_with(wf_node *node, const wf_gemm_attrs *attrs);
 
 // The op's `dissolve` hook.
-bool wf_gemm_dissolve_into_slices(wf_builder *builder, wf_node *node);
+void wf_gemm_dissolve_into_slices(wf_builder *builder, wf_node *node);
 
 #endif

@@ -93,7 +93,7 @@ bool wf_gemm_fuse_columns(wf_builder *builder, wf_node *node, wf_port product, i
 
 // A product that only slices read becomes one for each of them, unless they overlap or are so
 // narrow that this would be much more work.
-bool wf_gemm_dissolve_into_slices(wf_builder *builder, wf_node *node) {
+void wf_gemm_dissolve_into_slices(wf_builder *builder, wf_node *node) {
     enum { VECTOR = 16 };
     wf_node *slices[WF_MOST_GEMM_PARTS];
     int64_t start[WF_MOST_GEMM_PARTS], stop[WF_MOST_GEMM_PARTS];
@@ -101,15 +101,14 @@ bool wf_gemm_dissolve_into_slices(wf_builder *builder, wf_node *node) {
     for (size_t i = 0; i < count; i++) {
         if (!wf_slice_columns(slices[i], &start[i], &stop[i]) ||
             !can_give_columns(node, start[i], stop[i]))
-            return false;
+            return;
         vectors += wf_divide_up((size_t)(stop[i] - start[i]), VECTOR);
     }
     const wf_shape *shape = &node->outputs[0].type.shape;
     if (count == 0 || 4 * vectors > 5 * wf_divide_up((size_t)shape->dims[shape->rank - 1], VECTOR))
-        return false;
+        return;
     for (size_t i = 0; i < count; i++)
         give_columns(builder, slices[i], node, start[i], stop[i]);
-    return true;
 }
 
 bool wf_gemm_can_read_parts(const wf_node *node, const wf_node *joined) {

@@ -139,12 +139,11 @@ bool wf_is_saved_hash_table(wf_port table) {
 }
 
 wf_located wf_emit_locate_saved(wf_builder *builder, wf_port table, wf_port bags) {
-    const wf_node *node = wf_first_reader(builder, bags, &locate_op);
-    if (!node)
-        node = wf_emit(builder, &locate_op, NULL, WF_PORTS(table, bags)).node;
-    else if (!wf_port_equal(node->inputs[TABLE], table))
+    const wf_node *node = wf_emit(builder, &locate_op, NULL, WF_PORTS(table, bags)).node;
+    const wf_node *first = wf_first_reader(builder, node, BAGS);
+    if (first != node)
         node = wf_emit(builder, &locate_op, NULL,
-                       WF_PORTS(table, bags, node->inputs[TABLE], wf_node_port(node, NUMBERS)))
+                       WF_PORTS(table, bags, first->inputs[TABLE], wf_node_port(first, NUMBERS)))
                    .node;
     return (wf_located){wf_node_port(node, ROWS), wf_node_port(node, INDEX)};
 }

@@ -1,5 +1,8 @@
 #include "ops/optimizer_targets.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "graph/gradient.h"
 #include "graph/graph.h"
 #include "ops/click_table.h"
@@ -27,11 +30,34 @@ static bool matches(const char *pattern, const char *name) {
     return !*pattern;
 }
 
-static bool matches_any(const wf_strings *patterns, const char *name) {
-    for (size_t i = 0; i < patterns->count; i++)
-        if (matches(patterns->items[i], name))
+static bool has_star(const char *pattern) {
+    return strchr(pattern, '*') != NULL;
+}
+
+static int compare_patterns(const void *first, const void *second) {
+    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
+    return has_star(a) != has_star(b) ? has_star(b) - has_star(a) : strcmp(a, b);
+}
+
+// Those with stars go first. The plain names, of which there may be thousands, can then be
+// bisected.
+static wf_error *sort_patterns(wf_strings *patterns, wf_arena *arena) {
+    const char **sorted = NULL;
+    if (patterns->count == 0)
+        return NULL;
+    WF_TRY(WF_ARENA_NEW(arena, &sorted, patterns->count));
+    memcpy(sorted, patterns->items, patterns->count * sizeof *sorted);
+    qsort(sorted, patterns->count, sizeof *sorted, compare_patterns);
+    patterns->items = sorted;
+    return NULL;
+}
+
+static bool matches_any(const wf_strings *sorted, const char *name) {
+    for (size_t i = 0; i < sorted->count && has_star(sorted->items[i]); i++)
+        if (matches(sorted->items[i], name))
             return true;
-    return false;
+    return sorted->count &&
+           bsearch(&name, sorted->items, sorted->count, sizeof name, compare_patterns);
 }
 
 static bool is_of_kind(const wf_node *node, bool clicks) {
@@ -44,6 +70,9 @@ static const char *kind_name(const wf_targets *targets) {
 
 static wf_error *check_pattern(const wf_targets *targets, const wf_graph *graph, const char *key,
                                const char *pattern) {
+    const wf_node *named = wf_graph_find_node(graph, pattern);
+    if (named && is_of_kind(named, targets->clicks) && matches(pattern, named->name))
+        return NULL;
     wf_suggestion suggestion = {.typed = pattern};
     const wf_node *other_kind = NULL;
     for (size_t i = 0; i < graph->node_count; i++) {
@@ -91,6 +120,8 @@ wf_error *wf_targets_choose(wf_targets *targets, wf_graph *graph, const wf_node 
         WF_TRY(check_pattern(targets, graph, "variables", targets->variables.items[i]));
     for (size_t i = 0; i < targets->frozen.count; i++)
         WF_TRY(check_pattern(targets, graph, "frozen", targets->frozen.items[i]));
+    WF_TRY(sort_patterns(&targets->variables, &graph->arena));
+    WF_TRY(sort_patterns(&targets->frozen, &graph->arena));
     size_t most = 0;
     for (size_t i = 0; i <= loss->index; i++)
         most += wf_targets_select(targets, graph->nodes[i]);

@@ -20,7 +20,8 @@ typedef struct {
 // one at least.
 wf_error *wf_targets_choose(wf_targets *targets, wf_graph *graph, const wf_node *loss);
 
-// Whether `node` is trainable, and the patterns select it.
+// Whether `node` is trainable, and the patterns select it. They must have been through
+// wf_targets_choose, if there are any.
 bool wf_targets_select(const wf_targets *targets, const wf_node *node);
 
 // Sets `*reached`, for wf_free, to whether a gradient from `loss` can reach each of the nodes.

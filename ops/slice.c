@@ -246,23 +246,22 @@ static const wf_op concat_check_op = {
 };
 
 // A model that never changes packs its products' weights instead, and its batches are small.
-static bool dissolve_concat(wf_builder *builder, wf_node *node) {
+static void dissolve_concat(wf_builder *builder, wf_node *node) {
     const concat_attrs *attrs = node->attrs;
     const wf_shape *shape = &node->outputs[0].type.shape;
     if (wf_builder_is_read_only(builder) || attrs->axis != shape->rank - 1 ||
         shape->dims[attrs->axis] == WF_RUNTIME_DIM || node->input_count < 2 ||
         node->input_count > WF_MOST_GEMM_PARTS)
-        return false;
+        return;
     wf_node *readers[WF_MOST_GEMM_PARTS];
     size_t count = wf_readers(builder, node, readers, WF_COUNT(readers));
     for (size_t i = 0; i < count; i++)
         if (!wf_gemm_can_read_parts(readers[i], node))
-            return false;
+            return;
     for (size_t i = 0; i < count; i++)
         wf_gemm_read_parts(builder, readers[i], node);
     if (count > 0)
         wf_rewrite(builder, node, &concat_check_op, attrs, node->inputs, node->input_count);
-    return count > 0;
 }
 
 static wf_error *infer_concat_part(wf_node *node, wf_arena *arena) {
@@ -325,6 +324,7 @@ const wf_op wf_concat_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE_OR_MORE}),
     .attrs = concat_fields,
     .attrs_size = sizeof(concat_attrs),
+    .flags = WF_OP_ASSOCIATES,
     .infer = infer_concat,
     .gradient = concat_gradient,
     .dissolve = dissolve_concat,

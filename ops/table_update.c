@@ -210,11 +210,11 @@ static const wf_node *absorbable_sums(const wf_node *node) {
 }
 
 // The first with these ids, which has an index of its own by the time the others ask to follow.
-static const wf_node *leading_update(const wf_builder *builder, const wf_node *node) {
-    if (!wf_table_may_be_twin(node->inputs[PARAMETER]))
-        return NULL;
-    const wf_node *first = wf_first_reader(builder, node->inputs[IDS], &table_update_op);
-    return first != node && wf_table_may_be_twin(first->inputs[PARAMETER]) ? first : NULL;
+static const wf_node *leading_update(wf_builder *builder, const wf_node *node) {
+    const wf_node *first = wf_first_reader(builder, node, IDS);
+    bool follows = first != node && wf_table_may_be_twin(node->inputs[PARAMETER]) &&
+                   wf_table_may_be_twin(first->inputs[PARAMETER]);
+    return follows ? first : NULL;
 }
 
 static void fuse_update(wf_builder *builder, wf_node *node) {

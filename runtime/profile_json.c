@@ -80,24 +80,15 @@ static void put_figures(wf_text *out, const wf_figures *figures, const wf_run_ti
     put_gpu_figures(out, &figures->gpu);
 }
 
-static bool is_read_earlier(const wf_node *node, size_t input) {
-    for (size_t i = 0; i < input; i++)
-        if (node->inputs[i].node == node->inputs[input].node)
-            return true;
-    return false;
-}
-
 static void put_links(wf_text *out, const wf_totals *totals, const wf_node_totals *own) {
-    const wf_node *node = own->node;
     open_with(out, "inputs", "[");
-    for (size_t i = 0; i < wf_node_planned_inputs(node); i++)
-        if (totals->nodes[node->inputs[i].node->index] && !is_read_earlier(node, i))
-            put_text(out, NULL, node->inputs[i].node->name);
+    for (size_t i = 0; i < own->producer_count; i++)
+        if (totals->nodes[own->producers[i]->index])
+            put_text(out, NULL, own->producers[i]->name);
     wf_text_append(out, "]");
     open_with(out, "fused", "[");
-    for (size_t i = 0; i < totals->graph->node_count; i++)
-        if (totals->nodes[i] && totals->nodes[i]->fused_into == node)
-            put_text(out, NULL, totals->graph->nodes[i]->name);
+    for (const wf_node_totals *part = own->first_fused; part; part = part->next_fused)
+        put_text(out, NULL, part->node->name);
     wf_text_append(out, "]");
     if (own->fused_into)
         put_text(out, "fused_into", own->fused_into->name);
@@ -125,16 +116,23 @@ static void add_figures(wf_figures *sum, const wf_figures *figures) {
     wf_gpu_figures_add(&sum->gpu, &figures->gpu);
 }
 
-// Writes nothing unless the node is its op's first.
+// Looks backwards, so that all the nodes of an op make one pass between them.
+static bool is_first_of_op(const wf_totals *totals, const wf_node_totals *own) {
+    for (size_t i = own->node->index; i-- > 0;)
+        if (totals->nodes[i] && totals->nodes[i]->op_times == own->op_times)
+            return false;
+    return true;
+}
+
 static void put_op(wf_text *out, const wf_profile *profile, const wf_node_totals *own) {
+    if (!is_first_of_op(&profile->totals, own))
+        return;
     wf_figures sum = {0};
     size_t count = 0, state_bytes = 0;
-    for (size_t i = 0; i < profile->totals.graph->node_count; i++) {
+    for (size_t i = own->node->index; i < profile->totals.graph->node_count; i++) {
         const wf_node_totals *other = profile->totals.nodes[i];
         if (!other || other->op_times != own->op_times)
             continue;
-        if (i < own->node->index)
-            return;
         add_figures(&sum, &other->figures);
         state_bytes += profile->states[i].bytes;
         count++;

@@ -20,6 +20,7 @@ wf_error *wf_totals_init(wf_totals *totals, const wf_graph *graph, size_t thread
     *totals = (wf_totals){.graph = graph};
     WF_TRY(wf_arena_alloc(&totals->arena, (void *)&totals->nodes, graph->node_count,
                           sizeof(wf_node_totals *)));
+    WF_TRY(WF_ARENA_NEW(&totals->arena, &totals->last_readers, graph->node_count));
     return WF_ARENA_NEW(&totals->arena, &totals->busy, threads);
 }
 
@@ -31,6 +32,20 @@ void wf_totals_free(wf_totals *totals) {
 }
 
 // ---- A plan's first run
+
+// Node 0 reads nothing, so a last reader of 0 is none.
+static wf_error *list_producers(wf_totals *totals, wf_node_totals *own) {
+    const wf_node *node = own->node;
+    WF_TRY(wf_arena_alloc(&totals->arena, (void *)&own->producers, node->input_count,
+                          sizeof(const wf_node *)));
+    for (size_t i = 0; i < wf_node_planned_inputs(node); i++) {
+        const wf_node *producer = node->inputs[i].node;
+        if (totals->last_readers[producer->index] != node->index)
+            own->producers[own->producer_count++] = producer;
+        totals->last_readers[producer->index] = node->index;
+    }
+    return NULL;
+}
 
 static wf_error *use_node(wf_totals *totals, const wf_node *node) {
     if (totals->nodes[node->index])
@@ -45,6 +60,7 @@ static wf_error *use_node(wf_totals *totals, const wf_node *node) {
     WF_TRY(WF_ARENA_NEW(&totals->arena, &own, 1));
     own->node = node;
     own->op_times = op_times;
+    WF_TRY(list_producers(totals, own));
     totals->nodes[node->index] = own;
     return NULL;
 }
@@ -75,8 +91,14 @@ static wf_error *note_fused(wf_totals *totals, const wf_node *step, const wf_nod
     part = wf_node_credited(part);
     WF_TRY(use_node(totals, part));
     wf_node_totals *own = totals->nodes[part->index];
-    if (part != whole && !own->fused_into && !step->is_backward)
-        own->fused_into = whole;
+    if (part == whole || own->fused_into || step->is_backward)
+        return NULL;
+    own->fused_into = whole;
+    wf_node_totals **link = &totals->nodes[whole->index]->first_fused;
+    while (*link && (*link)->node->index < part->index)
+        link = &(*link)->next_fused;
+    own->next_fused = *link;
+    *link = own;
     return NULL;
 }
 

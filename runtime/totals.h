@@ -43,10 +43,14 @@ typedef struct {
 } wf_source_totals;
 
 // Of one of the user's nodes.
-typedef struct {
+typedef struct wf_node_totals {
     const wf_node *node;
+    const wf_node **producers; // of its inputs, each once
+    size_t producer_count;
     const wf_node *fused_into; // or NULL
-    wf_device gpu;             // the last that computed for it, or zeroed
+    // The list of those fused into it, in the graph's order.
+    struct wf_node_totals *first_fused, *next_fused;
+    wf_device gpu; // the last that computed for it, or zeroed
     wf_run_times times;
     wf_run_times *op_times; // shared with the other nodes of its op
     wf_figures figures;
@@ -61,6 +65,7 @@ typedef struct {
     wf_arena arena;
     wf_map plans, ops;
     wf_node_totals **nodes; // for each of the graph's; NULL until a run uses it
+    size_t *last_readers;   // likewise: the index of the last to list it among its producers
     uint64_t *busy;         // for each thread, readers included
     wf_timeline timeline;
 

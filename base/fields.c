@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/value.h"
 
 const char *wf_field_kind_text(wf_field_kind kind) {
@@ -36,7 +37,7 @@ WF_FAILS static wf_error *wrong_kind(const reading *r, const wf_json *json) {
 
 static wf_error *read_count(const reading *r, const wf_json *json, int64_t *count) {
     WF_TRY(wf_json_int64(json, count));
-    if (*count > INT64_C(1) << 40)
+    if (*count > WF_MOST_ELEMENTS)
         return wf_json_expected("a whole number of at most 2^40", json);
     return *count < 1 ? wrong_kind(r, json) : NULL;
 }

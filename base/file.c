@@ -3,11 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
+wf_error *wf_file_too_large(const char *name, size_t most_bytes) {
+    return wf_fail(WF_BAD_DATA, "%s is larger than the limit of %zu MiB", name, most_bytes >> 20);
+}
+
 static wf_error *read_all(int file, const char *path, size_t most_bytes, wf_text *text) {
+    struct stat facts;
+    if (fstat(file, &facts) == 0 && S_ISREG(facts.st_mode) && (size_t)facts.st_size > most_bytes)
+        return wf_file_too_large(path, most_bytes);
     char chunk[16 << 10];
     while (!text->error) {
         ssize_t count = read(file, chunk, sizeof chunk);
@@ -18,8 +26,7 @@ static wf_error *read_all(int file, const char *path, size_t most_bytes, wf_text
         if (count > 0)
             wf_text_append_bytes(text, chunk, (size_t)count);
         if (text->size > most_bytes)
-            return wf_fail(WF_BAD_DATA, "%s is larger than the limit of %zu MiB", path,
-                           most_bytes >> 20);
+            return wf_file_too_large(path, most_bytes);
     }
     return NULL;
 }
@@ -33,7 +40,7 @@ wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t
     close(file);
     *size = text.size;
     if (!error)
-        return wf_text_finish(&text, bytes);
+        return wf_error_wrap(wf_text_finish(&text, bytes), "%s", path);
     wf_text_free(&text);
     return error;
 }

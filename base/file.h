@@ -9,6 +9,7 @@
 
 // Reads a file or pipe of at most `most_bytes`. The bytes are terminated, and are for wf_free.
 wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t *size);
+WF_FAILS wf_error *wf_file_too_large(const char *name, size_t most_bytes);
 
 // Writes all of the bytes to an open file.
 wf_error *wf_file_write(int file, const void *bytes, size_t size);

@@ -6,8 +6,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-
-enum { WF_JSON_MOST_DEPTH = 128 };
+#include "base/limits.h"
 
 typedef struct {
     size_t offset; // where the value starts

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/number.h"
 
 const char *const wf_dtype_names[] = {"float32", "int32", "int64", "string", "id", "id128", NULL};
@@ -49,10 +50,10 @@ bool wf_shape_compatible(const wf_shape *a, const wf_shape *b) {
 }
 
 wf_error *wf_shape_check_size(const wf_shape *shape) {
-    const int64_t most = INT64_C(1) << 40;
     int64_t count = 1;
     for (int axis = 0; axis < shape->rank; axis++)
-        if (__builtin_mul_overflow(count, WF_MAX(shape->dims[axis], 1), &count) || count > most)
+        if (__builtin_mul_overflow(count, WF_MAX(shape->dims[axis], 1), &count) ||
+            count > WF_MOST_ELEMENTS)
             return wf_fail(WF_BAD_DATA, "shape %s is past the limit of 2^40 elements",
                            wf_shape_text(shape).text);
     return NULL;

@@ -40,7 +40,8 @@ static status add_name(view *self, const char *node, const char *port) {
     if (asprintf(&name, "%s%s%s", node, port ? ":" : "", port ? port : "") < 0)
         return OUT_OF_MEMORY();
     bool listed = false;
-    for (size_t i = 0; i < self->names.count; i++)
+    // The reader's columns, which follow the kept names, differ from each other.
+    for (size_t i = 0; i < (self->kept ? self->kept : self->names.count); i++)
         listed |= strcmp(self->names.items[i], name) == 0;
     status outcome = listed ? STATUS_DONE : word_list_append(&self->names, name);
     if (listed || outcome != STATUS_DONE)

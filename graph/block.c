@@ -223,5 +223,8 @@ wf_error *wf_blocks_count_nodes(const wf_loader *loader, size_t *count) {
                                  WF_MOST_EXPANDED_NODES));
     }
     *count = wf_json_count(nodes) + expanded;
+    if (*count > WF_MOST_NODES)
+        return wf_fail(WF_BAD_GRAPH, "%s:%d: %zu nodes are past the limit of %d",
+                       loader->graph->file, wf_json_line(nodes), *count, WF_MOST_NODES);
     return NULL;
 }

@@ -2,14 +2,8 @@
 #ifndef WF_GRAPH_BLOCK_H
 #define WF_GRAPH_BLOCK_H
 
+#include "base/limits.h"
 #include "graph/load.h"
-
-enum {
-    WF_MOST_BLOCK_DEPTH = 16,
-    WF_MOST_BLOCK_NAMES = 1024, // of its inputs, of its outputs and of its parameters
-    WF_MOST_EXPANDED_NODES = 100000,
-    WF_MOST_EXPANDED_MIB = 256,
-};
 
 typedef struct {
     // First, so that the op's address is the block's. A use is read as a node of this op, whose

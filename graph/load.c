@@ -7,9 +7,8 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/float_mode.h"
+#include "base/limits.h"
 #include "graph/block.h"
-
-enum { MOST_GRAPH_BYTES = 256 << 20 };
 
 static wf_error *at_line(const wf_graph *graph, int line, wf_error *error) {
     return wf_error_wrap(error, "%s:%d", graph->file, line);
@@ -172,6 +171,6 @@ wf_error *wf_graph_parse(const char *text, size_t size, const wf_graph_source *s
 }
 
 wf_error *wf_graph_read_file(const char *file, char **text, size_t *size) {
-    WF_TRY(wf_file_read(file, MOST_GRAPH_BYTES, text, size));
+    WF_TRY(wf_file_read(file, (size_t)WF_MOST_GRAPH_MIB << 20, text, size));
     return wf_error_recode(wf_decode_file_text(file, text, size), WF_BAD_GRAPH);
 }

@@ -2,6 +2,7 @@
 // It keeps its own stack, so that the depth of a graph is not limited by the thread's.
 #include <string.h>
 
+#include "base/limits.h"
 #include "graph/load.h"
 
 typedef struct {
@@ -11,6 +12,9 @@ typedef struct {
 } resolver;
 
 static wf_error *append(wf_graph *graph, wf_node *node) {
+    if (graph->node_count == WF_MOST_NODES)
+        return wf_fail(WF_BAD_GRAPH, "with its variables, the graph is past the limit of %d nodes",
+                       WF_MOST_NODES);
     WF_TRY(WF_GROW(&graph->nodes, &graph->node_capacity, graph->node_count + 1));
     node->index = graph->node_count;
     graph->nodes[graph->node_count++] = node;

@@ -174,7 +174,7 @@ static const char *fault_of_shape(const definition *d, const wf_column_rules *ru
         return "\"keep\" needs \"cutoff\"";
     if (d->count > 1 && !d->split && !rules->lists)
         return "\"count\" needs \"split\", the separator of a cell's values";
-    return d->count > 1 << 20 ? "\"count\" is past the limit of 2^20" : NULL;
+    return d->count > WF_MOST_BAG_ENTRIES ? "\"count\" is past the limit of 2^20" : NULL;
 }
 
 static wf_error *check_definition(const definition *d, const wf_columns_request *request) {

@@ -2,9 +2,8 @@
 #ifndef WF_IO_CONVERT_H
 #define WF_IO_CONVERT_H
 
+#include "base/limits.h"
 #include "io/row.h"
-
-enum { WF_MOST_BAG_ENTRIES = 1 << 20 };
 
 // One column's output while it is being filled.
 typedef struct {

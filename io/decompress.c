@@ -6,8 +6,9 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-// The window is that of `zstd --long` and `zstd --ultra -22`: 128 MiB.
-enum { HELD_BYTES = 64 << 10, SIGNATURE_BYTES = 10, MOST_ZSTD_WINDOW_LOG = 27 };
+#include "base/limits.h"
+
+enum { HELD_BYTES = 64 << 10, SIGNATURE_BYTES = 10 };
 
 WF_FAILS static wf_error *lack_memory(const wf_raw_input *raw) {
     return wf_fail(WF_NO_MEMORY, "out of memory to decompress %s", wf_input_name(raw->path));
@@ -84,7 +85,7 @@ static wf_error *start_zstd(wf_decompressor *d, const wf_raw_input *raw) {
     if (!d->zstd)
         return lack_memory(raw);
     ZSTD_DCtx_reset(d->zstd, ZSTD_reset_session_only);
-    ZSTD_DCtx_setParameter(d->zstd, ZSTD_d_windowLogMax, MOST_ZSTD_WINDOW_LOG);
+    ZSTD_DCtx_setParameter(d->zstd, ZSTD_d_windowLogMax, WF_MOST_ZSTD_WINDOW_LOG);
     return NULL;
 }
 
@@ -104,8 +105,8 @@ static wf_error *step_zstd(wf_decompressor *d, const wf_raw_input *raw, char *by
         return wf_fail(WF_BAD_DATA,
                        "%s: the zstd data needs a window above the limit of %d MiB; compress it "
                        "with --long=%d or less, or pipe it through zstd -d --long=31",
-                       wf_input_name(raw->path), 1 << (MOST_ZSTD_WINDOW_LOG - 20),
-                       MOST_ZSTD_WINDOW_LOG);
+                       wf_input_name(raw->path), 1 << (WF_MOST_ZSTD_WINDOW_LOG - 20),
+                       WF_MOST_ZSTD_WINDOW_LOG);
     if (ZSTD_isError(status))
         d->fault = ZSTD_getErrorName(status);
     return NULL;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/file.h"
+#include "base/limits.h"
 #include "base/utf8.h"
 
 wf_error *wf_input_open(wf_input *input, const char *path, const wf_input_options *options) {
@@ -102,13 +104,30 @@ void wf_input_free(wf_input *input) {
     wf_buffer_free(&input->held);
 }
 
+// The length of the line that a piece of text leaves open, or more than the limit if it ends one
+// that was. Pieces are far shorter than the limit.
+static size_t extend_line(size_t length, const char *piece, size_t size) {
+    size_t first = 0, last = size;
+    while (first < size && piece[first] != '\n' && piece[first] != '\r')
+        first++;
+    if (first == size || length + first > WF_MOST_RECORD_BYTES)
+        return length + first;
+    while (piece[last - 1] != '\n' && piece[last - 1] != '\r')
+        last--;
+    return size - last;
+}
+
 static wf_error *decompress_all(wf_input *input, size_t most_bytes, wf_text *all) {
+    const char *name = wf_input_name(input->raw.path);
     char piece[16 << 10];
-    for (size_t size = 1; size && !all->error;) {
+    for (size_t size = 1, line = 0; size && !all->error;) {
         WF_TRY(wf_decompressor_read(&input->decompressor, &input->raw, piece, sizeof piece, &size));
         if (size > most_bytes - all->size)
-            return wf_fail(WF_BAD_DATA, "%s is larger than the limit of %zu MiB",
-                           wf_input_name(input->raw.path), most_bytes >> 20);
+            return wf_file_too_large(name, most_bytes);
+        line = extend_line(line, piece, size);
+        if (line > WF_MOST_RECORD_BYTES)
+            return wf_fail(WF_BAD_DATA, "%s:%zu: the line is longer than the limit of %d MiB", name,
+                           wf_count_line_breaks(all->bytes, all->size) + 1, WF_MOST_RECORD_MIB);
         wf_text_append_bytes(all, piece, size);
     }
     return NULL;
@@ -122,7 +141,7 @@ static wf_error *read_undecoded(const char *path, size_t most_bytes, char **byte
     wf_input_free(&input);
     *size = all.size;
     if (!error)
-        return wf_text_finish(&all, bytes);
+        return wf_error_wrap(wf_text_finish(&all, bytes), "%s", wf_input_name(path));
     wf_text_free(&all);
     return error;
 }

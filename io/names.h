@@ -3,8 +3,7 @@
 #define WF_IO_NAMES_H
 
 #include "base/fields.h"
-
-enum { WF_MOST_FIELDS = 1 << 16, WF_LONGEST_FIELD_NAME = 1024 };
+#include "base/limits.h"
 
 bool wf_names_is_range(const char *name);
 

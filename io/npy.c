@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/number.h"
 
-#define MOST_FILE_BYTES ((size_t)16 << 30)
 #define DIGITS "0123456789"
 
 typedef struct {
@@ -254,7 +254,7 @@ static wf_error *read_array(unsigned char *bytes, size_t size, wf_dtype dtype, w
 wf_error *wf_npy_read(const char *path, wf_dtype dtype, wf_value *value, wf_storage *storage) {
     char *bytes = NULL;
     size_t size = 0;
-    WF_TRY(wf_file_read(path, MOST_FILE_BYTES, &bytes, &size));
+    WF_TRY(wf_file_read(path, (size_t)WF_MOST_NPY_MIB << 20, &bytes, &size));
     wf_error *error = read_array((unsigned char *)bytes, size, dtype, value, storage);
     wf_free(bytes);
     return wf_error_wrap(error, "%s", path);

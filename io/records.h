@@ -6,16 +6,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/value.h"
 #include "io/cut.h"
 #include "io/decimal.h"
 
-enum {
-    WF_MOST_RECORD_MIB = 16,
-    WF_MOST_RECORD_BYTES = WF_MOST_RECORD_MIB << 20,
-    // Parsers load whole vectors, so this much memory can be read after any record.
-    WF_RECORD_SLACK = 64,
-};
+// Parsers load whole vectors, so this much memory can be read after any record.
+enum { WF_RECORD_SLACK = 64 };
 
 // In wf_layout.cell_of.
 enum { WF_FIELD_ABSENT = -1, WF_FIELD_REPEATED = -2 };

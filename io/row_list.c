@@ -4,11 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/map.h"
 #include "base/number.h"
 #include "io/input.h"
-
-#define MOST_FILE_BYTES ((size_t)64 << 30)
 
 // ---- Reading
 
@@ -68,7 +67,7 @@ static wf_error *add_row(wf_row_list *list, wf_string line, size_t number,
 wf_error *wf_row_list_read(wf_row_list *list, const char *path, const wf_key_reader *keys) {
     char *text = NULL;
     size_t size = 0;
-    WF_TRY(wf_input_read_whole(path, MOST_FILE_BYTES, &text, &size));
+    WF_TRY(wf_input_read_whole(path, (size_t)WF_MOST_ROW_LIST_MIB << 20, &text, &size));
     list->ids.type.shape = WF_SHAPE(0);
     wf_error *error = NULL;
     wf_string rest = {text, size};

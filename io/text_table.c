@@ -3,11 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/limits.h"
 #include "base/number.h"
 #include "base/utf8.h"
 #include "io/input.h"
-
-static const size_t most_bytes = (size_t)4 << 30;
 
 typedef struct {
     const char *begin, *end;
@@ -223,7 +222,7 @@ static wf_error *read_lines(reader *r, wf_text_entry_fn *take, void *context) {
 wf_error *wf_text_table_read(const wf_text_table *table, wf_text_entry_fn *take, void *context) {
     char *text = NULL;
     size_t size = 0;
-    WF_TRY(wf_input_read_whole(table->path, most_bytes, &text, &size));
+    WF_TRY(wf_input_read_whole(table->path, (size_t)WF_MOST_TEXT_TABLE_MIB << 20, &text, &size));
     reader r = {.table = table, .rest = {text + wf_utf8_bom(text, size), text + size}};
     for (size_t f = 0; f < table->field_count; f++)
         r.by_columns |= table->fields[f].column >= 0;

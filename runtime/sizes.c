@@ -1,5 +1,7 @@
 #include "runtime/sizes.h"
 
+#include "base/limits.h"
+
 // Where the same axis of an input was unknown too, the output most likely follows it.
 static int64_t guess_length(const wf_node_sizes *sizes, int axis, int64_t rows) {
     for (size_t i = 0; i < sizes->node->input_count; i++) {
@@ -13,7 +15,7 @@ static int64_t guess_length(const wf_node_sizes *sizes, int axis, int64_t rows) 
 
 // Takes from `guess` what `shape` leaves open, within the size that any value is limited to.
 static void settle(wf_shape *shape, const wf_shape *guess) {
-    int64_t room = INT64_C(1) << 40;
+    int64_t room = WF_MOST_ELEMENTS;
     for (int axis = 0; axis < shape->rank; axis++)
         room /= WF_MAX(shape->dims[axis], 1);
     for (int axis = 0; axis < shape->rank; axis++) {

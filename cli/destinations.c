@@ -58,7 +58,8 @@ static void gather(const options *given, destinations *all) {
     all->count = 0;
     add(all, "--trace", given->trace);
     add(all, "--html", given->html);
-    add(all, "--metrics", given->metrics && strcmp(given->metrics, "-") ? given->metrics : NULL);
+    add(all, "--metrics",
+        given->metrics && strcmp(given->metrics, "-") != 0 ? given->metrics : NULL);
     add(all, "--export", given->export_path);
     add(all, "--export", name_ids_file(given->export_path, all->ids_path));
 }

@@ -70,7 +70,7 @@ static bool ends_as_number(const weft_string *cell, size_t at) {
 // the one that is added can be told from the data's own.
 static bool looks_like_formula(const weft_string *cell) {
     size_t at = skip_all(cell, 0, "' \t\r\n");
-    if (at == cell->size)
+    if (at >= cell->size)
         return false;
     return is_one_of(cell->bytes[at], "=@") ||
            (is_one_of(cell->bytes[at], "+-") && !ends_as_number(cell, at));

@@ -6,7 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import BUILD, DEEPFM, HANG_SECONDS, ROOT, CommandTest, clicks
+from harness import BUILD, DEEPFM, HANG_SECONDS, ROOT, WEFT, CommandTest, clicks
 
 SHARED_LIBRARY = BUILD / ".libs" / "libweft.so"
 
@@ -61,3 +61,11 @@ class Library(CommandTest):
         header = (ROOT / "api" / "weft.h").read_text(encoding="utf-8")
         declared = re.findall(r"(?m)^WEFT_API [^(]*\b(weft_\w+)\(", header)
         self.assertEqual({line.split()[-1] for line in table.splitlines()}, set(declared) - {"weft_plugin_init"})
+
+    def test_the_pinned_api_is_all_still_there(self) -> None:
+        subprocess.run([BUILD / "tests" / "compat" / "api_pin"], check=True, timeout=HANG_SECONDS)
+        pinned = set((ROOT / "tests" / "compat" / "symbols.txt").read_text().split())
+        self.assertIn("weft_call_run", pinned)
+        for provider in (WEFT, SHARED_LIBRARY) if SHARED_LIBRARY.exists() else (WEFT,):
+            table = subprocess.check_output(["nm", "--dynamic", "--defined-only", provider], text=True)
+            self.assertEqual(pinned - set(table.split()), set(), provider)

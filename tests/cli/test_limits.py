@@ -19,7 +19,7 @@ from harness import HANG_SECONDS, WEFT, CommandTest, Node, node
 
 MIB = 1 << 20
 SANITIZED = any(mark in WEFT.read_bytes() for mark in (b"__asan_init", b"__tsan_init"))
-NODES = int(os.environ.get("WEFT_TEST_NODES", 1100 if SANITIZED else 3000))
+NODES = int(os.environ.get("WEFT_TEST_NODES", "1100" if SANITIZED else "3000"))
 
 
 def gzip_bomb(text: bytes, mebibytes: int) -> bytes:

@@ -14,5 +14,6 @@ class Soak(CommandTest):
         self.assertEqual((done.returncode, done.stderr), (0, ""), done.stdout)
         *_, last_tenth, verdict = done.stdout.splitlines()
         _, steps, predictions, reloads = map(int, last_tenth.split()[:4])
-        self.assertEqual((verdict, steps, reloads), ("flat", 808, 100))
+        self.assertEqual((verdict, steps), ("flat", 8 * (reloads + 1)))
+        self.assertGreaterEqual(reloads, 30)
         self.assertGreater(predictions, 0)

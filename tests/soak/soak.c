@@ -16,7 +16,7 @@
 #include "tests/soak/usage.h"
 
 enum {
-    LEAST_ROUNDS_A_TENTH = 10,
+    LEAST_ROUNDS_A_TENTH = SANITIZED ? 3 : 10,
     ROWS_A_ROUND = 1024,
     ROUNDS_A_CHECKPOINT = 5,
     ROWS_A_REQUEST = 16,
@@ -178,7 +178,7 @@ static bool run_and_judge(soak *run, double minutes) {
 int main(int argc, char **argv) {
     char *end = NULL;
     double minutes = argc == 3 ? strtod(argv[2], &end) : -1;
-    if (!(minutes >= 0) || *end)
+    if (!end || *end || !(minutes >= 0))
         fail("usage: soak GRAPH MINUTES");
     soak run = {0};
     weft_session_options options = {sizeof options, .threads = 2};

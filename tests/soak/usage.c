@@ -7,24 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A sanitizer holds freed memory back, in mappings of its own. It finds leaks itself.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { OWN_MEMORY = false };
-#else
-enum { OWN_MEMORY = true };
-#endif
-
 // A mean may rise by `slack`, since deltas pile up between whole saves, and a sample may fall
-// within a reload.
+// within a reload. A sanitizer holds freed memory back, and finds leaks itself.
 static const struct {
     const char *title;
     double slack;
     bool judged;
 } measures[MEASURES] = {
-    [RESIDENT_KIB] = {"resident KiB", 4096, OWN_MEMORY},
-    [HEAP_KIB] = {"heap KiB", 512, OWN_MEMORY},
+    [RESIDENT_KIB] = {"resident KiB", 4096, !SANITIZED},
+    [HEAP_KIB] = {"heap KiB", 512, !SANITIZED},
     [DESCRIPTORS] = {"descriptors", 3, true},
-    [MAPPINGS] = {"mappings", 12, OWN_MEMORY},
+    [MAPPINGS] = {"mappings", 12, !SANITIZED},
     [THREADS] = {"threads", 1, true},
     [FOLDER_KIB] = {"folder KiB", 2048, true},
 };

@@ -4,6 +4,12 @@
 
 #include <stdbool.h>
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
+
 enum { TENTHS = 10 };
 enum { RESIDENT_KIB, HEAP_KIB, DESCRIPTORS, MAPPINGS, THREADS, FOLDER_KIB, MEASURES };
 

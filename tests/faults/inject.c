@@ -19,14 +19,13 @@ static atomic_bool struck;
 static fault_point survey[LANES][MOST_FAULT_POINTS];
 static void *place[PLACE_FRAMES];
 
-static _Thread_local bool is_own_thread, is_in_stage, is_spared;
+static _Thread_local bool is_in_stage, is_other_thread, is_spared, is_counting;
 
 void faults_plan(fault_plan new_plan) {
     planned_kind = NO_FAULT;
     (void)backtrace(place, 1); // Its first call loads a library.
     memset((void *)place, 0, sizeof place);
     plan = new_plan;
-    is_own_thread = true;
     struck = false;
     passed[OWN_THREAD] = passed[OTHER_THREADS] = 0;
     planned_kind = (int)plan.kind;
@@ -36,6 +35,10 @@ void faults_enter(const char *stage) {
     is_in_stage = stage != NULL;
     if (stage)
         last_stage = stage;
+}
+
+void faults_follow_thread(bool on) {
+    is_other_thread = on;
 }
 
 void faults_relent(void) {
@@ -94,13 +97,11 @@ static bool is_planned(fault_kind kind) {
     return planned_kind == (int)kind;
 }
 
-static _Thread_local bool is_counting;
-
 UNSANITIZED bool fault_strikes(fault_kind kind) {
-    if (!last_stage || is_spared || is_counting || (is_own_thread && !is_in_stage))
+    if (!(is_in_stage || is_other_thread) || is_spared || is_counting)
         return false;
     is_counting = true; // Unwinding may allocate.
-    bool strikes = is_planned(kind) && pass_point(is_own_thread ? OWN_THREAD : OTHER_THREADS);
+    bool strikes = is_planned(kind) && pass_point(is_in_stage ? OWN_THREAD : OTHER_THREADS);
     is_counting = false;
     return strikes;
 }

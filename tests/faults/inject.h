@@ -61,6 +61,8 @@ bool fault_strikes(fault_kind kind);
 bool fault_lasts(void);
 // Spares this thread's points, or stops sparing them.
 void faults_spare(bool on);
+// Counts this thread's points among those of OTHER_THREADS, or stops.
+void faults_follow_thread(bool on);
 int64_t faults_count_descriptors(void);
 
 // Declares real_NAME and starts faulty_NAME, to which the linker sends the program's calls.

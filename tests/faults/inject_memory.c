@@ -87,14 +87,33 @@ WRAPPED(int, munmap, (void *memory, size_t bytes)) {
     return real_munmap(memory, bytes);
 }
 
+typedef struct {
+    void *(*body)(void *);
+    void *argument;
+} thread_job;
+
+// What libc and a sanitizer allocate for a thread, before and after its body, is not to fail.
+static void *follow_thread(void *given) {
+    thread_job job = *(thread_job *)given;
+    free(given);
+    faults_follow_thread(true);
+    void *result = job.body(job.argument);
+    faults_follow_thread(false);
+    return result;
+}
+
 // It allocates only if no earlier thread's stack is free, which would shift the later points.
 WRAPPED(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *setup, void *(*body)(void *), void *argument)) {
-    if (fault_strikes(MEMORY_FAULT))
+    thread_job *job = malloc(sizeof *job);
+    if (!job)
         return EAGAIN;
+    *job = (thread_job){body, argument};
     faults_spare(true);
-    int failure = real_pthread_create(thread, setup, body, argument);
+    int failure = real_pthread_create(thread, setup, follow_thread, job);
     faults_spare(false);
+    if (failure)
+        free(job);
     return failure;
 }
 

@@ -9,14 +9,14 @@
 #include "base/file.h"
 #include "base/hash.h"
 
-enum { MOST_PROBLEMS = 5, MOST_STAGES = 32, PATH_SLOTS = 1 << 16 };
+enum { MOST_PROBLEMS = 5, MOST_STAGES = 32, PATH_SLOTS = 1 << 16, WATCHDOG_SECONDS = 300 };
 
 #if defined __SANITIZE_THREAD__
-enum { PATH_STRIDE = 31 };
+enum { STRIDE = 31 };
 #elif defined __SANITIZE_ADDRESS__
-enum { PATH_STRIDE = 7 };
+enum { STRIDE = 7 };
 #else
-enum { PATH_STRIDE = 1 };
+enum { STRIDE = 1 };
 #endif
 
 static const journey *way;
@@ -147,12 +147,18 @@ bool sweep_tries_all(void) {
     return choice && strcmp(choice, "all") == 0;
 }
 
-static bool is_worth_trying(uint64_t path) {
+static bool is_new_path(uint64_t path) {
     static uint64_t tried[PATH_SLOTS];
-    static size_t paths;
     bool is_new = tried[path % PATH_SLOTS] != path;
     tried[path % PATH_SLOTS] = path;
-    return is_new && (getenv("WEFT_FAULTS") || paths++ % PATH_STRIDE == 0);
+    return is_new;
+}
+
+static bool is_worth_trying(const fault_point *point) {
+    static size_t candidates;
+    if (plan.kind == MEMORY_FAULT && !sweep_tries_all() && !is_new_path(point->path))
+        return false;
+    return getenv("WEFT_FAULTS") || candidates++ % STRIDE == 0;
 }
 
 typedef struct {
@@ -177,6 +183,7 @@ static void print_tally(const tally *counts) {
 }
 
 static void try_point(const fault_point *point, uint64_t digest, tally *counts) {
+    alarm(WATCHDOG_SECONDS); // The whole sweep may take longer.
     for (int lasts = 0; lasts < 2; lasts++) {
         plan.lasts = lasts;
         if (goes_well(digest))
@@ -208,11 +215,10 @@ void sweep(fault_kind kind, const journey *new_way) {
     }
     CHECK(point_counts[OWN_THREAD] > 0);
     tally counts = {0};
-    bool all = sweep_tries_all() || kind == FILE_FAULT; // Those are few.
     for (plan.lane = 0; plan.lane < LANES; plan.lane++)
         for (plan.point = 1;
              plan.point <= point_counts[plan.lane] && counts.problems < MOST_PROBLEMS; plan.point++)
-            if (all || is_worth_trying(points[plan.lane][plan.point - 1].path))
+            if (is_worth_trying(&points[plan.lane][plan.point - 1]))
                 try_point(&points[plan.lane][plan.point - 1], digest, &counts);
     if (getenv("WEFT_FAULTS"))
         print_tally(&counts);

@@ -4,8 +4,8 @@
 // repeats the step, and must end with the bits of one without a fault, or just frees what it holds.
 // Either way it must leak nothing.
 //
-// Of allocations, only those with a new call path are tried, and under a sanitizer only some of
-// those. WEFT_FAULTS=paths tries all of those, and WEFT_FAULTS=all every point. Both print counts.
+// Of allocations, only those with a new call path are tried, and a sanitizer gets only some points.
+// WEFT_FAULTS=paths lifts the second limit, and WEFT_FAULTS=all both. Either prints counts.
 #ifndef WF_TESTS_FAULTS_SWEEP_H
 #define WF_TESTS_FAULTS_SWEEP_H
 

@@ -99,8 +99,12 @@ static wf_error *commit(saving *s) {
                                 s->graph, strlen(s->graph)));
     bool keeps =
         s->options->keep && s->earlier && is_another_model(&s->earlier->manifest, &s->manifest);
-    if (keeps)
+    if (keeps) {
         WF_TRY(wf_history_keep(s->path, s->folder, s->earlier));
+        // Runs that are killed between the commit and its trimming must not pile models up.
+        wf_history_trim(s->path, s->earlier->manifest.step,
+                        WF_MIN(s->options->keep, SIZE_MAX - 1) + 1);
+    }
     WF_TRY(wf_folder_commit(s->path, s->folder, &s->manifest));
     if (keeps)
         wf_history_trim(s->path, s->earlier->manifest.step, s->options->keep);

@@ -44,8 +44,8 @@ class Crashes(CommandTest):
 
     def state_of(self, model: str) -> str:
         """Loads a model, which checks every file, and gives the checksum of its state saved whole."""
-        self.weft("train", model, "--data=a.csv", "--steps=1", "--out=whole")
-        return str(json.loads((self.folder / "whole/manifest.json").read_text())["state"]["xxh3"])
+        self.weft("train", model, "--data=a.csv", "--steps=1", "--out=loaded")
+        return str(json.loads((self.folder / "loaded/manifest.json").read_text())["state"]["xxh3"])
 
     def is_killed_after(self, seconds: float, *args: str) -> bool:
         with self.start(*args) as run:
@@ -60,6 +60,7 @@ class Crashes(CommandTest):
             self.weft("check", str(manifest.parent))
         # At worst, the old model's files after a commit, or the new one's before it.
         self.assertLessEqual(len([name for name in leftovers(model) if name.startswith("state")]), 1)
+        # Two are to be kept, one may be due for removal, and one half made.
         self.assertLessEqual(len(list(model.glob("step-*"))), 4)
         manifest = model / "manifest.json"
         step = int(json.loads(manifest.read_text())["step"]) if manifest.exists() else 0

@@ -95,13 +95,14 @@ static bool names_a_place(const char *message) {
 
 // Only the very last sync comes after the model has changed, and its error says so.
 static void inspect_failure(trip *t, const char *message) {
-    (void)t;
     contents found = look_in(FOLDER);
     is_replaced = strstr(message, FOLDER ": manifest.json is in place") != NULL;
     if (!names_a_place(message))
         trip_fail("the error names no file: %s", message);
     if (found.hash != (is_replaced ? new_model : old_model))
         trip_fail("the folder holds the wrong model after: %s", message);
+    if (is_replaced && found.kept > ((const saving *)t->given)->options.keep + 1)
+        trip_fail("%zu earlier models have piled up", found.kept);
     if (found.leftovers && !is_replaced)
         trip_fail("%zu files are left over after: %s", found.leftovers, message);
 }
@@ -112,6 +113,9 @@ static void save_earlier_ones(const saving *how) {
     (void)nftw("runs", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     for (size_t i = how->first; i < SESSIONS - 1; i++)
         CHECK_OK(weft_session_save(sessions[i], FOLDER, &how->options));
+    if (how->options.keep) // as runs leave that are killed between a commit and its trimming
+        for (const char *const *kept = NAMES(FOLDER "/step-0", FOLDER "/step-9"); *kept; kept++)
+            CHECK_OK(weft_session_save(sessions[0], *kept, NULL));
     old_model = look_in(FOLDER).hash;
     is_replaced = false;
 }

@@ -4,7 +4,8 @@
 //
 // Without arguments, it runs all of $srcdir/tests/fuzz/corpus/TARGET/. An input there whose name
 // starts with "good-" must also be accepted, which shows that the targets still reach what they
-// are for. One whose name starts with "guard-" must be stopped by guard.c.
+// are for. Likewise "bad-" must be refused, and "guard-" stopped by guard.c. The bad ones are
+// the smallest inputs that fuzzing found for a spread of error messages.
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
@@ -49,6 +50,8 @@ static void replay(const fuzz_target *target, const char *path) {
     puts(error ? wf_error_message(error) : "accepted");
     if (is_named(path, "good-") && error)
         fuzz_fail("%s should have been accepted", path);
+    if (is_named(path, "bad-") && !error)
+        fuzz_fail("%s should have been refused", path);
     if (is_named(path, "guard-") && !met_a_guard(error))
         fuzz_fail("%s should have met a guard", path);
     free((char *)input.bytes);

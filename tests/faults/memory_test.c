@@ -103,16 +103,21 @@ static void save(trip *t) {
     }
 }
 
+static weft_error *open_to_predict(trip *t) {
+    return open_context(
+        t, (weft_context_options){.files = NAMES("log.csv"), .file_count = 1, .in_order = true});
+}
+
 static weft_error *predict_first_batch(trip *t) {
     if (t->failures == 2) {
-        WF_TRY(open_context(t, (weft_context_options){.in_order = true}));
+        WF_TRY(open_to_predict(t));
         WF_TRY(prepare(t, "predict", NULL));
     }
     return weft_call_run(t->call, NULL, NULL);
 }
 
 static void predict(trip *t) {
-    STEP("start", open_context(t, (weft_context_options){.in_order = true}));
+    STEP("start", open_to_predict(t));
     STEP("plan", prepare(t, "predict", NULL));
     STEP("predict", predict_first_batch(t));
     note_results(t);

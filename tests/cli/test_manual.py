@@ -32,9 +32,15 @@ def unknown_words(commands: str) -> list[str]:
     return unknown
 
 
+@functools.cache
+def built_files() -> set[str]:
+    """Among the other words of the build's lists."""
+    lists = (path for folder in SOURCE_FOLDERS.split("|") for path in (ROOT / folder).rglob("*.am"))
+    return {word for path in lists for word in path.read_text(encoding="utf-8").split()}
+
+
 def names_a_file(path: str) -> bool:
-    """Some that the manual names are built from a source of that name."""
-    return path.endswith(".so") or any(ROOT.glob(path.rstrip("/"))) or (ROOT / f"{path}.c").exists()
+    return path in built_files() or any(ROOT.glob(path.rstrip("/")))
 
 
 class Manual(CommandTest):
@@ -81,7 +87,7 @@ class Manual(CommandTest):
             text = "\n".join([block.text for block in page.blocks if block.language == "sh"] + page.code_spans())
             paths = re.findall(rf"(?m)(?:^| )(?:build/)?((?:{SOURCE_FOLDERS})/[\w./*-]+)", text)
             sources = [span for span in page.code_spans() if re.fullmatch(r"\w+\.(c|h|cu|cuh)", span)]
-            own = {"tests/unit", *(block.file for block in page.blocks)}
+            own = {block.file for block in page.blocks}
             missing = {path for path in paths if not names_a_file(path)} | (set(sources) - files)
             self.assertEqual(missing - own, set(), page.name)
 

@@ -66,6 +66,12 @@ EXPORTED void free(void *memory) {
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
+// LeakSanitizer excuses what the dynamic linker keeps, but only if that calls its malloc directly.
+EXPORTED const char *excused_leaks(void) __asm__("__lsan_default_suppressions");
+EXPORTED const char *excused_leaks(void) {
+    return "leak:ld-linux";
+}
+
 // ---- Mappings and threads
 
 static int64_t pages_in(size_t bytes) {

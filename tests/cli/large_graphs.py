@@ -65,9 +65,9 @@ def listed_variables(count: int) -> Graph:
 
 
 def tables(count: int) -> Graph:
-    """Each has a column of its own in data.csv."""
+    """Each has a column of its own in the data."""
     columns = [{"name": name, "type": "id"} for name in names("c", count)]
-    nodes = [node("log", "read", files="data.csv", columns=columns, repeat="forever", batch_size=2)]
+    nodes = [node("log", "read", columns=columns, repeat="forever", batch_size=2)]
     for i in range(count):
         nodes.append(node(f"t{i}", "embedding_table", dim=1, init=1))
         nodes.append(node(f"e{i}", "embedding", f"t{i}", f"log:c{i}"))
@@ -75,9 +75,9 @@ def tables(count: int) -> Graph:
 
 
 def columns(count: int) -> Graph:
-    """Reads each of data.csv by its name."""
+    """Reads each column of the data by its name."""
     listed = [{"name": name, "type": "float32"} for name in names("c", count)]
-    log = node("log", "read", files="data.csv", columns=listed, repeat="forever", batch_size=2)
+    log = node("log", "read", columns=listed, repeat="forever", batch_size=2)
     joined = node("all", "concat", *names("log:c", count))
     return trained([log, *variables(1), joined, node("scaled", "mul", "all", "v0")])
 

@@ -154,12 +154,12 @@ class LargeGraphs(Capped):
         """Memory that grew with the square of the nodes would not fit."""
         return self.capped(*args, mebibytes=192 + NODES // 16 + self.reserved).stdout
 
-    def losses(self, graph: large_graphs.Graph) -> list[float]:
+    def losses(self, graph: large_graphs.Graph, *data: str) -> list[float]:
         """Before and after a step, the second from the saved model."""
         self.write("graph.json", json.dumps(graph))
         self.write("data.csv", large_graphs.data(NODES))
-        before = self.use("run", "graph.json", "loss", "@train", "--out", "model").splitlines()[0]
-        return [json.loads(line)["loss"] for line in (before, self.use("run", "model", "loss"))]
+        before = self.use("run", "graph.json", "loss", "@train", "--out", "model", *data).splitlines()[0]
+        return [json.loads(line)["loss"] for line in (before, self.use("run", "model", "loss", *data))]
 
     def test_a_chain_of_100000_nodes_trains_in_a_small_stack(self) -> None:
         self.write("graph.json", json.dumps(large_graphs.chain(NODES if SANITIZED else 100000)))
@@ -193,10 +193,10 @@ class LargeGraphs(Capped):
 
     def test_thousands_of_tables(self) -> None:
         self.reserved = 16 * NODES
-        self.assertEqual(self.losses(large_graphs.tables(NODES)), [2 * NODES, 0])
+        self.assertEqual(self.losses(large_graphs.tables(NODES), "--data=data.csv"), [2 * NODES, 0])
 
     def test_thousands_of_columns(self) -> None:
-        self.assertEqual(self.losses(large_graphs.columns(NODES))[0], 2 * NODES)
+        self.assertEqual(self.losses(large_graphs.columns(NODES), "--data=data.csv")[0], 2 * NODES)
 
     def test_long_lists_of_variables(self) -> None:
         before, after = self.losses(large_graphs.listed_variables(NODES))

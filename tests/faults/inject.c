@@ -8,8 +8,13 @@
 
 #include "base/hash.h"
 
-// A path is the first few frames, of which two or three are this test's own.
-enum { PLACE_FRAMES = 12, PATH_FRAMES = 8 };
+// A path is the first few frames. Some are this test's own, and more where less is inlined.
+#ifdef __SANITIZE_ADDRESS__
+enum { PATH_FRAMES = 11 };
+#else
+enum { PATH_FRAMES = 8 };
+#endif
+enum { PLACE_FRAMES = 12 };
 
 static fault_plan plan;
 static atomic_int planned_kind; // is written after the rest of the plan

@@ -689,8 +689,8 @@ typedef struct weft_save_options {
 } weft_save_options;
 
 /**
- * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the model
- * that it held before. A folder that is neither empty nor a model is refused.
+ * Saves the model as a folder, atomically: after a failure or a crash, the folder holds the old
+ * model or the new one, whole. A folder that is neither empty nor a model is refused.
  *
  * In a group, all ranks call it, and each writes its shard into the folder, which they must share.
  * The model then opens on any number of ranks. Such a save is whole even with `delta`, and cannot

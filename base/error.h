@@ -36,7 +36,7 @@ typedef struct weft_error wf_error;
 WF_FAILS wf_error *wf_fail(wf_code code, const char *format, ...) WF_PRINTF(2, 3);
 WF_FAILS wf_error *wf_fail_list(wf_code code, const char *format, va_list args) WF_PRINTF(2, 0);
 
-// A WF_IO_FAILED error that ends with the system's text for `errnum`.
+// A WF_IO_FAILED error, or WF_NO_MEMORY for ENOMEM, that ends with the system's text for `errnum`.
 WF_FAILS wf_error *wf_fail_errno(int errnum, const char *format, ...) WF_PRINTF(2, 3);
 
 // Puts "<context>: " before the message. Consumes `error`; NULL passes through.

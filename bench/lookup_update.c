@@ -145,12 +145,14 @@ static void touch_every_row(const model *timed) {
     const workload *work = timed->work;
     size_t entries = work->batch * work->bag;
     uint64_t *ids = new_array(entries, sizeof *ids);
-    const float *zeros = new_array(work->batch * work->dim, sizeof *zeros);
+    float *zeros = new_array(work->batch * work->dim, sizeof *zeros);
     for (size_t first = 0; first < work->rows; first += entries) {
         for (size_t i = 0; i < entries; i++)
             ids[i] = (first + i) % work->rows;
         take_step(timed, ids, zeros);
     }
+    wf_pages_free(ids, entries * sizeof *ids);
+    wf_pages_free(zeros, work->batch * work->dim * sizeof *zeros);
 }
 
 static double random_fraction(uint64_t key, uint64_t counter) {
@@ -212,8 +214,8 @@ static double time_steps(const model *timed, const uint64_t *ids, const float *g
 
 int main(int argc, char **argv) {
     workload work = read_workload(argv + (argc > 0));
-    const uint64_t *ids = draw_ids(&work);
-    const float *gradient = draw_gradient(&work);
+    uint64_t *ids = draw_ids(&work);
+    float *gradient = draw_gradient(&work);
     model timed = open_model(&work);
     touch_every_row(&timed);
     double seconds = time_steps(&timed, ids, gradient);
@@ -223,13 +225,16 @@ int main(int argc, char **argv) {
            "\"start_value\": %g, \"learning_rate\": %g, \"epsilon\": %g}\n",
            (double)count / seconds, work.rows, work.dim, work.batch, work.bag, (double)start_value,
            (double)learning_rate, (double)epsilon);
+    size_t bytes = work.batch * work.dim * sizeof(float);
     if (work.record) {
-        size_t bytes = work.batch * work.dim * sizeof(float);
         record(work.record, "ids.u64", ids, count * sizeof *ids);
         record(work.record, "gradient.f32", gradient, bytes);
         record(work.record, "sums.f32", take_step(&timed, ids + count - entries, gradient), bytes);
     }
     weft_context_free(timed.context);
     weft_session_free(timed.session);
+    wf_pages_free(timed.offsets, (work.batch + 1) * sizeof *timed.offsets);
+    wf_pages_free(gradient, bytes);
+    wf_pages_free(ids, count * sizeof *ids);
     return 0;
 }

@@ -137,8 +137,17 @@ WRAPPED(void, hwloc_topology_destroy, (hwloc_topology_t machine)) {
     faults_spare(false);
 }
 
-// A sanitizer's strdup and the like go round malloc, so its own count is the true one.
+// A sanitizer's strdup and the like go round malloc, so its own count is the true one. TSan's
+// creeps up with each session on a synthetic topology, where ASan's and the plain one stay exact,
+// so the heap is left to those two builds.
+static int64_t count_heap(void) {
+#ifdef __SANITIZE_THREAD__
+    return 0;
+#else
+    return sanitizers_bytes ? (int64_t)sanitizers_bytes() : blocks;
+#endif
+}
+
 holdings faults_count_holdings(void) {
-    return (holdings){sanitizers_bytes ? (int64_t)sanitizers_bytes() : blocks, mapped_pages,
-                      faults_count_descriptors()};
+    return (holdings){count_heap(), mapped_pages, faults_count_descriptors()};
 }

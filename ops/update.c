@@ -1,7 +1,6 @@
 #include "ops/update.h"
 
-#include <stdatomic.h>
-
+#include "backends/cpu/bounds.h"
 #include "backends/sparse.h"
 #include "ops/parameter.h"
 #include "ops/variable.h"
@@ -18,18 +17,6 @@ wf_error *wf_infer_update(wf_node *node, wf_arena *arena) {
 
 // ---- Checks
 
-typedef struct {
-    const wf_cpu_kernels *cpu;
-    const float *values;
-    atomic_bool found;
-} finite_job;
-
-static void look_for_non_finite(void *context, size_t begin, size_t end) {
-    finite_job *job = context;
-    if (!wf_all_finite(job->cpu, job->values + begin, end - begin))
-        atomic_store(&job->found, true);
-}
-
 WF_FAILS static wf_error *refuse(const wf_run *run, const char *what) {
     return wf_fail(WF_NOT_FINITE, "the %s \"%s\" is not finite, so nothing was updated", what,
                    run->node->inputs[0].node->origin->name);
@@ -40,16 +27,14 @@ wf_error *wf_update_refuse(const wf_run *run) {
 }
 
 static wf_error *check_finite(const wf_run *run, size_t input, const char *what) {
-    enum { GRAIN = 1 << 16 };
     if (run->queue) {
         WF_ON_GPU(run, check_finite, run->inputs[input]->data, wf_value_count(run->inputs[input]),
                   run->fault);
         return NULL;
     }
-    finite_job job = {run->env->cpu, run->inputs[input]->data, false};
-    wf_parallel_for(run->env->workers, wf_value_count(run->inputs[input]), GRAIN,
-                    look_for_non_finite, &job);
-    return job.found ? refuse(run, what) : NULL;
+    bool is_finite = wf_all_within(run->env->cpu, run->inputs[input]->data,
+                                   wf_value_count(run->inputs[input]), FLT_MAX, run->env->workers);
+    return is_finite ? NULL : refuse(run, what);
 }
 
 static wf_error *check_loss(wf_run *run) {

@@ -1,8 +1,8 @@
 #include "backends/cpu/row_steps.h"
 
 #include <stdalign.h>
-#include <stdatomic.h>
 
+#include "backends/cpu/bounds.h"
 #include "base/memory.h"
 
 enum { CHUNK_FLOATS = 8 * WF_WIDEST_SUMMED_ROW };
@@ -21,32 +21,12 @@ static size_t sum_chunk(const wf_cpu_kernels *cpu, const wf_summed_gradient *gra
 // No sum of 2^31 products of two such numbers can overflow.
 static const float moderate = 0x1p40F;
 
-typedef struct {
-    const wf_cpu_kernels *cpu;
-    const float *values;
-    atomic_bool found;
-} extreme_search;
-
-static void look_for_extremes(void *context, size_t begin, size_t end) {
-    extreme_search *search = context;
-    if (!search->cpu->all_within(search->values + begin, end - begin, moderate))
-        atomic_store(&search->found, true);
-}
-
-static bool are_moderate(const wf_cpu_kernels *cpu, const float *values, size_t count,
-                         wf_workers *workers) {
-    enum { GRAIN = 1 << 15 };
-    extreme_search search = {cpu, values, false};
-    wf_parallel_for(workers, count, GRAIN, look_for_extremes, &search);
-    return !search.found;
-}
-
 bool wf_summed_gradient_is_finite(const wf_cpu_kernels *cpu, const wf_summed_gradient *gradient,
                                   wf_workers *workers) {
     const wf_bag_sum *sum = &gradient->sum;
     size_t weights = sum->weights ? (size_t)sum->offsets[gradient->rows] : 0;
-    if (are_moderate(cpu, sum->matrix, gradient->matrix_floats, workers) &&
-        are_moderate(cpu, sum->weights, weights, workers))
+    if (wf_all_within(cpu, sum->matrix, gradient->matrix_floats, moderate, workers) &&
+        wf_all_within(cpu, sum->weights, weights, moderate, workers))
         return true;
     alignas(WF_CACHE_LINE) float chunk[CHUNK_FLOATS];
     for (size_t row = 0, count = 0; row < gradient->rows; row += count) {

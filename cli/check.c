@@ -188,7 +188,7 @@ const verb check_verb = {
                "With --plan it shows the plans instead: where each node runs and why, what was\n"
                "fused, and the estimated time and memory. It then loads no weights.\n",
     .examples = "  weft check deepfm.json\n"
-                "  weft check deepfm.json --set vectors.combiner='\"mean\"' --json\n"
+                "  weft check deepfm.json --set pairs/vectors.combiner=mean --json\n"
                 "  weft check deepfm.json --plan --topology 'numa:2 core:16 pu:2'\n"
                 "  weft check deepfm.json --plan --assume-gpu 'memory=16G flops=20T'\n",
     .perform = perform,

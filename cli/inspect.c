@@ -235,8 +235,8 @@ const verb inspect_verb = {
                "weights to or from a file. A hash table's FILE.npy goes with FILE.ids.npy.\n",
     .examples = "  weft inspect model\n"
                 "  weft inspect model --verify\n"
-                "  weft inspect model factors --token site=news.example\n"
-                "  weft inspect model factors --export factors.npy\n"
+                "  weft inspect model pairs/table --token site=news.example\n"
+                "  weft inspect model pairs/table --export vectors.npy\n"
                 "  weft inspect graph.json words --import vectors.tsv --field word --out start\n",
     .perform = perform,
 };

@@ -21,7 +21,7 @@ static const char examples[] = "  weft init clicks.csv --label clicked > graph.j
                                "  weft predict model --data new.csv > scores.csv\n";
 
 static void print_general_help(output *out) {
-    output_text(out, "Weft trains and serves sparse click models from JSON graphs.\n\n"
+    output_text(out, "Weft trains and serves sparse, embedding-heavy models from JSON graphs.\n\n"
                      "usage: weft VERB [ARGUMENTS] [FLAGS]\n\nverbs:\n");
     for (const verb *const *each = verbs; *each; each++)
         output_format(out, "  %-8s %s\n", (*each)->syntax.name, (*each)->summary);
@@ -50,8 +50,9 @@ static status find_verb(const char *name, const verb **found) {
     }
     guess_offer(&nearest, "--help");
     guess_offer(&nearest, "--version");
-    return MISUSE("\"%s\" is not a verb%s", name,
-                  nearest.hint[0] ? nearest.hint : "; `weft --help` lists them");
+    const char *advice = name[0] == '-' ? "; the verb comes first, and then its flags"
+                                        : "; `weft --help` lists them";
+    return MISUSE("\"%s\" is not a verb%s", name, nearest.hint[0] ? nearest.hint : advice);
 }
 
 static status parse_and_perform(const verb *chosen, char **words, options *given, output *out) {
@@ -74,9 +75,10 @@ static status parse_and_perform(const verb *chosen, char **words, options *given
 static status perform(const verb *chosen, char **words, output *out) {
     options given = {0};
     status outcome = ranks_conclude(parse_and_perform(chosen, words, &given, out), out);
-    if (outcome == STATUS_USAGE)
-        message_tell("usage: weft %s %s\n`weft %s --help` says more.\n", chosen->syntax.name,
-                     chosen->usage, chosen->syntax.name);
+    if (outcome == STATUS_USAGE) {
+        message_tell("usage: weft %s %s\n", chosen->syntax.name, chosen->usage);
+        message_tell("`weft %s --help` says more.\n", chosen->syntax.name);
+    }
     options_free(&given);
     ranks_leave();
     return outcome;

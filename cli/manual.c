@@ -83,7 +83,7 @@ static void write_verb(output *out, const verb *each) {
 
 static const char introduction[] =
     ".SH NAME\n"
-    "weft \\- train and serve sparse click models from JSON graphs\n"
+    "weft \\- train and serve sparse, embedding\\-heavy models from JSON graphs\n"
     ".SH SYNOPSIS\n"
     "\\fBweft\\fR VERB [ARGUMENTS] [FLAGS]\n"
     ".br\n"

@@ -162,7 +162,9 @@ static status find_flag(const syntax *verb, const char *word, const flag **found
         }
         guess_offer(&nearest, row->name);
     }
-    return MISUSE("%s has no flag \"%s\"%s", verb->name, name, nearest.hint);
+    const char *advice = strcmp(name, "--out") == 0 ? "; it writes to standard output" : "";
+    return MISUSE("%s has no flag \"%s\"%s", verb->name, name,
+                  nearest.hint[0] ? nearest.hint : advice);
 }
 
 static status parse_number(const flag *row, const char *text, uint64_t *number) {
@@ -217,8 +219,9 @@ static status parse_flag(const syntax *verb, char ***next, options *given) {
 static status check_operands(const syntax *verb, const options *given) {
     size_t count = given->operands.count;
     if (count > verb->most_operands)
-        return MISUSE("%s did not expect \"%s\"", verb->name,
-                      given->operands.items[verb->most_operands]);
+        return MISUSE("%s did not expect \"%s\"%s", verb->name,
+                      given->operands.items[verb->most_operands],
+                      verb->flags & FLAG_DATA ? "; data files go after --data" : "");
     if (count >= sizeof verb->required / sizeof *verb->required || !verb->required[count])
         return STATUS_DONE;
     bool swallowed = given->data.count > 1 || given->valid.count > 1 || given->skipped.count > 1;

@@ -146,7 +146,7 @@ const verb run_verb = {
     .details = "Each FETCHES is one run: outputs (`node` or `node:port`) and collections\n"
                "(`@name`), joined by commas. Each run prints one JSON object, keyed by fetch.\n"
                "The runs share their state, and stop early when a source ends.\n",
-    .examples = "  weft run deepfm.json batch:label,click --data clicks.csv\n"
+    .examples = "  weft run deepfm.json log:clicked,click --data clicks.csv\n"
                 "  weft run deepfm.json @train,loss --data clicks.csv --repeat 100 --out model\n"
                 "  weft run model click --feed 'logit=[[0], [2.5]]'\n",
     .perform = perform,

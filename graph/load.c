@@ -145,11 +145,22 @@ static wf_error *set_folders(wf_graph *graph, const wf_graph_source *source) {
                         &graph->folder);
 }
 
+// A data file in a graph's place would otherwise be refused for its first word.
+static wf_error *parse_document(wf_graph *graph, const char *text, size_t size) {
+    wf_error *error = wf_json_parse(text, size, graph->file, &graph->document);
+    if (!error || wf_error_code(error) == WF_NO_MEMORY || size == 0 ||
+        strchr("{[/# \t\r\n", text[0]))
+        return wf_error_recode(error, WF_BAD_GRAPH);
+    wf_error_free(error);
+    return at_line(graph, 1,
+                   wf_fail(WF_BAD_GRAPH, "this is not a graph file, which would start with \"{\""));
+}
+
 static wf_error *parse_into(wf_graph *graph, const char *text, size_t size,
                             const wf_graph_source *source) {
     WF_TRY(wf_arena_format(&graph->arena, &graph->file, "%s", source->file));
     WF_TRY(set_folders(graph, source));
-    WF_TRY(wf_error_recode(wf_json_parse(text, size, graph->file, &graph->document), WF_BAD_GRAPH));
+    WF_TRY(parse_document(graph, text, size));
     WF_TRY(wf_error_recode(check_document(graph), WF_BAD_GRAPH));
     for (size_t i = 0; i < source->settings.count; i++)
         WF_TRY(wf_graph_apply_setting(graph, source->registry, source->settings.items[i]));

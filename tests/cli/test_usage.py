@@ -12,12 +12,15 @@ MISUSES = [
     ("evaluate", 'did you mean "eval"?'),
     ("--verison", 'did you mean "--version"?'),
     ("juggle", "`weft --help` lists them"),
+    ("--threads 2 train g.json", "the verb comes first"),
     ("help juggle", '"juggle" is not a verb'),
     ("train", "needs a GRAPH"),
     ("train --data a.csv g.json --no-save", "put it first"),
     ("train g.json", "--out MODEL, or --no-save"),
     ("train g.json --out m --no-save", "contradict"),
     ("train g.json h.json --no-save", 'did not expect "h.json"'),
+    ("predict m new.csv", "data files go after --data"),
+    ("predict m --out scores.csv", "it writes to standard output"),
     ("train g.json --data=a.csv b.csv --no-save", 'did not expect "b.csv"'),
     ("train g.json --epoch 2", 'did you mean "--epochs"?'),
     ("train g.json -out=m", 'did you mean "--out"?'),
@@ -82,6 +85,16 @@ class Usage(CommandTest):
         for line, message in MISUSES:
             with self.subTest(line):
                 self.assert_fails(line.split(), message, status=2)
+
+    def test_wrong_usage_ends_with_two_lines_of_help(self) -> None:
+        self.assertEqual(
+            self.weft("draw", status=2).stderr.splitlines()[1:],
+            ["usage: weft draw GRAPH_OR_MODEL [FLAGS]", "`weft draw --help` says more."],
+        )
+
+    def test_a_data_file_in_place_of_a_graph_is_called_that(self) -> None:
+        for text in ("clicked,ad\n1,a\n", "1 3:0.5\n", '"clicked","ad"\n'):
+            self.assert_fails(["peek", self.write("log.csv", text)], "log.csv:1: this is not a graph file")
 
     def test_plugins_load_before_or_after_any_verb(self) -> None:
         for verb in VERBS:

@@ -12,7 +12,7 @@ static status find_precision(const char *name, weft_precision *precision) {
     for (*precision = WEFT_FP32; *precision <= WEFT_INT8; ++*precision)
         if (!name || strcmp(name, job_precision_name(*precision)) == 0)
             return STATUS_DONE;
-    return MISUSE("--rows needs fp32, fp16 or int8, not \"%s\"", name);
+    return MISUSE("--precision needs fp32, fp16 or int8, not \"%s\"", name);
 }
 
 static bool is_same_folder(const char *model, const char *relative, const char *out) {
@@ -24,13 +24,18 @@ static bool is_same_folder(const char *model, const char *relative, const char *
            a.st_ino == b.st_ino;
 }
 
-// A save also removes earlier models that were kept within its folder.
+// A save also removes earlier models that were kept within its folder. Swapping the two models'
+// names must not cost a checkpoint its optimizers' state.
 static status check_destination(const char *model, const char *out) {
     if (is_same_folder(model, ".", out))
         return FAILURE("cannot export %s over itself: give --out another folder", model);
     if (is_same_folder(model, "..", out) && weft_model_exists(out))
         return FAILURE("cannot export %s over the model that holds it: give --out another folder",
                        model);
+    if (weft_model_exists(out) && !weft_model_is_export(out))
+        return FAILURE("cannot export over %s, which is a checkpoint or is damaged: give --out "
+                       "another folder, or remove that one",
+                       out);
     return checked(weft_model_check_destination(out));
 }
 
@@ -96,6 +101,6 @@ const verb export_verb = {
     .details = "Saves the model without what only training needs, and with tables that are read\n"
                "where they lie, so that it opens at once. With fp32 rows it scores the same.\n",
     .examples = "  weft export model --out serving\n"
-                "  weft export model --out serving --rows int8 --delta --keep 2\n",
+                "  weft export model --out serving --precision int8 --delta --keep 2\n",
     .perform = perform,
 };

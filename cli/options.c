@@ -62,7 +62,7 @@ static const flag flags[] = {
     {"--metrics", "FILE", FLAG_VALID, TEXT, AT(metrics),
      .doc = "logs metrics as JSON lines; - is standard output"},
     {"--out", "MODEL", FLAG_OUT, TEXT, AT(out), .doc = "saves the model as this folder"},
-    {"--rows", "PRECISION", FLAG_EXPORT, TEXT, AT(precision),
+    {"--precision", "FORMAT", FLAG_EXPORT, TEXT, AT(precision),
      .doc = "stores tables' rows as fp32, fp16 or int8 [fp32]"},
     {"--delta", "", FLAG_EXPORT, SWITCH, AT(delta), .doc = "adds only what has changed to --out"},
     {"--keep", "N", FLAG_EXPORT, NUMBER, AT(keep), "keeps N earlier exports, as MODEL/step-S [0]",

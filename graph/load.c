@@ -149,7 +149,7 @@ static wf_error *set_folders(wf_graph *graph, const wf_graph_source *source) {
 static wf_error *parse_document(wf_graph *graph, const char *text, size_t size) {
     wf_error *error = wf_json_parse(text, size, graph->file, &graph->document);
     if (!error || wf_error_code(error) == WF_NO_MEMORY || size == 0 ||
-        strchr("{[/# \t\r\n", text[0]))
+        strchr("{[/# \t\r\n\xEF", text[0]))
         return wf_error_recode(error, WF_BAD_GRAPH);
     wf_error_free(error);
     return at_line(graph, 1,

@@ -73,7 +73,7 @@ class Compatibility(StoredModelTest):
         for model in ("checkpoint", "delta"):
             self.weft("run", model, "logit/bias", "--out", "again")
             self.assertEqual(read_tensors(self.folder / "again"), stored)
-        self.weft("export", "checkpoint", "--out", "exported", "--rows", "int8")
+        self.weft("export", "checkpoint", "--out", "exported", "--precision", "int8")
         self.assertEqual(read_tensors(self.folder / "exported"), read_tensors(self.folder / "export"))
 
 

@@ -95,7 +95,7 @@ class ExportTest(CommandTest):
         exact = [float(line) for line in self.scores("model").splitlines()[1:]]
         sizes = []
         for rows, tolerance in (("fp32", 0), ("fp16", 1e-3), ("int8", 1e-2)):
-            sizes.append(self.weft_json("export", "model", "--out", rows, "--rows", rows)["bytes"])
+            sizes.append(self.weft_json("export", "model", "--out", rows, "--precision", rows)["bytes"])
             got = [float(line) for line in self.scores(rows).splitlines()[1:]]
             self.assertLessEqual(max(abs(a - b) for a, b in zip(got, exact, strict=True)), tolerance)
             self.assertEqual(self.weft_json("inspect", rows)["state"]["pairs/table"]["precision"], rows)
@@ -111,7 +111,7 @@ class ExportTest(CommandTest):
 
     def test_an_export_can_be_trained_on(self) -> None:
         self.train()
-        self.weft("export", "model", "--out", "serving", "--rows", "int8")
+        self.weft("export", "model", "--out", "serving", "--precision", "int8")
         self.weft("train", "serving", "--data", "train.csv", "--out", "more")
         self.assertNotEqual(self.scores("more"), self.scores("serving"))
         done = self.weft("train", DEEPFM, "--data", "train.csv", "--warm-start", "serving", "--no-save")
@@ -121,12 +121,12 @@ class ExportTest(CommandTest):
     def test_a_delta_scores_as_a_whole_export_does(self) -> None:
         for rows in ("fp32", "int8"):
             self.train(rows=20000)
-            self.weft("export", "model", "--out", rows, "--rows", rows)
+            self.weft("export", "model", "--out", rows, "--precision", rows)
             before = self.scores(rows)
             step = self.weft_json("inspect", "model")["step"]
             self.weft("train", "model", "--data", self.write("more.csv", clicks(20, 3)), "--out", "model")
-            self.weft("export", "model", "--out", rows, "--rows", rows, "--delta", "--keep", "1")
-            self.weft("export", "model", "--out", "whole", "--rows", rows)
+            self.weft("export", "model", "--out", rows, "--precision", rows, "--delta", "--keep", "1")
+            self.weft("export", "model", "--out", "whole", "--precision", rows)
             self.assertEqual(len(list((self.folder / rows).glob("delta-*"))), 1)
             self.assertEqual(self.scores(rows), self.scores("whole"))
             self.assertNotEqual(self.scores(rows), before)
@@ -140,6 +140,13 @@ class ExportTest(CommandTest):
         for out in ("model", "./model/", "link"):
             self.assert_fails(["export", "model", "--out", out], "over itself")
         self.assert_fails(["export", "model/inner", "--out", "model"], "over the model that holds it")
+        self.assertEqual(self.snapshot("model"), before)
+
+    def test_swapped_names_do_not_cost_the_checkpoint(self) -> None:
+        self.train()
+        self.weft("export", "model", "--out", "serving")
+        before = self.snapshot("model")
+        self.assert_fails(["export", "serving", "--out", "model"], "over model, which is a checkpoint")
         self.assertEqual(self.snapshot("model"), before)
 
     def test_garbage_in_an_unchecked_export_does_no_harm(self) -> None:

@@ -41,7 +41,7 @@ MISUSES = [
     ("eval m --set units", "NODE.ATTRIBUTE=JSON"),
     ("predict m --epochs 2", 'predict has no flag "--epochs"'),
     ("export m", "needs --out"),
-    ("export m --out e --rows bf16", "fp32, fp16 or int8"),
+    ("export m --out e --precision bf16", "fp32, fp16 or int8"),
     ("run g.json", "needs FETCHES"),
     ("run g.json y --feed =1", "NAME=VALUE"),
     ("ops --json --markdown", "contradict"),

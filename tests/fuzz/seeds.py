@@ -141,7 +141,7 @@ def model_seeds(weft: Path, case: Case, precision: str) -> Iterator[Seed]:
             (folder / file).write_bytes(data)
         for target, command in (
             ("checkpoint", ["run", "graph.json", *case.runs]),
-            ("export", ["export", "checkpoint", "--rows", precision]),
+            ("export", ["export", "checkpoint", "--precision", precision]),
         ):
             words = [str(weft), *command, "--out", target]
             if subprocess.run(words, cwd=folder, capture_output=True, check=False).returncode:

@@ -1,15 +1,10 @@
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/job.h"
+#include "cli/types.h"
 #include "cli/verbs.h"
-
-static const char *const kind_names[] = {[WEFT_DENSE] = "dense",
-                                         [WEFT_SPARSE] = "sparse",
-                                         [WEFT_UPDATE] = "update",
-                                         [WEFT_TABLE] = "table"};
 
 // Planning differentiates and places, so it finds faults that loading cannot.
 static status plan_collections(job *self, const word_list *feeds) {
@@ -50,40 +45,6 @@ static status find_type(const weft_graph *graph, size_t node, size_t index, weft
     return outcome;
 }
 
-static bool has_shape(const weft_type *type) {
-    return type->kind == WEFT_DENSE || type->kind == WEFT_SPARSE;
-}
-
-static void write_shape(output *out, const weft_type *type) {
-    output_text(out, "[");
-    for (int axis = 0; axis < type->rank; axis++)
-        output_format(out, "%s%" PRId64, axis ? ", " : "", type->shape[axis]);
-    output_text(out, "]");
-}
-
-static void write_type(output *out, const char *port, const weft_type *type) {
-    if (port[0])
-        output_format(out, "%s: ", port);
-    if (!has_shape(type)) {
-        output_text(out, kind_names[type->kind]);
-        return;
-    }
-    output_format(out, "%s%s ", type->kind == WEFT_SPARSE ? "sparse " : "",
-                  weft_dtype_name(type->dtype));
-    write_shape(out, type);
-}
-
-static void write_json_type(output *out, const char *port, const weft_type *type) {
-    output_text(out, "{\"name\": ");
-    output_json_string(out, port);
-    output_format(out, ", \"kind\": \"%s\"", kind_names[type->kind]);
-    if (has_shape(type)) {
-        output_format(out, ", \"dtype\": \"%s\", \"shape\": ", weft_dtype_name(type->dtype));
-        write_shape(out, type);
-    }
-    output_text(out, "}");
-}
-
 static int widest(const weft_graph *graph, const char *(*word)(const weft_graph *, size_t)) {
     enum { WIDEST_COLUMN = 40 };
     size_t width = 0;
@@ -104,7 +65,9 @@ static status write_table(output *out, const weft_graph *graph) {
             output_format(out, "%-*s  %-*s  ", name_width,
                           i ? "" : weft_graph_node_name(graph, node), op_width,
                           i ? "" : weft_graph_node_op(graph, node));
-            write_type(out, weft_graph_output_name(graph, node, i), &type);
+            const char *port = weft_graph_output_name(graph, node, i);
+            output_format(out, "%s%s", port, port[0] ? ": " : "");
+            types_write(out, &type);
             output_text(out, "\n");
         }
     output_format(out, "ok: %zu node%s", count, count == 1 ? "" : "s");
@@ -126,8 +89,11 @@ static status write_json(output *out, const weft_graph *graph) {
         for (size_t i = 0; i < weft_graph_output_count(graph, node); i++) {
             weft_type type;
             TRY(find_type(graph, node, i, &type));
-            output_text(out, i ? ", " : "");
-            write_json_type(out, weft_graph_output_name(graph, node, i), &type);
+            output_text(out, i ? ", {\"name\": " : "{\"name\": ");
+            output_json_string(out, weft_graph_output_name(graph, node, i));
+            output_text(out, ", ");
+            types_write_json(out, &type);
+            output_text(out, "}");
         }
         output_text(out, "]}");
     }

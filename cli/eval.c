@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/job.h"
+#include "cli/metrics_json.h"
 #include "cli/verbs.h"
 
 static bool on_report(const weft_report *report, void *user) {
@@ -37,7 +38,7 @@ static status evaluate(job *self) {
     TRY(job_end_loop(self, error, &self->given->data, report));
     if (self->given->json) {
         output_text(self->out, "{");
-        job_write_metrics(self, self->out, report);
+        metrics_json_members(self->given, self->out, report);
         output_text(self->out, "}\n");
     } else {
         write_table(self->out, report);

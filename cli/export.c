@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 
 #include "cli/job.h"
+#include "cli/types.h"
 #include "cli/verbs.h"
 
 static status find_precision(const char *name, weft_precision *precision) {
     for (*precision = WEFT_FP32; *precision <= WEFT_INT8; ++*precision)
-        if (!name || strcmp(name, job_precision_name(*precision)) == 0)
+        if (!name || strcmp(name, types_precision(*precision)) == 0)
             return STATUS_DONE;
     return MISUSE("--precision needs fp32, fp16 or int8, not \"%s\"", name);
 }

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(a, b);
@@ -51,4 +52,23 @@ status fetch_list_read(fetch_list *self, const weft_graph *graph, const char *ar
 void fetch_list_free(fetch_list *self) {
     free(self->text);
     free(self->names.items);
+}
+
+bool fetch_list_could_be(const char *word) {
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789_-/:$,@";
+    return !word[strspn(word, allowed)] && strcmp(word, "-") != 0 && access(word, F_OK) != 0;
+}
+
+status fetch_list_check_files(const word_list *files, const weft_graph *graph) {
+    for (size_t i = 1; i < files->count; i++) {
+        weft_type type;
+        weft_error *error = weft_graph_type(graph, files->items[i], &type);
+        if (!error)
+            return MISUSE("\"%s\" is both a file and an output: put fetches before --data, or "
+                          "write ./%s for the file",
+                          files->items[i], files->items[i]);
+        weft_error_free(error);
+    }
+    return STATUS_DONE;
 }

@@ -14,4 +14,9 @@ typedef struct {
 status fetch_list_read(fetch_list *self, const weft_graph *graph, const char *argument);
 void fetch_list_free(fetch_list *self);
 
+// For verbs whose fetches may follow --data. A word that could be fetches is one more file only if
+// there is such a file, and is refused if it is both.
+bool fetch_list_could_be(const char *word);
+status fetch_list_check_files(const word_list *files, const weft_graph *graph);
+
 #endif

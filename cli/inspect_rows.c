@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_ROWS = 5 };
-
 typedef struct {
     const job *job;
     weft_value ids;
@@ -65,7 +63,7 @@ static status choose_given(selection *s) {
 }
 
 static status choose_first(selection *s, const char *table) {
-    int64_t most = s->job->given->rows ? (int64_t)s->job->given->rows : DEFAULT_ROWS;
+    int64_t most = (int64_t)options_shown_rows(s->job->given);
     TRY(checked(weft_session_get_ids(s->job->session, table, &s->all_ids)));
     s->ids = *s->all_ids;
     if (s->ids.type.shape[0] > most) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "cli/rows.h"
+#include "cli/types.h"
 
 enum { ROWS_AT_ONCE = 4096 };
 
@@ -51,7 +52,7 @@ static status check_state(const job *self, const weft_state_info *state) {
         TRY(checked(weft_session_get_variable(self->session, state->name, &value)));
         return check_finite(self, state->name, value);
     }
-    if (state->type.kind != WEFT_TABLE || state->type.rank != 2)
+    if (!types_is_table_of_rows(&state->type))
         return STATUS_DONE;
     TRY(checked(weft_session_get_ids(self->session, state->name, &value)));
     status outcome = check_rows(self, state->name, value);
@@ -80,13 +81,10 @@ static status check_model(job *self) {
     return STATUS_DONE;
 }
 
-// Only a session that can train reads a checkpoint's optimizer state, stamps and filters.
 static status verify_one(const options *given, const char *path, output *out) {
     options own = *given;
     own.operands = (word_list){&path, 1};
-    return weft_model_is_export(path)
-               ? job_perform_read_only(&own, out, check_model)
-               : job_perform(&own, out, (weft_context_options){0}, check_model);
+    return job_perform_looking(&own, out, check_model);
 }
 
 static int is_kept_model(const struct dirent *entry) {

@@ -1,10 +1,8 @@
 #include "cli/job.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/destinations.h"
 #include "cli/ranks.h"
@@ -114,6 +112,13 @@ status job_perform_read_only(const options *given, output *out, status (*work)(j
     return perform(given, out, setup, (weft_context_options){0}, work);
 }
 
+// Only a session that can train reads a checkpoint's optimizer state, stamps and filters.
+status job_perform_looking(const options *given, output *out, status (*work)(job *self)) {
+    return weft_model_is_export(given->operands.items[0])
+               ? job_perform_read_only(given, out, work)
+               : job_perform(given, out, (weft_context_options){0}, work);
+}
+
 // A checkpoint is loaded, since it may have state that is yet to be fitted.
 status job_perform_in_place(const options *given, output *out, weft_context_options reading,
                             status (*work)(job *self)) {
@@ -127,28 +132,11 @@ status job_perform_scoring(const options *given, output *out, status (*work)(job
         given, out, (weft_context_options){.in_order = true, .gather_results = true}, work);
 }
 
-const char *job_precision_name(weft_precision precision) {
-    return (const char *[]){"fp32", "fp16", "int8"}[precision];
-}
-
-bool job_is_fetch_list(const char *word) {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                  "0123456789_-/:$,@";
-    return !word[strspn(word, allowed)] && strcmp(word, "-") != 0 && access(word, F_OK) != 0;
-}
-
-status job_check_files_are_not_fetches(const job *self) {
-    const word_list *files = &self->given->data;
-    for (size_t i = 1; i < files->count; i++) {
-        weft_type type;
-        weft_error *error = weft_graph_type(self->graph, files->items[i], &type);
-        if (!error)
-            return MISUSE("\"%s\" is both a file and an output: put fetches before --data, or "
-                          "write ./%s for the file",
-                          files->items[i], files->items[i]);
-        weft_error_free(error);
-    }
-    return STATUS_DONE;
+bool job_has_collection(const job *self, const char *name) {
+    for (size_t i = 0; weft_graph_collection_name(self->graph, i); i++)
+        if (strcmp(weft_graph_collection_name(self->graph, i), name) == 0)
+            return true;
+    return false;
 }
 
 bool job_can_read_again(const word_list *files) {
@@ -177,24 +165,4 @@ status job_end_loop(job *self, weft_error *error, const word_list *files,
 void job_count_bad_rows(int64_t count, const char *data) {
     if (count > 0 && ranks_is_first())
         message_print("skipped %" PRId64 " bad row%s of %s", count, count == 1 ? "" : "s", data);
-}
-
-void job_write_metrics(const job *self, output *out, const weft_report *report) {
-    output_format(out, "\"rows\": %" PRId64, report->rows);
-    if (self->given->max_bad_rows)
-        output_format(out, ", \"bad_rows\": %" PRId64, report->bad_rows);
-    for (size_t i = 0; i < report->metric_count; i++) {
-        output_json_key(out, false, report->metric_names[i]);
-        output_json_number(out, report->metric_values[i]);
-    }
-}
-
-void job_write_evaluation(const job *self, output *out, const char *key,
-                          const weft_report *report) {
-    if (!report)
-        return;
-    output_json_key(out, false, key);
-    output_text(out, "{");
-    job_write_metrics(self, out, report);
-    output_text(out, "}");
 }

@@ -24,15 +24,15 @@ typedef struct {
 // `reading` says how to pass over the data; its files and its handling of notices are filled in.
 status job_perform(const options *given, output *out, weft_context_options reading,
                    status (*work)(job *self));
-// The same for a model that is only looked at. It is checked in full, but not copied into memory.
+// The same for a model that does not change. It is checked in full, but not copied into memory.
 status job_perform_read_only(const options *given, output *out, status (*work)(job *self));
+// The same for an export. A checkpoint is loaded, with all that its training needs.
+status job_perform_looking(const options *given, output *out, status (*work)(job *self));
 // As job_perform, but an export is read in place, and starts at once.
 status job_perform_in_place(const options *given, output *out, weft_context_options reading,
                             status (*work)(job *self));
 // The same for one pass over the data, in order.
 status job_perform_scoring(const options *given, output *out, status (*work)(job *self));
-
-const char *job_precision_name(weft_precision precision);
 
 // Loads only the graph of the first operand.
 status job_load_graph(const options *given, weft_graph **graph);
@@ -43,10 +43,7 @@ weft_context_options job_reading(job *self, const word_list *files, weft_context
 weft_error *job_create_context(job *self, const word_list *files, weft_context_options reading,
                                weft_context **context);
 
-// For verbs whose fetches may follow --data. A word that could be fetches is one more file only if
-// there is such a file, and is refused if it is both.
-bool job_is_fetch_list(const char *word);
-status job_check_files_are_not_fetches(const job *self);
+bool job_has_collection(const job *self, const char *name);
 
 // Whether none of `files` is a pipe.
 bool job_can_read_again(const word_list *files);
@@ -57,10 +54,5 @@ status job_end_loop(job *self, weft_error *error, const word_list *files,
 
 // Says how many rows of the last pass over `data` were skipped, if any were.
 void job_count_bad_rows(int64_t count, const char *data);
-
-// Writes `"rows": n, "loss": ...`, the members of a JSON object.
-void job_write_metrics(const job *self, output *out, const weft_report *report);
-// Writes `, "key": {"rows": n, "loss": ...}`, unless `report` is NULL.
-void job_write_evaluation(const job *self, output *out, const char *key, const weft_report *report);
 
 #endif

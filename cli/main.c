@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/destinations.h"
+#include "cli/guess.h"
 #include "cli/manual.h"
 #include "cli/ranks.h"
 #include "cli/stop.h"

@@ -45,13 +45,4 @@ static inline status checked(weft_error *error) {
     return STATUS_FAILED;
 }
 
-// Finds which of the names offered a mistyped word meant. Start with {.typed = word}.
-typedef struct {
-    const char *typed;
-    size_t slip;   // of the best name so far
-    char hint[96]; // `; did you mean "name"?`, or empty
-} guess;
-
-void guess_offer(guess *self, const char *name);
-
 #endif

@@ -1,11 +1,9 @@
 #include "cli/metrics_log.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "cli/metrics_json.h"
 #include "cli/ranks.h"
 
 status metrics_log_open(metrics_log *self, job *work) {
@@ -17,12 +15,7 @@ status metrics_log_open(metrics_log *self, job *work) {
         self->out = work->out;
         return STATUS_DONE;
     }
-    int file = open(given->metrics,
-                    O_WRONLY | O_CREAT | O_CLOEXEC | (given->resume ? O_APPEND : O_TRUNC), 0666);
-    if (file < 0)
-        return FAILURE("cannot write to %s: %s", given->metrics, strerror(errno));
-    self->file.path = given->metrics;
-    self->file.file = file;
+    TRY(output_open(&self->file, given->metrics, given->resume));
     self->out = &self->file;
     return STATUS_DONE;
 }
@@ -39,8 +32,8 @@ void metrics_log_write(metrics_log *self, const weft_report *report) {
         ends_epoch ? "epoch" : "progress", report->epoch, weft_session_step(self->job->session));
     output_json_number(out, report->seconds);
     output_text(out, ", ");
-    job_write_metrics(self->job, out, report);
-    job_write_evaluation(self->job, out, "valid", report->valid);
+    metrics_json_members(self->job->given, out, report);
+    metrics_json_evaluation(self->job->given, out, "valid", report->valid);
     if (report->valid && report->best_valid)
         output_format(out, ", \"best_epoch\": %" PRId64, report->best_epoch);
     output_text(out, "}\n");
@@ -50,9 +43,5 @@ void metrics_log_write(metrics_log *self, const weft_report *report) {
 }
 
 status metrics_log_close(metrics_log *self) {
-    if (self->out != &self->file)
-        return STATUS_DONE;
-    if (close(self->file.file) != 0 && !self->file.failure)
-        self->file.failure = errno;
-    return output_finish(&self->file);
+    return self->out == &self->file ? output_close(&self->file) : STATUS_DONE;
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "cli/guess.h"
 #include "cli/verbs.h"
 
 // The ops from `first` up to `end`.

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/guess.h"
+
 typedef enum {
     SWITCH,      // bool
     TEXT,        // const char *
@@ -248,6 +250,11 @@ bool options_ask_for_ranks(const syntax *verb, char **words) {
         if (strcmp(*words, "--distributed") == 0)
             return verb->flags & FLAG_DISTRIBUTED;
     return false;
+}
+
+uint64_t options_shown_rows(const options *given) {
+    enum { USUAL_ROWS = 5 };
+    return given->rows ? given->rows : USUAL_ROWS;
 }
 
 const char *options_feed_file(const char *assignment) {

@@ -41,27 +41,55 @@ status word_list_append(word_list *list, const char *word);
 
 // Whatever was not given is zero.
 typedef struct {
-    word_list operands, data, valid, feeds, settings, plugins, skipped, ids, tokens;
-    const char *out, *device, *pipe, *label, *model;
-    const char *early_stop, *metrics;
-    uint64_t patience, checkpoint_seconds, keep_checkpoints;
-    bool delta_checkpoints;
-    uint64_t epochs, steps, repeat, threads, seed, max_bad_rows, checkpoint_every, rows;
-    bool no_save, resume, markdown, schema, json, help;
-    const char *warm_start, *export_path, *import_path, *field;
-    bool verify;
+    // For every verb.
+    word_list operands, settings, plugins;
+    const char *device, *topology, *trace;
+    uint64_t threads, seed, trace_skip, trace_steps;
+    bool tf32, json, help;
+    weft_registry *registry; // what the plugins added, once they are loaded
+
+    // For several.
+    word_list data;
+    const char *pipe, *out;
+    uint64_t max_bad_rows, epochs, steps, rows;
+    bool distributed;
+
+    // init
+    const char *label, *model;
+    word_list skipped;
+
+    // train
+    word_list valid;
+    const char *warm_start, *early_stop, *metrics;
+    uint64_t patience, checkpoint_every, checkpoint_seconds, keep_checkpoints;
+    bool no_save, delta_checkpoints, resume;
+
+    // export
     const char *precision;
     uint64_t keep;
     bool delta;
+
+    // inspect
+    word_list ids, tokens;
+    const char *export_path, *import_path, *field;
+    bool verify;
+
+    // run
+    word_list feeds;
+    uint64_t repeat;
+
+    // check
+    const char *gpu;
+    uint64_t ranks;
+    bool plan;
+
+    // profile
     const char *html;
     uint64_t warm_up;
     bool show, compare;
-    const char *trace;
-    uint64_t trace_skip, trace_steps;
-    const char *topology, *gpu;
-    bool plan, tf32, distributed;
-    uint64_t ranks;
-    weft_registry *registry; // what the plugins added, once they are loaded
+
+    // ops
+    bool markdown, schema;
 } options;
 
 // What a verb accepts.
@@ -80,6 +108,9 @@ void options_free(options *given);
 
 // Whether the words have --distributed, which must be known even if they cannot be parsed.
 bool options_ask_for_ranks(const syntax *verb, char **words);
+
+// --rows, or its default.
+uint64_t options_shown_rows(const options *given);
 
 // The file that a --feed assignment names, or NULL if its value is JSON.
 const char *options_feed_file(const char *assignment);

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -105,4 +106,17 @@ status output_finish(output *out) {
         return FAILURE("cannot write to %s: %s", out->path ? out->path : "standard output",
                        strerror(out->failure));
     return STATUS_DONE;
+}
+
+status output_open(output *out, const char *path, bool appends) {
+    out->path = path;
+    out->file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (appends ? O_APPEND : O_TRUNC), 0666);
+    return out->file < 0 ? FAILURE("cannot write to %s: %s", path, strerror(errno)) : STATUS_DONE;
+}
+
+status output_close(output *out) {
+    output_flush(out);
+    if (close(out->file) != 0 && !out->failure)
+        out->failure = errno;
+    return output_finish(out);
 }

@@ -34,4 +34,9 @@ bool output_is_damaged(const output *out);
 // Flushes, and fails if the output is damaged.
 status output_finish(output *out);
 
+// Sends a zeroed output to a file, which it replaces unless it `appends`.
+status output_open(output *out, const char *path, bool appends);
+// As output_finish, and closes that file.
+status output_close(output *out);
+
 #endif

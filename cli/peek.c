@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/fetches.h"
 #include "cli/job.h"
 #include "cli/peek_rows.h"
+#include "cli/types.h"
 #include "cli/verbs.h"
-
-enum { USUAL_ROWS = 5 };
 
 static const char records_port[] = "$records";
 static const char groups_port[] = "$indicator";
@@ -75,7 +75,7 @@ static status check_outputs(const view *self) {
     for (size_t i = 0; i < self->names.count; i++) {
         weft_type type;
         TRY(checked(weft_graph_type(self->job->graph, self->names.items[i], &type)));
-        if ((type.kind != WEFT_DENSE && type.kind != WEFT_SPARSE) || type.rank == 0)
+        if (!types_is_value(&type) || type.rank == 0)
             return FAILURE("cannot show \"%s\" by row; `weft run` fetches any output",
                            self->names.items[i]);
     }
@@ -146,10 +146,6 @@ static status take_results(const view *self, column *columns, int64_t *rows) {
     return STATUS_DONE;
 }
 
-static uint64_t rows_asked(const options *given) {
-    return given->rows ? given->rows : USUAL_ROWS;
-}
-
 static status write_rows(view *self, column *columns) {
     const options *given = self->job->given;
     output *out = self->job->out;
@@ -157,7 +153,7 @@ static status write_rows(view *self, column *columns) {
     while (!self->ended) {
         int64_t rows = 0;
         TRY(take_results(self, columns, &rows));
-        for (size_t row = 0; row < (size_t)rows && shown < rows_asked(given); row++) {
+        for (size_t row = 0; row < (size_t)rows && shown < options_shown_rows(given); row++) {
             shown++;
             if (given->json)
                 TRY(peek_write_json(out, columns, self->names.count, row));
@@ -166,7 +162,7 @@ static status write_rows(view *self, column *columns) {
         }
         bool reads =
             weft_call_rows(self->call) > 0 || weft_context_bad_rows(self->job->context) > 0;
-        if (shown == rows_asked(given) || !reads || out->failure)
+        if (shown == options_shown_rows(given) || !reads || out->failure)
             break;
         TRY(checked(weft_call_run(self->call, NULL, &self->ended)));
     }
@@ -174,7 +170,7 @@ static status write_rows(view *self, column *columns) {
 }
 
 static status show(view *self) {
-    TRY(job_check_files_are_not_fetches(self->job));
+    TRY(fetch_list_check_files(&self->job->given->data, self->job->graph));
     TRY(list_outputs(self));
     TRY(check_outputs(self));
     TRY(read_what_there_is(self));
@@ -199,7 +195,8 @@ static status fit_batch(const options *given, char **setting) {
     TRY(job_load_graph(given, &graph));
     const char *node = weft_graph_node_name(graph, find_reader(graph));
     char *text = NULL;
-    bool made = !node || asprintf(&text, "%s.batch_size=%" PRIu64, node, rows_asked(given)) >= 0;
+    bool made =
+        !node || asprintf(&text, "%s.batch_size=%" PRIu64, node, options_shown_rows(given)) >= 0;
     weft_graph_free(graph);
     *setting = made ? text : NULL;
     return made ? STATUS_DONE : OUT_OF_MEMORY();
@@ -227,7 +224,7 @@ const verb peek_verb = {
                .flags = FLAG_READING | FLAG_ROWS,
                .required = {"a GRAPH or a MODEL"},
                .most_operands = SIZE_MAX,
-               .ends_files = job_is_fetch_list},
+               .ends_files = fetch_list_could_be},
     .summary = "shows the first rows as a graph sees them",
     .usage = "GRAPH_OR_MODEL [OUTPUT...] --data FILE... [FLAGS]",
     .details = "Shows each row's own text, then the `read` node's columns or the OUTPUTs named.\n"

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_WIDTH = 100, TYPE_SIZE = 64 };
+#include "cli/types.h"
+
+enum { LINE_WIDTH = 100, TYPE_SIZE = sizeof(shape_text) + 32 };
 
 static size_t first_element(const column *source, size_t row) {
     return (source->groups ? (size_t)source->groups[row] : row) * source->width;
@@ -58,13 +60,10 @@ static void write_bag(paragraph *self, const weft_value *value, size_t bag) {
 
 // The type of one row, such as "float32 [13]" or "id bags [26]".
 static size_t describe_row(const weft_type *type, char text[TYPE_SIZE]) {
-    const char *bags = type->kind != WEFT_SPARSE ? "" : type->rank > 1 ? " bags" : " bag";
-    int size = snprintf(text, TYPE_SIZE, "%s%s", weft_dtype_name(type->dtype), bags);
-    for (int axis = 1; axis < type->rank && size < TYPE_SIZE; axis++)
-        size +=
-            snprintf(text + size, (size_t)(TYPE_SIZE - size), "%s%" PRId64 "%s",
-                     axis == 1 ? " [" : ", ", type->shape[axis], axis + 1 == type->rank ? "]" : "");
-    return strlen(text);
+    const weft_type row = types_of_row(type);
+    const char *bags = row.kind != WEFT_SPARSE ? "" : row.rank ? " bags" : " bag";
+    return (size_t)snprintf(text, TYPE_SIZE, "%s%s%s%s", weft_dtype_name(row.dtype), bags,
+                            row.rank ? " " : "", row.rank ? types_shape(&row).text : "");
 }
 
 void peek_write_text(output *out, const column *columns, size_t count, size_t row,
@@ -94,9 +93,7 @@ void peek_write_text(output *out, const column *columns, size_t count, size_t ro
 
 static status write_json_row(output *out, const column *source, size_t row) {
     const weft_value *value = source->value;
-    weft_value part = {.type = {.kind = value->type.kind, .dtype = value->type.dtype}};
-    for (int axis = 1; axis < value->type.rank; axis++)
-        part.type.shape[part.type.rank++] = value->type.shape[axis];
+    weft_value part = {.type = types_of_row(&value->type)};
     size_t first = first_element(source, row);
     if (part.type.kind == WEFT_DENSE) {
         part.data = rows_element(value, first);

@@ -5,6 +5,7 @@
 #include "cli/job.h"
 #include "cli/ranks.h"
 #include "cli/rows.h"
+#include "cli/types.h"
 #include "cli/verbs.h"
 
 typedef struct {
@@ -18,7 +19,7 @@ typedef struct {
 static status describe_column(const weft_graph *graph, const char *name, column *described) {
     weft_type type;
     TRY(checked(weft_graph_type(graph, name, &type)));
-    if (type.kind != WEFT_DENSE && type.kind != WEFT_SPARSE)
+    if (!types_is_value(&type))
         return FAILURE("cannot predict \"%s\": it has no value", name);
     if (type.rank == 0 || type.shape[0] >= 0)
         return FAILURE("cannot predict \"%s\": it does not have one row for each row of the data",

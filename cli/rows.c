@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/types.h"
+
 static const size_t element_sizes[] = {
     [WEFT_FLOAT32] = sizeof(float), [WEFT_INT32] = sizeof(int32_t),
     [WEFT_INT64] = sizeof(int64_t), [WEFT_STRING] = sizeof(weft_string),
@@ -177,8 +179,7 @@ static void write_json_row(output *out, const column *source, size_t row) {
         return;
     }
     if (source->width != 1)
-        for (int axis = 1; axis < type->rank; axis++)
-            part.type.shape[part.type.rank++] = type->shape[axis];
+        part.type = types_of_row(type);
     output_json_value(out, &part);
 }
 

@@ -115,7 +115,7 @@ static void free_script(script *self) {
 }
 
 static status run(job *work) {
-    TRY(job_check_files_are_not_fetches(work));
+    TRY(fetch_list_check_files(&work->given->data, work->graph));
     script self = {.job = work,
                    .feed_count = work->given->feeds.count,
                    .request_count = work->given->operands.count - 1};
@@ -140,7 +140,7 @@ const verb run_verb = {
                .flags = FLAG_READING | FLAG_OUT | FLAG_FEED | FLAG_REPEAT,
                .required = {"a GRAPH or a MODEL", "FETCHES"},
                .most_operands = SIZE_MAX,
-               .ends_files = job_is_fetch_list},
+               .ends_files = fetch_list_could_be},
     .summary = "computes any outputs of a graph, one run at a time",
     .usage = "GRAPH_OR_MODEL FETCHES... [FLAGS]",
     .details = "Each FETCHES is one run: outputs (`node` or `node:port`) and collections\n"

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/job.h"
+#include "cli/metrics_json.h"
 #include "cli/metrics_log.h"
 #include "cli/ranks.h"
 #include "cli/stop.h"
@@ -53,16 +54,16 @@ static status try_validation(job *trial) {
 static void write_summary(const job *work, const weft_report *report) {
     output *out = work->out;
     output_text(out, "{");
-    job_write_metrics(work, out, report);
+    metrics_json_members(work->given, out, report);
     output_format(out,
                   ", \"epochs\": %" PRId64 ", \"steps\": %" PRId64 ", \"seconds\": ", report->epoch,
                   report->steps);
     output_json_number(out, report->seconds);
-    job_write_evaluation(work, out, "valid", report->valid);
+    metrics_json_evaluation(work->given, out, "valid", report->valid);
     if (report->best_valid)
         output_format(out, ", \"stopped_early\": %s, \"best_epoch\": %" PRId64,
                       report->stopped_early ? "true" : "false", report->best_epoch);
-    job_write_evaluation(work, out, "best_valid", report->best_valid);
+    metrics_json_evaluation(work->given, out, "best_valid", report->best_valid);
     output_text(out, "}\n");
 }
 

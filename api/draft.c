@@ -82,13 +82,9 @@ static wf_survey_field *find_field(const wf_survey *survey, const char *name) {
     return recased || !placed ? recased : &survey->fields[position - 1];
 }
 
-static bool has_features(const wf_survey *survey) {
-    return survey->format == WF_SURVEY_LIBSVM || survey->format == WF_SURVEY_LIBFFM;
-}
-
 static wf_error *choose_label(wf_draft *draft, const char *name) {
     const wf_survey *survey = &draft->survey;
-    if (has_features(survey) && (!name || wf_text_is_alike(name, strlen(name), "label")))
+    if (wf_draft_has_features(draft) && (!name || wf_text_is_alike(name, strlen(name), "label")))
         name = "1";
     wf_survey_field *field = name ? find_field(survey, name) : NULL;
     if (!field)

@@ -39,6 +39,11 @@ typedef struct {
     size_t sparse_count, sparse_fields;
 } wf_draft;
 
+// Whether the data is a label and `$features`, rather than named fields.
+static inline bool wf_draft_has_features(const wf_draft *draft) {
+    return draft->survey.format == WF_SURVEY_LIBSVM || draft->survey.format == WF_SURVEY_LIBFFM;
+}
+
 // Decides what the field's values mean.
 wf_error *wf_draft_read_label(const wf_survey *survey, const wf_survey_field *field,
                               wf_draft_label *label);

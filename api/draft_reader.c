@@ -194,7 +194,7 @@ void wf_draft_write_reader(wf_draft *draft, wf_text *out) {
     wf_paragraph columns = {.indent = 6, .kind_key = "type"};
     _Static_assert(WF_COUNT(groups) < WF_PARAGRAPH_MOST_LINES, "every group has a line");
     write_label(draft, &columns);
-    if (survey->format == WF_SURVEY_LIBSVM || survey->format == WF_SURVEY_LIBFFM)
+    if (wf_draft_has_features(draft))
         write_features(draft, &columns);
     for (size_t i = 0; i < WF_COUNT(groups); i++)
         write_group(draft, &groups[i], &columns);

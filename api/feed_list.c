@@ -1,18 +1,13 @@
 // Listing what a call can be fed.
 #include "api/feeds.h"
-#include "api/internal.h"
+#include "api/list.h"
 #include "ops/read.h"
-
-typedef struct {
-    wf_arena arena;
-    const weft_feed_info *items[];
-} feed_list;
 
 typedef struct {
     const wf_graph *graph;
     wf_arena scratch;
     wf_port_set needed;
-    feed_list *list;
+    wf_info_list *list;
     size_t count;
 } listing;
 
@@ -25,7 +20,8 @@ static wf_error *add_item(listing *l, const wf_feed *feed, bool optional) {
     weft_feed_info *info = NULL;
     WF_TRY(WF_ARENA_NEW(arena, &info, 1));
     *info = (weft_feed_info){.type = wf_to_public_type(&type), .optional = optional};
-    l->list->items[l->count++] = info;
+    const weft_feed_info **items = l->list->items;
+    items[l->count++] = info;
     if (!feed->field)
         return wf_arena_format(arena, &info->name, "%s", node);
     WF_TRY(wf_arena_format(arena, &info->field, "%s", feed->field));
@@ -95,8 +91,7 @@ weft_error *weft_graph_list_feeds(const weft_graph *graph, const char *const *fe
     WF_REQUIRE(feeds);
     listing l = {.graph = wf_from_public_graph(graph)};
     *feeds = NULL;
-    WF_TRY(wf_alloc(&l.list, 1,
-                    sizeof *l.list + (most_items(l.graph) + 1) * sizeof(weft_feed_info *)));
+    WF_TRY(wf_info_list_create(most_items(l.graph), &l.list));
     wf_error *error = list_feeds(&l, fetches, fetch_count);
     wf_arena_free(&l.scratch);
     if (error)
@@ -107,9 +102,5 @@ weft_error *weft_graph_list_feeds(const weft_graph *graph, const char *const *fe
 }
 
 void weft_feeds_free(const weft_feed_info *const *feeds) {
-    if (!feeds)
-        return;
-    feed_list *list = (feed_list *)((const char *)feeds - offsetof(feed_list, items));
-    wf_arena_free(&list->arena);
-    wf_free(list);
+    wf_info_list_free(feeds);
 }

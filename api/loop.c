@@ -1,8 +1,9 @@
-// Training and evaluating: running collections over the data, and reporting on their metrics.
+// Training and evaluating: running collections over the data, and reporting as they go.
 #include <math.h>
 
 #include "api/checkpoints.h"
 #include "api/hooks.h"
+#include "api/tally.h"
 #include "api/validation.h"
 #include "base/clock.h"
 #include "base/float_mode.h"
@@ -11,12 +12,9 @@ typedef struct {
     weft_loop_options options;
     wf_call call;
     wf_arena *memory;
-    const wf_port *metrics; // the call's first fetches
-    double *sums;           // of each plain metric, weighted by rows, over this epoch
-    double weight;
-    double *values;
     weft_report *report;
     int64_t earlier_steps; // before the interruption that the context resumes
+    wf_tally tally;
     wf_hooks hooks;
     wf_checkpoints checkpoints;
     wf_validation validation;
@@ -25,15 +23,6 @@ typedef struct {
     double measuring;  // the seconds that the last report's metrics took
     bool stopped;
 } loop;
-
-static wf_error *check_metric(wf_port metric) {
-    const wf_type *type = wf_port_type(metric);
-    if (type->kind == WF_DENSE && type->dtype <= WF_INT64)
-        return NULL;
-    return wf_node_blame(metric.node,
-                         wf_fail(WF_BAD_GRAPH, "it is in \"metrics\", but is %s and not a number",
-                                 wf_type_text(type).text));
-}
 
 // Stands in for `train` in an evaluation, and for `metrics` in training without any.
 static const wf_collection no_collection;
@@ -51,18 +40,13 @@ static wf_error *find_collections(const wf_graph *graph, bool training,
 }
 
 static wf_error *make_report(loop *l, const wf_collection *metrics) {
-    size_t count = metrics->references.count;
-    for (size_t i = 0; i < count; i++)
-        WF_TRY(check_metric(metrics->ports[i]));
-    WF_TRY(WF_ARENA_NEW(l->memory, &l->sums, count));
-    WF_TRY(WF_ARENA_NEW(l->memory, &l->values, count));
+    WF_TRY(wf_tally_init(&l->tally, metrics, l->memory));
     WF_TRY(WF_ARENA_NEW(l->memory, &l->report, 1));
-    l->metrics = metrics->ports;
     *l->report = (weft_report){.epoch = 1,
                                .progress = -1,
-                               .metric_count = count,
+                               .metric_count = l->tally.count,
                                .metric_names = metrics->references.items,
-                               .metric_values = l->values};
+                               .metric_values = l->tally.values};
     return NULL;
 }
 
@@ -98,33 +82,9 @@ static wf_error *check_plan(const loop *l, bool training) {
     return NULL;
 }
 
-static wf_error *restart_metrics(loop *l) {
-    const wf_program *program = &l->call.plan->program;
-    for (size_t i = 0; i < program->node_count; i++)
-        if (program->nodes[i]->op->metric)
-            WF_TRY(wf_context_restart_local(l->call.context, program->nodes[i]->origin));
-    for (size_t i = 0; i < l->report->metric_count; i++)
-        l->sums[i] = 0;
-    l->weight = 0;
-    return NULL;
-}
-
-static double mean(const wf_value *value) {
-    size_t count = wf_value_count(value);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += value->type.dtype == WF_FLOAT32 ? ((const float *)value->data)[i]
-                                               : (double)wf_integer_at(value, i);
-    return count ? sum / (double)count : 0;
-}
-
 static void add_batch(loop *l, const wf_position *position) {
     WF_USE_EXACT_FLOATS();
-    double weight = wf_call_reads_data(&l->call) ? (double)l->call.all_rows : 1;
-    for (size_t i = 0; i < l->report->metric_count; i++)
-        if (!l->metrics[i].node->op->metric)
-            l->sums[i] += weight * mean(wf_call_result(&l->call, i));
-    l->weight += weight;
+    wf_tally_add(&l->tally, &l->call);
     weft_report *report = l->report;
     report->valid = NULL;
     l->validating = 0;
@@ -136,20 +96,10 @@ static void add_batch(loop *l, const wf_position *position) {
                                                       (double)l->options.steps);
 }
 
-static void measure(loop *l) {
-    WF_USE_EXACT_FLOATS();
-    double began = wf_clock_seconds();
-    for (size_t i = 0; i < l->report->metric_count; i++) {
-        const wf_node *node = l->metrics[i].node;
-        double average = l->weight > 0 ? l->sums[i] / l->weight : NAN;
-        l->values[i] =
-            node->op->metric ? node->op->metric(l->call.context->locals[node->index]) : average;
-    }
-    l->measuring = wf_clock_seconds() - began;
-}
-
 static void send_report(loop *l, weft_moment moment) {
-    measure(l);
+    double began = wf_clock_seconds();
+    wf_tally_measure(&l->tally, l->call.context);
+    l->measuring = wf_clock_seconds() - began;
     l->report->moment = moment;
     l->report->seconds = wf_clock_seconds() - l->started - l->validating;
     l->report->bad_rows = l->call.context->bad_rows;
@@ -201,7 +151,7 @@ static wf_error *count_earlier_steps(loop *l) {
 
 static wf_error *run_step(loop *l, const wf_position *position) {
     if (is_new_epoch(l, position))
-        WF_TRY(restart_metrics(l));
+        WF_TRY(wf_tally_restart(&l->tally, &l->call));
     l->report->epoch = position->epoch + 1;
     WF_TRY(wf_call_run(&l->call, &l->stopped));
     if (l->stopped) { // A node has ended the data, which peeking cannot foresee.
@@ -253,7 +203,7 @@ static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_o
     WF_TRY(prepare(l, context, training));
     WF_TRY(check_plan(l, training));
     WF_TRY(wf_validation_init(&l->validation, context, &l->options, l->hooks.feeds, l->memory));
-    WF_TRY(restart_metrics(l));
+    WF_TRY(wf_tally_restart(&l->tally, &l->call));
     WF_TRY(count_earlier_steps(l));
     l->started = l->reported = wf_clock_seconds();
     while (!l->stopped &&

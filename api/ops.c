@@ -1,4 +1,5 @@
 // The list of built-in ops, and its description.
+#include "api/list.h"
 #include "api/registry.h"
 #include "ops/registry.h"
 
@@ -49,12 +50,6 @@ const wf_op *const *const wf_builtin_ops[] = {
     NULL,
 };
 
-typedef struct {
-    wf_arena arena;
-    wf_extension *extension;   // holds the custom ops' texts
-    const weft_op_info *ops[]; // what the caller gets
-} listing;
-
 static wf_error *describe_inputs(wf_arena *arena, const wf_input_def *defs, weft_op_info *op) {
     size_t count = 0;
     while (defs && defs[count].name)
@@ -92,7 +87,8 @@ static wf_error *describe_attributes(wf_arena *arena, const wf_field *fields, we
     return NULL;
 }
 
-static wf_error *describe_ops(listing *all, wf_registry ops, size_t count) {
+static wf_error *describe_ops(wf_info_list *all, wf_registry ops, size_t count) {
+    const weft_op_info **items = all->items;
     weft_op_info *infos = NULL;
     WF_TRY(WF_ARENA_NEW(&all->arena, &infos, count));
     for (size_t i = 0; i < count; i++) {
@@ -100,7 +96,7 @@ static wf_error *describe_ops(listing *all, wf_registry ops, size_t count) {
         infos[i] = (weft_op_info){.name = op->name, .family = op->family, .doc = op->doc};
         WF_TRY(describe_inputs(&all->arena, op->inputs, &infos[i]));
         WF_TRY(describe_attributes(&all->arena, op->attrs, &infos[i]));
-        all->ops[i] = &infos[i];
+        items[i] = &infos[i];
     }
     return NULL;
 }
@@ -113,22 +109,17 @@ weft_error *weft_ops_list(weft_registry *registry, const weft_op_info *const **o
     size_t count = 0;
     while (wf_registry_at(source.registry, count))
         count++;
-    listing *all = NULL;
-    WF_TRY(wf_alloc(&all, 1, sizeof *all + (count + 1) * sizeof(const weft_op_info *)));
+    wf_info_list *all = NULL;
+    WF_TRY(wf_info_list_create(count, &all));
     all->extension = wf_extension_retain(source.extension);
     wf_error *error = describe_ops(all, source.registry, count);
     if (error)
-        weft_ops_free(all->ops);
+        weft_ops_free(all->items);
     else
-        *ops = all->ops;
+        *ops = all->items;
     return error;
 }
 
 void weft_ops_free(const weft_op_info *const *ops) {
-    if (!ops)
-        return;
-    listing *all = (listing *)((char *)ops - offsetof(listing, ops));
-    wf_arena_free(&all->arena);
-    wf_extension_release(all->extension);
-    wf_free(all);
+    wf_info_list_free(ops);
 }

@@ -1,11 +1,5 @@
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
-
 #include "api/registry.h"
 #include "ops/row_wise.h"
-#include "runtime/manifest.h"
 #include "runtime/model.h"
 #include "runtime/neighbours.h"
 
@@ -141,16 +135,4 @@ weft_error *weft_session_save(weft_session *session, const char *path,
     wf_error *error = read_save_options(options, &own);
     wf_group_begin(session->env.group);
     return wf_group_end(session->env.group, error ? error : wf_model_save(session, path, &own));
-}
-
-weft_error *weft_model_check_destination(const char *path) {
-    WF_REQUIRE(path);
-    return wf_model_check_destination(path);
-}
-
-// A disk that does not answer must not make a resumed run start afresh, over its checkpoint.
-bool weft_model_exists(const char *path) {
-    char manifest[PATH_MAX];
-    return path && snprintf(manifest, sizeof manifest, "%s/" WF_MANIFEST_NAME, path) < PATH_MAX &&
-           (access(manifest, F_OK) == 0 || errno == EIO || errno == ESTALE || errno == ENOMEM);
 }

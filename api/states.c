@@ -1,19 +1,14 @@
 // Listing what a model holds, or what a graph's would.
 #include <string.h>
 
-#include "api/internal.h"
+#include "api/list.h"
 #include "ops/table_access.h"
 #include "ops/variable.h"
 
 typedef struct {
-    wf_arena arena;
-    const weft_state_info *items[];
-} state_list;
-
-typedef struct {
     const wf_graph *graph;
     const wf_session *session; // or NULL
-    state_list *list;
+    wf_info_list *list;
     weft_state_info *info; // the one in hand
     bool is_trained;       // whether its node can have optimizers
 } listing;
@@ -108,13 +103,14 @@ static wf_error *describe(listing *l, const wf_node *node) {
 static wf_error *list_states(void *argument) {
     listing *l = argument;
     const wf_graph *graph = l->graph;
+    const weft_state_info **items = l->list->items;
     for (size_t i = 0, count = 0; i < graph->node_count; i++) {
         const wf_node *node = graph->nodes[i];
         if (!wf_node_learns(node))
             continue;
         WF_TRY(WF_ARENA_NEW(&l->list->arena, &l->info, 1));
         WF_TRY(wf_node_blame(node, describe(l, node)));
-        l->list->items[count++] = l->info;
+        items[count++] = l->info;
     }
     return NULL;
 }
@@ -123,8 +119,7 @@ static wf_error *make_list(const wf_graph *graph, wf_session *session,
                            const weft_state_info *const **states) {
     listing l = {.graph = graph, .session = session};
     *states = NULL;
-    WF_TRY(
-        wf_alloc(&l.list, 1, sizeof *l.list + (graph->node_count + 1) * sizeof(weft_state_info *)));
+    WF_TRY(wf_info_list_create(graph->node_count, &l.list));
     wf_error *error = session ? wf_session_look(session, list_states, &l) : list_states(&l);
     if (error)
         weft_states_free(l.list->items);
@@ -146,9 +141,5 @@ weft_error *weft_graph_list_states(const weft_graph *graph, const weft_state_inf
 }
 
 void weft_states_free(const weft_state_info *const *states) {
-    if (!states)
-        return;
-    state_list *list = (state_list *)((const char *)states - offsetof(state_list, items));
-    wf_arena_free(&list->arena);
-    wf_free(list);
+    wf_info_list_free(states);
 }

@@ -1,5 +1,6 @@
 // Training and evaluating: running collections over the data, and reporting as they go.
 #include <math.h>
+#include <string.h>
 
 #include "api/checkpoints.h"
 #include "api/hooks.h"
@@ -50,6 +51,38 @@ static wf_error *make_report(loop *l, const wf_collection *metrics) {
     return NULL;
 }
 
+static bool is_optimizer(const wf_node *node) {
+    return node->op->family && strcmp(node->op->family, "Training") == 0 &&
+           node->outputs[0].type.kind == WF_UPDATE;
+}
+
+// Forgetting one in `train` would leave its weights as they start, with no other sign. One that
+// another collection lists is meant for other runs.
+static wf_error *tell_of_idle_optimizers(const wf_context *context, const wf_request *request,
+                                         wf_arena *memory) {
+    const wf_graph *graph = context->session->graph;
+    if (!context->options.on_notice || wf_group_rank(context->session->env.group) > 0)
+        return NULL;
+    bool *is_used = NULL;
+    WF_TRY(WF_ARENA_NEW(memory, &is_used, graph->node_count));
+    for (size_t i = 0; i < request->fetch_count; i++)
+        is_used[request->fetches[i].node->index] = true;
+    for (size_t c = 0; c < graph->collection_count; c++)
+        for (size_t i = 0; i < graph->collections[c].references.count; i++)
+            is_used[graph->collections[c].ports[i].node->index] = true;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        if (is_used[i] || !is_optimizer(graph->nodes[i]))
+            continue;
+        const char *notice = NULL;
+        WF_TRY(wf_arena_format(memory, &notice,
+                               "the optimizer %s is in no collection, so it trains nothing; list "
+                               "it in \"train\"",
+                               wf_quote(graph->nodes[i]->name).text));
+        context->options.on_notice(notice, context->options.user);
+    }
+    return NULL;
+}
+
 static wf_error *prepare(loop *l, wf_context *context, bool training) {
     const wf_graph *graph = context->session->graph;
     const wf_collection *metrics = NULL;
@@ -66,6 +99,8 @@ static wf_error *prepare(loop *l, wf_context *context, bool training) {
     request.fetches = fetches;
     WF_TRY(wf_hooks_init(&l->hooks, &l->options, graph, &request, &l->call, l->memory));
     request.gathered_fetches = context->options.gathers ? request.fetch_count : first;
+    if (training)
+        WF_TRY(tell_of_idle_optimizers(context, &request, l->memory));
     return wf_call_init(&l->call, context, &request);
 }
 

@@ -114,8 +114,12 @@ static wf_error *export_files(void *argument) {
     if (!is_hashed(t) || !ends_with(t->path, npy_ending))
         return NULL;
     const char *ids_path = NULL;
-    WF_TRY(name_ids_file(t, &ids_path));
-    return write_file(t, ids_path, write_ids);
+    wf_error *error = name_ids_file(t, &ids_path);
+    if (!error)
+        error = write_file(t, ids_path, write_ids);
+    if (error) // Beside an older file of ids, the rows would be imported under the wrong ones.
+        unlink(t->path);
+    return error;
 }
 
 weft_error *weft_session_export_weights(weft_session *session, const char *name, const char *path,

@@ -28,6 +28,7 @@ static void write_table(output *out, const weft_report *report) {
 }
 
 static status evaluate(job *self) {
+    job_tell_if_untrained(self);
     weft_loop_options loop = {.size = sizeof loop,
                               .steps = (int64_t)self->given->steps,
                               .on_report = on_report,

@@ -74,6 +74,7 @@ static void report_sizes(const job *self, int64_t earlier_bytes) {
 }
 
 static status save(job *self) {
+    job_tell_if_untrained(self);
     const options *given = self->given;
     weft_save_options form = {
         .size = sizeof form, .for_serving = true, .delta = given->delta, .keep = given->keep};

@@ -80,6 +80,12 @@ static status check_data_can_be_shared(const options *given) {
                   "be files that each of them can read");
 }
 
+static void tell_of_unused_seed(const job *self) {
+    uint64_t seed = weft_session_seed(self->session);
+    if (self->given->seed && self->given->seed != seed && ranks_is_first())
+        message_print("--seed has no effect, since the model keeps its own, %" PRIu64, seed);
+}
+
 static status perform(const options *given, output *out, weft_session_options setup,
                       weft_context_options reading, status (*work)(job *self)) {
     job self = {.given = given,
@@ -89,6 +95,7 @@ static status perform(const options *given, output *out, weft_session_options se
     TRY(check_data_can_be_shared(given));
     TRY(open_session(given, setup, &self.session));
     self.graph = weft_session_graph(self.session);
+    tell_of_unused_seed(&self);
     status outcome = destinations_check_graph(given, self.graph);
     if (outcome == STATUS_DONE)
         outcome = checked(job_create_context(&self, &given->data, reading, &self.context));
@@ -137,6 +144,13 @@ bool job_has_collection(const job *self, const char *name) {
         if (strcmp(weft_graph_collection_name(self->graph, i), name) == 0)
             return true;
     return false;
+}
+
+void job_tell_if_untrained(const job *self) {
+    const char *path = self->given->operands.items[0];
+    if (ranks_is_first() && job_has_collection(self, "train") && !weft_model_exists(path))
+        message_print("%s is a graph, so its weights are untrained; `weft train` makes a model",
+                      path);
 }
 
 bool job_can_read_again(const word_list *files) {

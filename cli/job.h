@@ -44,6 +44,8 @@ weft_error *job_create_context(job *self, const word_list *files, weft_context_o
                                weft_context **context);
 
 bool job_has_collection(const job *self, const char *name);
+// Says so if a graph that is meant to be trained was given in a model's place.
+void job_tell_if_untrained(const job *self);
 
 // Whether none of `files` is a pipe.
 bool job_can_read_again(const word_list *files);

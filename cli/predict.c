@@ -96,6 +96,7 @@ static status prepare_and_write(prediction *self, const char *const *names) {
 }
 
 static status predict(job *work) {
+    job_tell_if_untrained(work);
     prediction self = {.job = work};
     const char *const *names = NULL;
     TRY(checked(weft_graph_collection(work->graph, "predict", &names, &self.count)));

@@ -231,6 +231,7 @@ static status perform(const options *given, output *out) {
         TRY(ranks_ask_first(weft_model_exists, given->out, &run.resume));
     options trial = run;
     trial.warm_start = trial.trace = NULL;
+    trial.seed = 0;
     if (given->valid.count > 0)
         TRY(job_perform(&trial, out, (weft_context_options){0}, try_validation));
     return job_perform(&run, out, (weft_context_options){.epochs = epochs, .resume = run.resume},

@@ -101,6 +101,11 @@ class Inspect(CommandTest):
             got = dict(zip(struct.unpack("30000Q", id_data), struct.iter_unpack("2I", data)))
             self.assertTrue(got == dict(zip(ids, zip(patterns[::2], patterns[1::2]))))
 
+    def test_rows_are_not_left_without_their_ids(self) -> None:
+        (self.folder / "out.ids.npy").mkdir()
+        self.assert_fails(["inspect", "graph.json", "hashed", "--export", "out.npy"], "cannot create out.ids.npy")
+        self.assertFalse((self.folder / "out.npy").exists())
+
     def test_moves_arrays_and_variables(self) -> None:
         for name, shape in (("array", (3, 2)), ("w", (2, 3)), ("bias", ())):
             row = "\t9.5" * (shape[1] if shape else 1)

@@ -100,6 +100,39 @@ class Looping(CommandTest):
         settings = ["--set", "log.repeat=3", "--set", "log.drop_remainder=true"]
         self.assertEqual(self.weft_json("eval", DEEPFM, "--data", "-", *settings, stdin=clicks(300, 2))["rows"], 300)
 
+    def test_an_optimizer_in_no_collection_gets_a_notice(self) -> None:
+        nodes = [
+            node("ids", "constant", value=[1], dtype="id"),
+            node("label", "constant", value=[1]),
+            node("table", "click_table", dim=2),
+            node("rows", "embedding", "table", "ids"),
+            node("loss", "dense", "rows", units=1),
+            node("table_step", "click_adagrad", "loss", "label"),
+            node("step", "sgd", "loss", learning_rate=0.1),
+        ]
+        command = ["train", "graph.json", "--steps=1", "--no-save"]
+        self.write_graph(*nodes, train=["step"])
+        self.assertIn('the optimizer "table_step" is in no collection', self.weft(*command).stderr)
+        for lists in ({"train": ["step", "table_step"]}, {"train": ["step"], "tables": ["table_step"]}):
+            self.write_graph(*nodes, **lists)
+            self.assertNotIn("optimizer", self.weft(*command).stderr)
+
+    def test_a_graph_in_place_of_a_model_gets_a_notice(self) -> None:
+        self.train()
+        for verb, flag in (("eval", "--data=train.csv"), ("predict", "--data=train.csv"), ("export", "--out=e")):
+            self.assertIn("its weights are untrained", self.weft(verb, DEEPFM, flag).stderr)
+            self.assertNotIn("untrained", self.weft(verb, "model", flag).stderr)
+
+    def test_a_seed_that_a_model_ignores_gets_one_notice(self) -> None:
+        self.train("--seed=3")
+        command = ["train", "model", "--data=train.csv", "--valid=train.csv", "--no-save"]
+        self.assertEqual(self.weft(*command, "--seed=4").stderr.count("the model keeps its own, 3"), 1)
+        self.assertNotIn("--seed", self.weft(*command, "--seed=3").stderr)
+
+    def test_a_metric_cannot_hide_a_key_of_the_commands(self) -> None:
+        self.write_graph(node("n", "range", stop=3), node("rows", "reduce_max", "n"), metrics=["rows"])
+        self.assertEqual(self.weft_json("eval", "graph.json"), {"rows": 3, "metrics.rows": 2})
+
     def test_auc_of_one_class_is_null(self) -> None:
         data = self.write("one.csv", "1,1,5,u0,ad0,site0,phone\n")
         self.assertIsNone(self.weft_json("eval", DEEPFM, "--data", data)["auc"])

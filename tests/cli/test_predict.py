@@ -79,7 +79,8 @@ class Predict(CommandTest):
         self.assert_fails(self.command([]), "predict", "empty")
 
     def test_a_closed_pipe_ends_it_quietly(self) -> None:
-        self.assertEqual(self.weft_unread("predict", DEEPFM, "--data", self.write("a.csv", clicks(300, 2))).stderr, "")
+        self.train()
+        self.assertEqual(self.weft_unread("predict", "model", "--data", "train.csv").stderr, "")
 
     def test_a_full_disk_is_a_failure(self) -> None:
         with open("/dev/full", "wb") as full:

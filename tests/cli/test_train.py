@@ -130,7 +130,7 @@ class Looping(CommandTest):
         self.assertNotIn("--seed", self.weft(*command, "--seed=3").stderr)
 
     def test_a_metric_cannot_hide_a_key_of_the_commands(self) -> None:
-        self.write_graph(node("n", "range", stop=3), node("rows", "reduce_max", "n"), metrics=["rows"])
+        self.write_graph(node("n", "from_tensor", value=[0, 1, 2]), node("rows", "reduce_max", "n"), metrics=["rows"])
         self.assertEqual(self.weft_json("eval", "graph.json"), {"rows": 3, "metrics.rows": 2})
 
     def test_auc_of_one_class_is_null(self) -> None:

@@ -3,7 +3,7 @@
 import csv
 import io
 
-from harness import DEEPFM, CommandTest, Node, clicks, node
+from harness import CommandTest, Node, clicks, node
 
 COLUMNS = [
     {"name": "n", "type": "int64"},

@@ -8,6 +8,7 @@
 #include "api/registry.h"
 #include "base/float_mode.h"
 #include "base/json_path.h"
+#include "base/suggestion.h"
 #include "base/utf8.h"
 
 struct weft_builder {

@@ -9,6 +9,7 @@
 #include "base/float_mode.h"
 #include "base/json.h"
 #include "base/number.h"
+#include "base/suggestion.h"
 #include "base/utf8.h"
 
 static const wf_draft_model models[] = {

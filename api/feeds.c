@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "base/suggestion.h"
 #include "ops/read.h"
 #include "ops/row_wise.h"
 

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/suggestion.h"
+
 // How much a registry holds, so that what a failed plugin added can be taken out again.
 typedef struct {
     size_t ops, functions, plugins;

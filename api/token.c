@@ -4,6 +4,7 @@
 
 #include "api/internal.h"
 #include "base/hash.h"
+#include "base/suggestion.h"
 #include "io/cell.h"
 #include "ops/read.h"
 

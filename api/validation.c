@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/checkpoints.h"
+#include "base/suggestion.h"
 #include "runtime/model.h"
 
 enum { USUAL_PATIENCE = 2 };

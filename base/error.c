@@ -91,6 +91,13 @@ wf_batch_row wf_error_row(const wf_error *error) {
     return error->row;
 }
 
+wf_error *wf_error_first(wf_error *first, wf_error *second) {
+    if (!first)
+        return second;
+    wf_error_free(second);
+    return first;
+}
+
 wf_error *wf_error_copy(const wf_error *error) {
     return wf_error_set_row(wf_fail(error->code, "%s", error->message), error->row);
 }
@@ -141,11 +148,4 @@ wf_phrase wf_quote_bytes(const char *bytes, size_t size) {
 
 wf_phrase wf_quote(const char *text) {
     return wf_quote_bytes(text, strlen(text));
-}
-
-wf_error *wf_error_first(wf_error *first, wf_error *second) {
-    if (!first)
-        return second;
-    wf_error_free(second);
-    return first;
 }

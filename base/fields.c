@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "base/suggestion.h"
 #include "base/value.h"
 
 const char *wf_field_kind_text(wf_field_kind kind) {

@@ -1,4 +1,4 @@
-// Building text, and suggesting names.
+// Building text.
 #ifndef WF_BASE_TEXT_H
 #define WF_BASE_TEXT_H
 
@@ -25,17 +25,5 @@ void wf_text_free(wf_text *text);
 
 // Whether it can name a node or an output: letters, digits, _, - and /, and at least one.
 bool wf_is_name(const char *text);
-
-// Finds, among the names offered, the one that a mistyped name most likely meant.
-// Start with {.typed = name}.
-typedef struct {
-    const char *typed;
-    const char *best;
-    size_t distance;
-} wf_suggestion;
-
-void wf_suggestion_offer(wf_suggestion *suggestion, const char *name);
-// `; did you mean "name"?`, or nothing if no name came close.
-wf_phrase wf_suggestion_text(const wf_suggestion *suggestion);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/device.h"
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -104,20 +105,6 @@ static inline wf_type wf_dense_type(wf_dtype dtype, wf_shape shape) {
 // Fails unless an output whose type a user declares can have this one.
 wf_error *wf_type_check_declared(const wf_type *type);
 wf_phrase wf_type_text(const wf_type *type); // "sparse id [-1, 26]"
-
-typedef enum { WF_DEVICE_AUTO, WF_DEVICE_CPU, WF_DEVICE_CUDA } wf_device_kind;
-enum { WF_ANY_UNIT = -1 };
-enum { WF_HOST = -1, WF_MOST_GPUS = 16 }; // where a place is a GPU's number, or else the host
-
-typedef struct {
-    wf_device_kind kind;
-    int unit; // the NUMA node or GPU, or WF_ANY_UNIT
-} wf_device;
-
-wf_error *wf_device_parse(const char *text, wf_device *device);
-// For one that replaces every node's. WF_DEVICE_AUTO would stand for none, so "auto" gives the CPU.
-wf_error *wf_device_parse_override(const char *text, wf_device *device);
-wf_phrase wf_device_text(wf_device device);
 
 // A view: it owns nothing. Data is row-major and contiguous.
 typedef struct {

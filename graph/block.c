@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/suggestion.h"
+
 WF_FAILS static wf_error *too_many(void) {
     return wf_fail(WF_BAD_GRAPH, "there are more than the limit of %d", WF_MOST_BLOCK_NAMES);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/suggestion.h"
 #include "graph/load.h"
 
 const wf_op *wf_registry_at(wf_registry registry, size_t index) {

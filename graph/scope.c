@@ -1,6 +1,7 @@
 // What names mean inside a block, and what the name of a use means outside it.
 #include <string.h>
 
+#include "base/suggestion.h"
 #include "graph/block.h"
 
 static wf_error *join(wf_loader *loader, const char *first, const char *middle, const char *last,

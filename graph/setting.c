@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/suggestion.h"
 #include "graph/load.h"
 #include "graph/paths.h"
 

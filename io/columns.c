@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "io/names.h"
 

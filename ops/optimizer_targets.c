@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/suggestion.h"
 #include "graph/gradient.h"
 #include "graph/graph.h"
 #include "ops/click_table.h"

@@ -58,7 +58,7 @@ static wf_error *check_text(const char *text, const char *what) {
 static wf_error *write_string(wf_text *out, const void *items, size_t index) {
     const char *text = ((const char *const *)items)[index];
     WF_TRY(check_text(text, "a string"));
-    wf_json_write_string(out, text, strlen(text));
+    wf_json_write_text(out, text);
     return NULL;
 }
 

@@ -88,7 +88,7 @@ static bool continues_range(const char *first, size_t place, const char *name) {
 
 static void write_name(wf_name_list *list, const char *name) {
     wf_draft_start_item(list->out, list->key, list->written++);
-    wf_json_write_string(list->out, name, strlen(name));
+    wf_json_write_text(list->out, name);
 }
 
 static void end_run(wf_name_list *list) {

@@ -2,12 +2,10 @@
 #include "base/json.h"
 
 #include <cJSON.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/number.h"
-#include "base/utf8.h"
 
 bool wf_json_is(const wf_json *json, wf_json_kind kind) {
     static const int types[] = {
@@ -88,6 +86,10 @@ wf_error *wf_json_set(const wf_json *object, const char *key, wf_json *value) {
     return NULL;
 }
 
+void wf_json_remove(const wf_json *object, const char *key) {
+    cJSON_DeleteItemFromObjectCaseSensitive((wf_json *)object, key);
+}
+
 wf_error *wf_json_append(const wf_json *list, wf_json *value) {
     if (cJSON_IsArray(list) && cJSON_AddItemToArray((wf_json *)list, value))
         return NULL;
@@ -156,10 +158,6 @@ wf_error *wf_json_expected(const char *what, const wf_json *json) {
     return wf_fail(WF_BAD_DATA, "expected %s, got %s", what, wf_json_describe(json).text);
 }
 
-void wf_json_remove(const wf_json *object, const char *key) {
-    cJSON_DeleteItemFromObjectCaseSensitive((wf_json *)object, key);
-}
-
 const char *wf_json_string(const wf_json *json) {
     return wf_json_is(json, WF_JSON_STRING) ? json->valuestring : NULL;
 }
@@ -216,51 +214,11 @@ wf_error *wf_json_id(const wf_json *json, uint64_t *value) {
 
 // ---- Writing
 
-// `length` is that of the character at `bytes`, or 0 if it is not UTF-8.
-static void write_escape(wf_text *out, const char *bytes, size_t length) {
-    static const char named[] = "\"\\\b\f\n\r\t";
-    static const char names[] = "\"\\bfnrt";
-    const char *found = memchr(named, bytes[0], sizeof named - 1);
-    if (found)
-        wf_text_format(out, "\\%c", names[found - named]);
-    else if (length == 0)
-        wf_text_append(out, "\xEF\xBF\xBD");
-    else
-        wf_text_format(out, "\\u%04x", wf_utf8_code(bytes, length));
-}
-
-void wf_json_write_string(wf_text *out, const char *bytes, size_t size) {
-    wf_text_append(out, "\"");
-    size_t written = 0;
-    for (size_t i = 0; i < size;) {
-        size_t length = wf_utf8_length(bytes + i, size - i);
-        size_t next = i + (length ? length : 1);
-        if (!length || bytes[i] == '"' || bytes[i] == '\\' ||
-            wf_utf8_is_control(bytes + i, length)) {
-            wf_text_append_bytes(out, bytes + written, i - written);
-            write_escape(out, bytes + i, length);
-            written = next;
-        }
-        i = next;
-    }
-    if (written < size)
-        wf_text_append_bytes(out, bytes + written, size - written);
-    wf_text_append(out, "\"");
-}
-
-void wf_json_write_float(wf_text *out, float value) {
-    char text[WF_NUMBER_TEXT_SIZE];
-    if (isfinite(value))
-        wf_text_append_bytes(out, text, wf_format_float(value, text));
-    else
-        wf_text_append(out, "null");
-}
-
 static void write_members(wf_text *out, const wf_json *json, bool keyed) {
     wf_text_append(out, keyed ? "{" : "[");
     WF_JSON_EACH (member, json) {
         if (keyed) {
-            wf_json_write_string(out, member->string, strlen(member->string));
+            wf_json_write_text(out, member->string);
             wf_text_append(out, ": ");
         }
         wf_json_write(out, member);
@@ -274,7 +232,7 @@ void wf_json_write(wf_text *out, const wf_json *json) {
     if (wf_json_is(json, WF_JSON_LIST) || wf_json_is(json, WF_JSON_OBJECT))
         write_members(out, json, wf_json_is(json, WF_JSON_OBJECT));
     else if (wf_json_is(json, WF_JSON_STRING))
-        wf_json_write_string(out, json->valuestring, strlen(json->valuestring));
+        wf_json_write_text(out, json->valuestring);
     else
         wf_text_append(out, bare_text(json));
 }

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/json_write.h"
 
 typedef struct cJSON wf_json;
 
@@ -72,9 +72,5 @@ WF_FAILS wf_error *wf_json_expected(const char *what, const wf_json *json);
 
 // Writes on one line.
 void wf_json_write(wf_text *out, const wf_json *json);
-// Bytes that are not UTF-8 are written as U+FFFD.
-void wf_json_write_string(wf_text *out, const char *bytes, size_t size);
-// Writes null if the value is not finite.
-void wf_json_write_float(wf_text *out, float value);
 
 #endif

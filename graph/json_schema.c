@@ -14,15 +14,11 @@ static void put(const writer *w, const char *text) {
         wf_text_append_bytes(w->out, *text == '\'' ? "\"" : text, 1);
 }
 
-static void put_string(const writer *w, const char *text) {
-    wf_json_write_string(w->out, text, strlen(text));
-}
-
 static void put_strings(const writer *w, const char *const *texts) {
     put(w, "[");
     for (size_t i = 0; texts[i]; i++) {
         put(w, i ? ", " : "");
-        put_string(w, texts[i]);
+        wf_json_write_text(w->out, texts[i]);
     }
     put(w, "]");
 }
@@ -32,7 +28,7 @@ static void put_description(const writer *w, const char *doc) {
     if (!doc || !doc[0])
         return;
     put(w, "'description': ");
-    put_string(w, doc);
+    wf_json_write_text(w->out, doc);
     put(w, ", ");
 }
 
@@ -108,7 +104,7 @@ static void write_fields(const writer *w, const wf_field *fields, const char *ot
     for (const wf_field *field = fields; field && field->name; field++) {
         if (field->required) {
             put(w, comma);
-            put_string(w, field->name);
+            wf_json_write_text(w->out, field->name);
             comma = ", ";
         }
     }
@@ -117,7 +113,7 @@ static void write_fields(const writer *w, const wf_field *fields, const char *ot
     put(w, "'comment': true");
     for (const wf_field *field = fields; field && field->name; field++) {
         put(w, ",\n          ");
-        put_string(w, field->name);
+        wf_json_write_text(w->out, field->name);
         put(w, ": {");
         write_field(w, field);
         put(w, "}");
@@ -128,9 +124,9 @@ static void write_fields(const writer *w, const wf_field *fields, const char *ot
 // Opens a schema that applies to objects whose `key` is one of the texts that are written next.
 static void open_case(const writer *w, const char *key) {
     put(w, "{'if': {'required': [");
-    put_string(w, key);
+    wf_json_write_text(w->out, key);
     put(w, "], 'properties': {");
-    put_string(w, key);
+    wf_json_write_text(w->out, key);
     put(w, ": {'enum': [");
 }
 
@@ -146,7 +142,7 @@ static void write_variants(const writer *w, const wf_form *form) {
     for (size_t i = 0; type->choices[i]; i++) {
         put(w, i ? ",\n          " : "\n          ");
         open_case(w, "type");
-        put_string(w, type->choices[i]);
+        wf_json_write_text(w->out, type->choices[i]);
         open_consequence(w);
         write_fields(w, form->variants[i], "'type': true, ");
         put(w, "}}");
@@ -190,7 +186,7 @@ static void write_input_count(const writer *w, const wf_op *op) {
 
 static void write_op(const writer *w, const wf_op *op) {
     open_case(w, "op");
-    put_string(w, op->name);
+    wf_json_write_text(w->out, op->name);
     open_consequence(w);
     put(w, "\n        ");
     put_description(w, op->doc);
@@ -206,7 +202,7 @@ static void write_op(const writer *w, const wf_op *op) {
 static void write_op_names(const writer *w, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         put(w, i > first ? ", " : "");
-        put_string(w, wf_registry_at(w->registry, i)->name);
+        wf_json_write_text(w->out, wf_registry_at(w->registry, i)->name);
     }
 }
 

@@ -47,7 +47,7 @@ static wf_error *parse_value(const char *text, wf_json **value) {
         return error;
     wf_error_free(error);
     wf_text quoted = {0};
-    wf_json_write_string(&quoted, text, strlen(text));
+    wf_json_write_text(&quoted, text);
     return parse_and_free(&quoted, value);
 }
 
@@ -76,7 +76,7 @@ static wf_error *write_absolute(wf_graph *graph, const wf_json *json, wf_text *o
     if (!start)
         return wf_fail_errno(errno, "cannot find the working folder");
     WF_TRY(wf_path_join(&graph->arena, start, path, &path));
-    wf_json_write_string(out, path, strlen(path));
+    wf_json_write_text(out, path);
     return NULL;
 }
 

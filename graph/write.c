@@ -25,7 +25,7 @@ static void write_value(wf_text *out, const wf_json *json, layout how, int inden
     WF_JSON_EACH (member, json) {
         wf_text_format(out, "\n%*s", indent + 2, "");
         if (how != NODES) {
-            wf_json_write_string(out, wf_json_key(member), strlen(wf_json_key(member)));
+            wf_json_write_text(out, wf_json_key(member));
             wf_text_append(out, ": ");
         }
         write_value(out, member, layout_of(how, member), indent + 2);

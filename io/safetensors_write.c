@@ -168,7 +168,7 @@ static wf_error *compose_header(const declared *const *order, char **header) {
         const declared *tensor = *order;
         uint64_t end = offset + tensor_bytes(&tensor->type);
         wf_text_append(&text, text.size > 1 ? ", " : "");
-        wf_json_write_string(&text, tensor->name, strlen(tensor->name));
+        wf_json_write_text(&text, tensor->name);
         wf_text_format(&text, ": {\"dtype\": \"%s\", \"shape\": %s, ", stored_names[tensor->stored],
                        wf_shape_text(&tensor->type.shape).text);
         wf_text_format(&text, "\"data_offsets\": [%" PRIu64 ", %" PRIu64 "]}", offset, end);

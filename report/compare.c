@@ -190,25 +190,16 @@ wf_error *wf_report_compare_text(const wf_report *before, const wf_report *after
 
 // ---- As JSON
 
-static void write_figure(const char *key, double figure, wf_text *out) {
-    wf_text_format(out, ", \"%s\": ", key);
-    wf_json_write_float(out, (float)figure);
-}
-
-static void write_string(const char *before, const char *text, wf_text *out) {
-    wf_text_append(out, before);
-    wf_json_write_string(out, text, strlen(text));
-}
-
 static void write_side_json(const wf_report *report, const comparison *made, bool is_after,
                             wf_text *out) {
-    write_string(is_after ? ",\n \"after\": {\"graph\": " : ",\n \"before\": {\"graph\": ",
-                 report->graph, out);
-    write_figure("threads", report->threads, out);
-    write_figure("rows_per_step", rows_per_step(report), out);
-    write_figure("rows_per_second", wf_ratio(report->rows, report->seconds), out);
+    wf_text_append(out, ",\n ");
+    wf_json_put(out, is_after ? "after" : "before", "{");
+    wf_json_put_text(out, "graph", report->graph);
+    wf_json_put_number(out, "threads", report->threads);
+    wf_json_put_number(out, "rows_per_step", rows_per_step(report));
+    wf_json_put_number(out, "rows_per_second", wf_ratio(report->rows, report->seconds));
     for (const total *sum = made->totals; sum < made->totals + TOTAL_COUNT; sum++)
-        write_figure(sum->key, is_after ? sum->after : sum->before, out);
+        wf_json_put_number(out, sum->key, is_after ? sum->after : sum->before);
     wf_text_append(out, "}");
 }
 
@@ -221,12 +212,13 @@ wf_error *wf_report_compare_json(const wf_report *before, const wf_report *after
     wf_text_append(out, ",\n \"nodes\": [");
     for (size_t i = 0; i < made.count; i++) {
         const change *node = &made.nodes[i];
-        write_string(i ? ",\n  {\"name\": " : "\n  {\"name\": ", node->name, out);
-        write_string(", \"op\": ", node->op, out);
-        write_string(", \"status\": ", fate_names[node->fate], out);
-        write_figure("before_seconds", node->before, out);
-        write_figure("after_seconds", node->after, out);
-        write_figure("change_seconds", node->after - node->before, out);
+        wf_text_append(out, i ? ",\n  {" : "\n  {");
+        wf_json_put_text(out, "name", node->name);
+        wf_json_put_text(out, "op", node->op);
+        wf_json_put_text(out, "status", fate_names[node->fate]);
+        wf_json_put_number(out, "before_seconds", node->before);
+        wf_json_put_number(out, "after_seconds", node->after);
+        wf_json_put_number(out, "change_seconds", node->after - node->before);
         wf_text_append(out, "}");
     }
     wf_text_append(out, "]}\n");

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 1 };
 // Far beyond any real figure, and small enough that sums and products stay finite.
 #define LARGEST_FIGURE 1e30
 
@@ -150,9 +149,9 @@ static wf_error *check_format(const wf_json *json) {
         return wf_fail(WF_BAD_DATA, "not a profile: it has no \"weft_profile\" key, as the output "
                                     "of `weft profile --json` does");
     WF_TRY(wf_error_wrap(wf_json_int64(mark, &version), "\"weft_profile\""));
-    if (version != FORMAT_VERSION)
+    if (version != WF_PROFILE_FORMAT)
         return wf_fail(WF_BAD_DATA, "the profile has format %s, and this Weft reads format %d",
-                       wf_json_describe(mark).text, FORMAT_VERSION);
+                       wf_json_describe(mark).text, WF_PROFILE_FORMAT);
     static const char *const required[] = {"steps", "seconds", "threads", "nodes"};
     for (size_t i = 0; i < WF_COUNT(required); i++)
         if (!wf_json_get(json, required[i]))

@@ -10,6 +10,8 @@
 #include "base/map.h"
 #include "base/memory.h"
 
+enum { WF_PROFILE_FORMAT = 1 };
+
 // A node, or all the nodes of an op.
 typedef struct {
     const char *name, *op, *device, *fused_into;

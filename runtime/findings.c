@@ -412,13 +412,13 @@ static wf_error *write_finding(finding *found, wf_text *out) {
     wf_text_format(out, "{\"kind\": \"%s\", ", found->kind);
     if (found->node) {
         wf_text_append(out, "\"node\": ");
-        wf_json_write_string(out, found->node, strlen(found->node));
+        wf_json_write_text(out, found->node);
         wf_text_append(out, ", ");
     }
     wf_text_append(out, "\"share\": ");
     wf_json_write_float(out, (float)found->share);
     wf_text_append(out, ", \"text\": ");
-    wf_json_write_string(out, text, strlen(text));
+    wf_json_write_text(out, text);
     wf_text_append(out, "}");
     wf_free(text);
     return NULL;

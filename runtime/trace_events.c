@@ -8,10 +8,6 @@
 // Events of a whole group go under its own number, as from a main thread. Tracks come after those.
 enum { FIRST_TID = 100 };
 
-static void write_string(wf_events *events, const char *string) {
-    wf_json_write_string(&events->text, string, strlen(string));
-}
-
 // Without printf, which would take most of a trace's time.
 static void write_number(wf_text *text, const char *lead, uint64_t number, int decimals) {
     char digits[24];
@@ -56,7 +52,7 @@ void wf_events_free(wf_events *events) {
 void wf_events_add_group(wf_events *events, size_t group, const char *name) {
     open_in_group(events, "M", group, 0, events->origin);
     wf_text_append(&events->text, "\"process_name\",\"args\":{\"name\":");
-    write_string(events, name);
+    wf_json_write_text(&events->text, name);
     wf_text_append(&events->text, "}}");
     open_in_group(events, "M", group, 0, events->origin);
     wf_text_format(&events->text, "\"process_sort_index\",\"args\":{\"sort_index\":%zu}}", group);
@@ -81,7 +77,7 @@ size_t wf_events_add_track(wf_events *events, wf_track_key key, const char *name
     size_t track = events->track_count;
     open_event(events, "M", track, events->origin);
     wf_text_append(text, "\"thread_name\",\"args\":{\"name\":");
-    write_string(events, name);
+    wf_json_write_text(&events->text, name);
     wf_text_append(text, "}}");
     open_event(events, "M", track, events->origin);
     wf_text_format(text, "\"thread_sort_index\",\"args\":{\"sort_index\":%zu}}",
@@ -91,10 +87,10 @@ size_t wf_events_add_track(wf_events *events, wf_track_key key, const char *name
 
 void wf_events_open_slice(wf_events *events, wf_slice slice, const char *name, const char *phase) {
     open_event(events, "X", slice.track, slice.time.begin);
-    write_string(events, name);
+    wf_json_write_text(&events->text, name);
     write_number(&events->text, ",\"dur\":", slice.time.end - slice.time.begin, 3);
     wf_text_append(&events->text, ",\"cat\":");
-    write_string(events, phase);
+    wf_json_write_text(&events->text, phase);
     wf_text_append(&events->text, ",\"args\":{");
 }
 
@@ -121,15 +117,15 @@ void wf_events_arrow(wf_events *events, wf_slice from, wf_slice to) {
 void wf_events_counter(wf_events *events, size_t group, uint64_t time, const char *subject,
                        const char *unit, uint64_t value) {
     open_in_group(events, "C", group, 0, time);
-    write_string(events, subject);
+    wf_json_write_text(&events->text, subject);
     wf_text_append(&events->text, ",\"args\":{");
-    write_string(events, unit);
+    wf_json_write_text(&events->text, unit);
     write_number(&events->text, ":", value, 0);
     wf_text_append(&events->text, "}}");
 }
 
 void wf_events_mark(wf_events *events, uint64_t time, const char *name) {
     open_event(events, "i", 0, time);
-    write_string(events, name);
+    wf_json_write_text(&events->text, name);
     wf_text_append(&events->text, ",\"s\":\"g\"}");
 }

@@ -98,13 +98,12 @@ static void write_text_arg(wf_text *text, const char *key, const char *value) {
     wf_text_append(text, ",\"");
     wf_text_append(text, key);
     wf_text_append(text, "\":");
-    wf_json_write_string(text, value, strlen(value));
+    wf_json_write_text(text, value);
 }
 
 static void write_type(wf_text *text, const wf_value *value, bool is_first) {
-    wf_phrase type = wf_type_text(&value->type);
     wf_text_append(text, is_first ? "" : ",");
-    wf_json_write_string(text, type.text, strlen(type.text));
+    wf_json_write_text(text, wf_type_text(&value->type).text);
 }
 
 static void write_sizes(wf_text *text, const wf_frame *frame, size_t step) {

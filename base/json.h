@@ -24,6 +24,8 @@ typedef enum {
 // Parses UTF-8 text, which needs no terminator. Errors are WF_BAD_DATA and start with "name:line",
 // unless `name` is NULL, in which case every value's line is 0.
 wf_error *wf_json_parse(const char *text, size_t size, const char *name, wf_json **root);
+// The same for what has been written to `text`, which it leaves empty.
+wf_error *wf_json_parse_written(wf_text *text, wf_json **root);
 void wf_json_free(wf_json *root);
 
 // False for NULL.

@@ -110,6 +110,14 @@ wf_error *wf_json_parse(const char *text, size_t size, const char *name, wf_json
     return name ? wf_error_wrap(error, "%s:%d", name, p.line) : error;
 }
 
+wf_error *wf_json_parse_written(wf_text *text, wf_json **root) {
+    char *json = NULL;
+    WF_TRY(wf_text_finish(text, &json));
+    wf_error *error = wf_json_parse(json, strlen(json), NULL, root);
+    wf_free(json);
+    return error;
+}
+
 void wf_json_free(wf_json *root) {
     cJSON_Delete(root);
 }

@@ -55,6 +55,11 @@ void wf_text_free(wf_text *text) {
     *text = (wf_text){0};
 }
 
+void wf_text_inherit_error(wf_text *text, const wf_text *part) {
+    if (part->error && !text->error)
+        text->error = wf_error_copy(part->error);
+}
+
 bool wf_is_name(const char *text) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-/";

@@ -22,6 +22,8 @@ void wf_text_format(wf_text *text, const char *format, ...) WF_PRINTF(2, 3);
 // Hands over the string, for wf_free, and leaves `text` empty.
 wf_error *wf_text_finish(wf_text *text, char **string);
 void wf_text_free(wf_text *text);
+// Fails `text` too if `part`, from which it is being made, has failed.
+void wf_text_inherit_error(wf_text *text, const wf_text *part);
 
 // Whether it can name a node or an output: letters, digits, _, - and /, and at least one.
 bool wf_is_name(const char *text);

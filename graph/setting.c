@@ -32,14 +32,6 @@ static wf_error *find_node(const wf_graph *graph, const char *name, const wf_jso
                    wf_suggestion_text(&suggestion).text);
 }
 
-static wf_error *parse_and_free(wf_text *text, wf_json **value) {
-    char *json = NULL;
-    WF_TRY(wf_text_finish(text, &json));
-    wf_error *error = wf_json_parse(json, strlen(json), NULL, value);
-    wf_free(json);
-    return error;
-}
-
 // Shells strip quotes, so a bare word that is not JSON stands for that string.
 static wf_error *parse_value(const char *text, wf_json **value) {
     wf_error *error = wf_json_parse(text, strlen(text), NULL, value);
@@ -48,7 +40,7 @@ static wf_error *parse_value(const char *text, wf_json **value) {
     wf_error_free(error);
     wf_text quoted = {0};
     wf_json_write_text(&quoted, text);
-    return parse_and_free(&quoted, value);
+    return wf_json_parse_written(&quoted, value);
 }
 
 // NULL for a block, or for a bad op, which loading reports.
@@ -94,7 +86,7 @@ static wf_error *make_absolute(wf_graph *graph, wf_json **paths) {
     wf_json_free(*paths);
     *paths = NULL;
     if (!error)
-        return parse_and_free(&list, paths);
+        return wf_json_parse_written(&list, paths);
     wf_text_free(&list);
     return error;
 }

@@ -14,8 +14,7 @@ static void append_escaped(wf_text *out, wf_text *inner, const char *(*escape)(c
         else
             wf_text_append_bytes(out, &inner->bytes[i], 1);
     }
-    if (inner->error && !out->error)
-        out->error = wf_error_copy(inner->error);
+    wf_text_inherit_error(out, inner);
     wf_text_free(inner);
 }
 

@@ -7,16 +7,6 @@
 
 enum { GAP = 2, WIDEST_FIRST_COLUMN = 48, NARROWEST_FIRST_COLUMN = 12, WIDEST_COLUMN = 18 };
 
-// Moves a failure of `part` to `out`. Returns whether there was none.
-static bool is_whole(wf_text *part, wf_text *out) {
-    bool whole = !part->error;
-    if (!whole && !out->error) {
-        out->error = part->error;
-        part->error = NULL;
-    }
-    return whole;
-}
-
 void wf_grid_add(wf_grid *grid, const char *const *cells, size_t count) {
     for (size_t i = 0; i < count; i++, grid->count++)
         wf_text_append_bytes(&grid->cells, cells[i], strlen(cells[i]) + 1);
@@ -61,7 +51,8 @@ static void write_cells(const wf_grid *grid, wf_text *out) {
 }
 
 void wf_grid_finish(wf_grid *grid, wf_text *out) {
-    if (is_whole(&grid->cells, out))
+    wf_text_inherit_error(out, &grid->cells);
+    if (!grid->cells.error)
         write_cells(grid, out);
     wf_text_free(&grid->cells);
 }
@@ -81,8 +72,9 @@ static size_t line_size(const char *text, size_t width) {
 void wf_write_wrapped(wf_text *out, const char *lead, const char *text) {
     wf_text harmless = {0};
     wf_append_harmless(&harmless, text);
+    wf_text_inherit_error(out, &harmless);
     int indent = (int)strlen(lead);
-    const char *at = is_whole(&harmless, out) && harmless.bytes ? harmless.bytes : "";
+    const char *at = harmless.bytes ? harmless.bytes : "";
     for (; *at; lead = "") {
         size_t size = line_size(at, WF_PAGE_WIDTH - (size_t)indent);
         wf_text_format(out, "%*s%.*s\n", indent, lead, (int)size, at);

@@ -19,6 +19,11 @@ static wf_phrase rate_or_dash(double rate) {
     return rate >= 0.005 ? wf_say_number(rate) : wf_say("-");
 }
 
+// How many of `count` rows are shown. A tail of one would only stand for itself.
+static size_t rows_shown(size_t count, size_t most) {
+    return count <= most + 1 ? count : most;
+}
+
 static void write_heading(const wf_report *report, wf_text *out) {
     wf_text_format(out, "Profile of %s\n", wf_say_name(report->graph, 60).text);
     wf_text_format(out, "  %s steps in %s on %s thread%s: %s a step",
@@ -55,13 +60,13 @@ static void add_node_figures(const wf_report *report, const wf_report_node *node
                 wf_say_bytes(node->buffer_bytes + node->state_bytes).text);
 }
 
-// How many get a row. One more row would only stand for itself, so a tail is never that short.
+// How many get a row.
 static size_t count_shown(const wf_report *report, const wf_report_nodes *nodes, size_t most) {
     size_t shown = 0;
     while (shown < WF_MIN(nodes->count, most) &&
            nodes->items[shown].seconds > LEAST_SHARE * report->node_seconds)
         shown++;
-    return shown + 1 == nodes->count ? nodes->count : shown;
+    return rows_shown(nodes->count, shown);
 }
 
 static void add_tail(const wf_report *report, const wf_report_nodes *nodes, size_t shown,
@@ -123,7 +128,7 @@ static void add_gpu_node(const wf_report *report, const wf_report_node *node, wf
 static void write_gpus(const wf_report *report, wf_text *out) {
     for (size_t i = 0; i < report->gpus.count; i++)
         write_gpu(report, &report->gpus.items[i], out);
-    size_t count = report->on_gpus.count, shown = count <= MOST_NODES + 1 ? count : MOST_NODES;
+    size_t count = report->on_gpus.count, shown = rows_shown(count, MOST_NODES);
     if (!count)
         return;
     wf_grid grid = {.columns = 8, .names = 2};
@@ -199,7 +204,7 @@ static void write_workers(const wf_report *report, wf_text *out) {
                        share_of(report->time.gpu_wait, whole).text);
     wf_grid grid = {.columns = 5, .names = 1};
     WF_GRID_ADD(&grid, "thread", "NUMA node", "busy", "idle", "busy share");
-    size_t count = report->workers.count, shown = count <= MOST_WORKERS + 1 ? count : MOST_WORKERS;
+    size_t count = report->workers.count, shown = rows_shown(count, MOST_WORKERS);
     wf_report_worker rest = {0};
     for (size_t i = 0; i < count; i++) {
         const wf_report_worker *worker = &report->workers.items[i];
@@ -263,7 +268,7 @@ static void add_table(const char *name, const wf_report_table *table, wf_grid *g
 }
 
 static void write_tables(const wf_report *report, wf_text *out) {
-    size_t count = report->tables.count, shown = count <= MOST_TABLES + 1 ? count : MOST_TABLES;
+    size_t count = report->tables.count, shown = rows_shown(count, MOST_TABLES);
     if (!count)
         return;
     wf_grid grid = {.columns = 8, .names = 1};

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/findings.h"
+#include "report/findings.h"
 #include "runtime/group.h"
 #include "runtime/mirrors.h"
 

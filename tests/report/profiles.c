@@ -4,7 +4,7 @@
 
 #include "base/json_path.h"
 #include "base/memory.h"
-#include "runtime/findings.h"
+#include "report/findings.h"
 
 static const char healthy[] =
     "{'weft_profile': 1, 'graph': 'g.json', 'steps': 1000, 'rows': 512000, 'seconds': 1, "

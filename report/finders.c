@@ -1,8 +1,7 @@
-#include "runtime/findings.h"
+#include "report/finders.h"
 
 #include <string.h>
 
-#include "report/report.h"
 #include "report/say.h"
 
 // From what share of its whole each thing is worth a finding.
@@ -19,23 +18,26 @@ static const struct {
     double numa;         // of the bytes that nodes move
     double gpu_busy;     // a GPU's kernels, of the wall time
     double gpu_copies;   // likewise
-} threshold = {0.2, 0.25, 0.4, 0.5, 0.75, 0.35, 0.05, 0.25, 0.25, 0.2, 0.6, 0.3};
+} threshold = {
+    .input_wait = 0.2,
+    .between_runs = 0.25,
+    .one_node = 0.4,
+    .near_peak = 0.5,
+    .chain = 0.75,
+    .chain_idle = 0.35,
+    .link = 0.05,
+    .evictions = 0.25,
+    .misses = 0.25,
+    .numa = 0.2,
+    .gpu_busy = 0.6,
+    .gpu_copies = 0.3,
+};
 
 // A node that takes less than this costs about as much to schedule as to run.
 #define TINY_SECONDS 2e-6
 // A step that is shorter than this, on few rows, is mostly fixed costs.
 #define SHORT_STEP_SECONDS 500e-6
-enum { MANY_NODES = 50, FEW_ROWS = 64, SHORTEST_CHAIN = 3, MOST_FINDINGS = 5, NAME_WIDTH = 60 };
-
-typedef struct {
-    const char *kind; // NULL if nothing was found
-    const char *node; // or NULL
-    double share;     // the figure that the text leads with
-    double weight;    // roughly the share of the wall time at stake, which orders the findings
-    wf_text text;
-} finding;
-
-typedef void finder(const wf_report *report, finding *found);
+enum { MANY_NODES = 50, FEW_ROWS = 64, SHORTEST_CHAIN = 3, NAME_WIDTH = 60 };
 
 static wf_phrase name(const char *text) {
     return wf_say("`%s`", wf_say_name(text, NAME_WIDTH).text);
@@ -49,7 +51,7 @@ static double running_share(const wf_report *report) {
 
 // ---- Time outside the nodes
 
-static void find_input_bound(const wf_report *report, finding *found) {
+static void find_input_bound(const wf_report *report, wf_finding *found) {
     const wf_report_source *worst = NULL;
     for (size_t i = 0; i < report->input.sources.count; i++)
         if (!worst || report->input.sources.items[i].wait_seconds > worst->wait_seconds)
@@ -57,7 +59,7 @@ static void find_input_bound(const wf_report *report, finding *found) {
     double share = worst ? wf_ratio(worst->wait_seconds, report->seconds) : 0;
     if (!worst || share < threshold.input_wait)
         return;
-    *found = (finding){"input-bound", worst->node, share, share, {0}};
+    *found = (wf_finding){"input-bound", worst->node, share, share, {0}};
     wf_text_format(&found->text, "%s of the time goes to waiting for %s. ",
                    wf_say_share(share).text, name(worst->node).text);
     double preparing = wf_ratio(worst->prepare_seconds, report->threads);
@@ -79,11 +81,11 @@ static void find_input_bound(const wf_report *report, finding *found) {
                        wf_say_seconds(wf_ratio(worst->prepare_seconds, report->steps)).text);
 }
 
-static void find_time_between_runs(const wf_report *report, finding *found) {
+static void find_time_between_runs(const wf_report *report, wf_finding *found) {
     double share = wf_ratio(report->time.between_runs, report->seconds);
     if (share < threshold.between_runs)
         return;
-    *found = (finding){"between-runs", NULL, share, share, {0}};
+    *found = (wf_finding){"between-runs", NULL, share, share, {0}};
     wf_text_format(
         &found->text,
         "%s of the time passes outside the graph, %s a step. Look at what the caller does "
@@ -105,7 +107,7 @@ static const wf_report_gpu *bounding_gpu(const wf_report *report) {
                : NULL;
 }
 
-static void find_gpu_bound(const wf_report *report, finding *found) {
+static void find_gpu_bound(const wf_report *report, wf_finding *found) {
     const wf_report_gpu *gpu = bounding_gpu(report);
     const wf_report_node *slowest = NULL;
     for (size_t i = 0; gpu && i < report->on_gpus.count; i++) {
@@ -117,7 +119,7 @@ static void find_gpu_bound(const wf_report *report, finding *found) {
     if (!slowest)
         return;
     double share = WF_MIN(wf_ratio(gpu->gpu_seconds, report->seconds), 1);
-    *found = (finding){"gpu-bound", slowest->name, share, share, {0}};
+    *found = (wf_finding){"gpu-bound", slowest->name, share, share, {0}};
     wf_text_format(&found->text,
                    "%s runs kernels for %s of the time. %s takes %s of that, at %s of its compute "
                    "peak and %s of its memory peak. Make that node smaller or, if it is far from "
@@ -130,7 +132,7 @@ static void find_gpu_bound(const wf_report *report, finding *found) {
 }
 
 // Those of batches that are read ahead overlap with the steps, and hold them up only as input does.
-static void find_gpu_copies(const wf_report *report, finding *found) {
+static void find_gpu_copies(const wf_report *report, wf_finding *found) {
     const wf_report_node *worst = NULL;
     double seconds = 0, bytes = 0;
     for (size_t i = 0; i < report->on_gpus.count; i++) {
@@ -144,7 +146,7 @@ static void find_gpu_copies(const wf_report *report, finding *found) {
     double share = WF_MIN(wf_ratio(seconds, report->seconds), 1);
     if (!worst || share < threshold.gpu_copies)
         return;
-    *found = (finding){"gpu-copies", worst->name, share, share, {0}};
+    *found = (wf_finding){"gpu-copies", worst->name, share, share, {0}};
     wf_text_format(&found->text,
                    "%s of the time goes to copying %s a step to and from GPUs, the most for %s. "
                    "Put it on one device with its neighbours.",
@@ -189,14 +191,14 @@ static bool is_source(const wf_report *report, const wf_report_node *node) {
 }
 
 // A slow source matters only if runs wait for it, which is a finding of its own.
-static void find_dominant_node(const wf_report *report, finding *found) {
+static void find_dominant_node(const wf_report *report, wf_finding *found) {
     if (!report->nodes.count)
         return;
     const wf_report_node *node = &report->nodes.items[0];
     double share = wf_ratio(node->seconds, report->node_seconds);
     if (share < threshold.one_node || is_source(report, node) || bounding_gpu(report))
         return;
-    *found = (finding){"dominant-node", node->name, share, share * running_share(report), {0}};
+    *found = (wf_finding){"dominant-node", node->name, share, share * running_share(report), {0}};
     wf_text_format(&found->text, "%s (%s) takes %s of all nodes' time, %s a step. ",
                    name(node->name).text, wf_say_name(node->op, NAME_WIDTH).text,
                    wf_say_share(share).text,
@@ -230,7 +232,7 @@ static chain outward_chain(const wf_report *report) {
 }
 
 // Threads do not set the pace of a chain that runs on a GPU.
-static void find_serial_chain(const wf_report *report, finding *found) {
+static void find_serial_chain(const wf_report *report, wf_finding *found) {
     double run = report->critical_path.run_seconds;
     double share = wf_ratio(report->critical_path.seconds, run);
     double idle = 1 - wf_ratio(report->critical_path.work_seconds, run * report->threads);
@@ -238,7 +240,7 @@ static void find_serial_chain(const wf_report *report, finding *found) {
     if (report->threads < 2 || report->on_gpus.count || path.length < SHORTEST_CHAIN ||
         share < threshold.chain || idle < threshold.chain_idle)
         return;
-    *found = (finding){"serial-chain", path.first, share, idle * running_share(report), {0}};
+    *found = (wf_finding){"serial-chain", path.first, share, idle * running_share(report), {0}};
     wf_text_format(
         &found->text,
         "%s of a run's time is one chain of %zu nodes, from %s to %s, and workers are idle "
@@ -248,7 +250,7 @@ static void find_serial_chain(const wf_report *report, finding *found) {
         wf_say_share(idle).text);
 }
 
-static void find_tiny_nodes(const wf_report *report, finding *found) {
+static void find_tiny_nodes(const wf_report *report, wf_finding *found) {
     const wf_report_node *first = NULL;
     size_t count = 0;
     double seconds = 0;
@@ -263,7 +265,7 @@ static void find_tiny_nodes(const wf_report *report, finding *found) {
     double share = wf_ratio(seconds, report->node_seconds);
     if (count < MANY_NODES || share < threshold.one_node || bounding_gpu(report))
         return;
-    *found = (finding){"tiny-nodes", first->name, share, share * running_share(report), {0}};
+    *found = (wf_finding){"tiny-nodes", first->name, share, share * running_share(report), {0}};
     wf_text_format(
         &found->text,
         "%s of all nodes' time goes to %zu nodes, such as %s, that take under %s each, "
@@ -272,14 +274,14 @@ static void find_tiny_nodes(const wf_report *report, finding *found) {
         wf_say_share(share).text, count, name(first->name).text, wf_say_seconds(TINY_SECONDS).text);
 }
 
-static void find_small_batches(const wf_report *report, finding *found) {
+static void find_small_batches(const wf_report *report, wf_finding *found) {
     double rows = wf_ratio(report->rows, report->steps);
     double run = wf_ratio(report->critical_path.run_seconds, report->steps);
     if (rows <= 0 || rows >= FEW_ROWS || run >= SHORT_STEP_SECONDS || !report->input.sources.count)
         return;
     const char *source = report->input.sources.items[0].node;
     double share = running_share(report);
-    *found = (finding){"small-batches", source, share, share * (1 - rows / FEW_ROWS), {0}};
+    *found = (wf_finding){"small-batches", source, share, share * (1 - rows / FEW_ROWS), {0}};
     wf_text_format(&found->text,
                    "a batch from %s has only %s row%s and runs in %s, so each step's fixed costs "
                    "weigh heavily. Try batches of a few hundred rows or more.",
@@ -312,12 +314,12 @@ static const wf_report_table *worst_table(const wf_report *report,
     return worst;
 }
 
-static void find_evictions(const wf_report *report, finding *found) {
+static void find_evictions(const wf_report *report, wf_finding *found) {
     const wf_report_table *table = worst_table(report, evicted_share, threshold.evictions);
     if (!table)
         return;
     double share = evicted_share(table);
-    *found = (finding){"table-evictions", table->name, share, TABLE_WEIGHT * share, {0}};
+    *found = (wf_finding){"table-evictions", table->name, share, TABLE_WEIGHT * share, {0}};
     wf_text_format(&found->text,
                    "%s lost %s rows while it admitted %s, and what they had learnt is gone. Raise "
                    "its cap or its time to live, or admit only ids that recur.",
@@ -325,19 +327,19 @@ static void find_evictions(const wf_report *report, finding *found) {
                    wf_say_whole(table->admissions).text);
 }
 
-static void find_misses(const wf_report *report, finding *found) {
+static void find_misses(const wf_report *report, wf_finding *found) {
     const wf_report_table *table = worst_table(report, refused_share, threshold.misses);
     if (!table)
         return;
     double share = refused_share(table);
-    *found = (finding){"table-misses", table->name, share, TABLE_WEIGHT * share, {0}};
+    *found = (wf_finding){"table-misses", table->name, share, TABLE_WEIGHT * share, {0}};
     wf_text_format(&found->text,
                    "%s of a batch's distinct ids have no row in %s and get none. Check that it was "
                    "trained on such data, or that its admission rule is not too strict.",
                    wf_say_share(share).text, name(table->name).text);
 }
 
-static void find_numa_traffic(const wf_report *report, finding *found) {
+static void find_numa_traffic(const wf_report *report, wf_finding *found) {
     const wf_report_node *busiest = NULL;
     double moved = 0, crossed = report->transfers.numa_bytes;
     for (size_t i = 0; i < report->nodes.count; i++) {
@@ -350,7 +352,7 @@ static void find_numa_traffic(const wf_report *report, finding *found) {
         return;
     // A remote read costs about half as much again as a local one.
     *found =
-        (finding){"numa-traffic", busiest->name, share, share / 3 * running_share(report), {0}};
+        (wf_finding){"numa-traffic", busiest->name, share, share / 3 * running_share(report), {0}};
     wf_text_format(&found->text,
                    "%s of the bytes that nodes move cross between NUMA nodes, %s a step; %s moves "
                    "the most. Compare with a run on one NUMA node's CPUs, under taskset.",
@@ -358,10 +360,10 @@ static void find_numa_traffic(const wf_report *report, finding *found) {
                    name(busiest->name).text);
 }
 
-// ---- The list
+// ---- All of them
 
-static void find_nothing(const wf_report *report, finding *found) {
-    *found = (finding){.kind = "none"};
+void wf_find_nothing(const wf_report *report, wf_finding *found) {
+    *found = (wf_finding){.kind = "none"};
     if (report->steps <= 0 || !report->nodes.count) {
         wf_text_append(&found->text, "Nothing ran while the profile was being taken.");
         return;
@@ -377,82 +379,9 @@ static void find_nothing(const wf_report *report, finding *found) {
                    name(node->name).text, wf_say_share(found->share).text);
 }
 
-static finder *const finders[] = {
+wf_finder *const wf_finders[] = {
     find_input_bound,  find_time_between_runs, find_dominant_node, find_serial_chain,
     find_tiny_nodes,   find_small_batches,     find_evictions,     find_misses,
     find_numa_traffic, find_gpu_bound,         find_gpu_copies,
 };
-
-static size_t find_all(const wf_report *report, finding *list) {
-    size_t count = 0;
-    for (size_t i = 0; i < WF_COUNT(finders) && report->steps > 0; i++) {
-        finding found = {0};
-        finders[i](report, &found);
-        if (!found.kind)
-            continue;
-        size_t place = count++;
-        for (; place && list[place - 1].weight < found.weight; place--)
-            list[place] = list[place - 1];
-        list[place] = found;
-    }
-    if (!count)
-        find_nothing(report, &list[count++]);
-    return count;
-}
-
-static wf_error *write_finding(finding *found, wf_text *out) {
-    wf_text whole = {0};
-    char *sentences = NULL, *text = NULL;
-    WF_TRY(wf_text_finish(&found->text, &sentences));
-    if (strcmp(found->kind, "none") != 0)
-        wf_text_format(&whole, "%s: ", found->kind);
-    wf_text_append(&whole, sentences);
-    wf_free(sentences);
-    WF_TRY(wf_text_finish(&whole, &text));
-    wf_text_format(out, "{\"kind\": \"%s\", ", found->kind);
-    if (found->node) {
-        wf_text_append(out, "\"node\": ");
-        wf_json_write_text(out, found->node);
-        wf_text_append(out, ", ");
-    }
-    wf_text_append(out, "\"share\": ");
-    wf_json_write_float(out, (float)found->share);
-    wf_text_append(out, ", \"text\": ");
-    wf_json_write_text(out, text);
-    wf_text_append(out, "}");
-    wf_free(text);
-    return NULL;
-}
-
-static wf_error *write_findings(const wf_report *report, char **json) {
-    finding list[WF_COUNT(finders)];
-    size_t count = find_all(report, list);
-    wf_text out = {0};
-    wf_error *error = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!error && i < MOST_FINDINGS) {
-            wf_text_append(&out, i ? ", " : "[");
-            error = write_finding(&list[i], &out);
-        }
-        wf_text_free(&list[i].text);
-    }
-    wf_text_append(&out, "]");
-    if (!error)
-        return wf_text_finish(&out, json);
-    wf_text_free(&out);
-    return error;
-}
-
-wf_error *wf_profile_add_findings(wf_json *profile) {
-    wf_report report;
-    char *json = NULL;
-    wf_json *findings = NULL;
-    wf_error *error = wf_report_read(profile, &report);
-    if (!error)
-        error = write_findings(&report, &json);
-    wf_report_free(&report);
-    if (!error)
-        error = wf_json_parse(json, strlen(json), NULL, &findings);
-    wf_free(json);
-    return error ? error : wf_json_set(profile, "findings", findings);
-}
+_Static_assert(WF_COUNT(wf_finders) == WF_FINDER_COUNT, "the header counts them");

@@ -1,6 +1,6 @@
 // What a profile says to fix, in a few plain sentences.
-#ifndef WF_RUNTIME_FINDINGS_H
-#define WF_RUNTIME_FINDINGS_H
+#ifndef WF_REPORT_FINDINGS_H
+#define WF_REPORT_FINDINGS_H
 
 #include "base/json.h"
 

@@ -13,34 +13,6 @@
 static const char seed_name[] = "$seed", step_name[] = WF_STEP_TENSOR;
 static const wf_type seed_type = {.dtype = WF_ID}, step_type = {.dtype = WF_INT64};
 
-typedef struct wf_cached_plan {
-    struct wf_cached_plan *next;
-    char *key;
-    wf_plan *plan;
-} cached_plan;
-
-wf_error *wf_state_try(const wf_state_def *def, const wf_node *node, const wf_environment *env,
-                       const wf_tensor_file *saved, void **state) {
-    WF_TRY(wf_pages_alloc(state, 1, def->size));
-    wf_float_mode mode = wf_float_mode_enter();
-    wf_error *error = def->create ? def->create(*state, node, env, saved) : NULL;
-    wf_float_mode_restore(mode);
-    return error;
-}
-
-wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
-                          const wf_tensor_file *saved, void **state) {
-    return wf_node_blame(node, wf_state_try(def, node, env, saved, state));
-}
-
-void wf_state_free(const wf_state_def *def, void *state) {
-    if (!state)
-        return;
-    if (def->destroy)
-        def->destroy(state);
-    wf_pages_free(state, def->size);
-}
-
 static wf_error *start_pool(wf_session *session, const wf_machine_options *machine) {
     wf_seating seating;
     WF_TRY(wf_machine_seat(session->graph, machine, session->env.read_only, &seating,
@@ -135,7 +107,7 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
                              .updating = PTHREAD_MUTEX_INITIALIZER,
                              .reading = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                              .fitting = PTHREAD_MUTEX_INITIALIZER,
-                             .planning = PTHREAD_MUTEX_INITIALIZER};
+                             .plans.mutex = PTHREAD_MUTEX_INITIALIZER};
     wf_error *error = set_up(*session, options, saved);
     error = error ? error : place_tables(*session);
     if (error) {
@@ -143,12 +115,6 @@ wf_error *wf_session_create(wf_graph *graph, const wf_session_options *options,
         *session = NULL;
     }
     return error;
-}
-
-static void free_cached_plan(cached_plan *cached) {
-    wf_plan_free(cached->plan);
-    wf_free(cached->key);
-    wf_free(cached);
 }
 
 wf_session *wf_session_retain(wf_session *session) {
@@ -159,12 +125,7 @@ wf_session *wf_session_retain(wf_session *session) {
 void wf_session_release(wf_session *session) {
     if (!session || atomic_fetch_sub(&session->references, 1) > 1)
         return;
-    while (session->plans) {
-        cached_plan *next = session->plans->next;
-        free_cached_plan(session->plans);
-        session->plans = next;
-    }
-    wf_map_free(&session->plans_by_request);
+    wf_plan_cache_free(&session->plans);
     wf_mirrors_free(session->env.mirrors);
     for (size_t i = 0; session->states && i < session->graph->node_count; i++)
         wf_state_free(session->graph->nodes[i]->op->state, session->states[i]);
@@ -177,29 +138,6 @@ void wf_session_release(wf_session *session) {
     wf_free(session);
 }
 
-static void append_ports(wf_text *key, const wf_port *ports, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        wf_text_format(key, "%zu:%zu ", ports[i].node->index, ports[i].index);
-}
-
-static void append_feed(wf_text *key, const wf_feed *feed) {
-    if (feed->shared)
-        wf_text_append(key, WF_SHARED_PREFIX);
-    if (feed->field)
-        wf_text_format(key, "[%zu]", feed->field_index);
-    append_ports(key, &feed->port, 1);
-}
-
-static wf_error *make_key(const wf_request *request, char **key) {
-    wf_text text = {0};
-    for (size_t i = 0; i < request->feed_count; i++)
-        append_feed(&text, &request->feeds[i]);
-    wf_text_format(&text, "(%zu quiet, %zu gathered) ", request->quiet_fetches,
-                   request->gathered_fetches);
-    append_ports(&text, request->fetches, request->fetch_count);
-    return wf_text_finish(&text, key);
-}
-
 static wf_error *refuse_change(void) {
     return wf_fail(WF_INVALID_ARGUMENT, "the session is read-only, so its model cannot be changed");
 }
@@ -209,33 +147,10 @@ static wf_error *refuse_update(const wf_plan *plan) {
     return wf_node_blame(plan->steps[last].node, refuse_change());
 }
 
-// Takes over `fresh` by making it the head of session->plans, unless the plan exists already.
-static wf_error *find_or_add(wf_session *session, const wf_request *request, cached_plan *fresh,
-                             const wf_plan **plan) {
-    WF_TRY(make_key(request, &fresh->key));
-    *plan = wf_map_get(&session->plans_by_request, fresh->key, strlen(fresh->key));
-    if (*plan)
-        return NULL;
-    const wf_request own = complete_request(session, *request);
-    WF_TRY(wf_plan_create(session->graph, &own, &fresh->plan));
-    if (own.read_only && fresh->plan->updates)
-        return refuse_update(fresh->plan);
-    WF_TRY(wf_map_put(&session->plans_by_request, fresh->key, strlen(fresh->key), fresh->plan));
-    fresh->next = session->plans;
-    session->plans = fresh;
-    *plan = fresh->plan;
-    return NULL;
-}
-
 wf_error *wf_session_plan(wf_session *session, const wf_request *request, const wf_plan **plan) {
-    cached_plan *fresh = NULL;
-    WF_TRY(WF_NEW(&fresh, 1));
-    pthread_mutex_lock(&session->planning);
-    wf_error *error = find_or_add(session, request, fresh, plan);
-    if (session->plans != fresh)
-        free_cached_plan(fresh);
-    pthread_mutex_unlock(&session->planning);
-    return error;
+    const wf_request own = complete_request(session, *request);
+    WF_TRY(wf_plan_cache_get(&session->plans, session->graph, &own, plan));
+    return own.read_only && (*plan)->updates ? refuse_update(*plan) : NULL;
 }
 
 wf_error *wf_session_change(wf_session *session, wf_error *(*change)(void *argument),

@@ -6,7 +6,7 @@
 
 #include "runtime/machine.h"
 #include "runtime/model_files.h"
-#include "runtime/plan.h"
+#include "runtime/plan_cache.h"
 #include "runtime/pool.h"
 #include "runtime/state.h"
 #include "runtime/watch.h"
@@ -50,9 +50,7 @@ typedef struct weft_session {
     // Held while state is fitted, changed or saved, and taken before the others.
     pthread_mutex_t fitting;
 
-    pthread_mutex_t planning; // guards the rest
-    wf_map plans_by_request;
-    struct wf_cached_plan *plans;
+    wf_plan_cache plans;
 } wf_session;
 
 // With `saved`, the state, the seed and the step come from there; in a warm start, only the
@@ -91,13 +89,5 @@ wf_error *wf_session_visit_state(const wf_session *session, const wf_node *node,
 wf_error *wf_session_write_state(wf_session *session, wf_save_form form,
                                  wf_error *(*write)(wf_tensor_writer *writer, void *argument),
                                  void *argument);
-
-// Makes and sets up the state that `def` describes. After a failure it is still for wf_state_free.
-wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
-                          const wf_tensor_file *saved, void **state);
-// The same, but an error gives only the cause, without the node's place.
-wf_error *wf_state_try(const wf_state_def *def, const wf_node *node, const wf_environment *env,
-                       const wf_tensor_file *saved, void **state);
-void wf_state_free(const wf_state_def *def, void *state);
 
 #endif

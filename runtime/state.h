@@ -78,4 +78,12 @@ struct wf_state_def {
     wf_footprint (*footprint)(const wf_node *node);
 };
 
+// Makes and sets up the state that `def` describes. After a failure it is still for wf_state_free.
+wf_error *wf_state_create(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                          const wf_tensor_file *saved, void **state);
+// The same, but an error gives only the cause, without the node's place.
+wf_error *wf_state_try(const wf_state_def *def, const wf_node *node, const wf_environment *env,
+                       const wf_tensor_file *saved, void **state);
+void wf_state_free(const wf_state_def *def, void *state);
+
 #endif

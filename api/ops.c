@@ -59,9 +59,8 @@ static wf_error *describe_inputs(wf_arena *arena, const wf_input_def *defs, weft
     WF_TRY(WF_ARENA_NEW(arena, &infos, count));
     WF_TRY(WF_ARENA_NEW(arena, &list, count + 1));
     for (size_t i = 0; i < count; i++) {
-        wf_arity arity = defs[i].arity;
-        infos[i] = (weft_input_info){defs[i].name, arity == WF_OPTIONAL || arity == WF_ANY_NUMBER,
-                                     arity == WF_ONE_OR_MORE || arity == WF_ANY_NUMBER};
+        infos[i] = (weft_input_info){defs[i].name, wf_input_is_optional(&defs[i]),
+                                     wf_input_repeats(&defs[i])};
         list[i] = &infos[i];
     }
     op->inputs = list;

@@ -18,8 +18,7 @@ static bool is_optimizer_state(const wf_graph *graph, const char *name) {
     const char *first = strchr(name, ':');
     const char *last = strrchr(name, ':');
     const wf_node *second = first != last ? wf_graph_find_node(graph, first + 1) : NULL;
-    return (second && second->outputs[0].type.kind == WF_UPDATE) ||
-           (last && strcmp(last, ":squares") == 0);
+    return (second && wf_node_is_update(second)) || (last && strcmp(last, ":squares") == 0);
 }
 
 static wf_error *add_tensor(void *context, const char *name, const wf_type *type) {

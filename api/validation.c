@@ -31,8 +31,8 @@ static bool is_loss(const wf_graph *graph, wf_port port) {
         return true;
     for (size_t i = 0; i < graph->node_count; i++) {
         const wf_node *node = graph->nodes[i];
-        if (node->input_count > 0 && node->output_count > 0 &&
-            node->outputs[0].type.kind == WF_UPDATE && wf_port_equal(node->inputs[0], port))
+        if (node->input_count > 0 && node->output_count > 0 && wf_node_is_update(node) &&
+            wf_port_equal(node->inputs[0], port))
             return true;
     }
     return false;

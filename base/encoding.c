@@ -37,15 +37,6 @@ static bool may_be_cut_utf8(const wf_encoded *input) {
     return true;
 }
 
-static size_t put_utf8(uint32_t point, char *out) {
-    static const unsigned char leads[] = {0, 0x00, 0xC0, 0xE0, 0xF0};
-    size_t length = point < 0x80 ? 1 : point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i > 0; i--, point >>= 6)
-        out[i] = (char)(0x80 | (point & 0x3F));
-    out[0] = (char)(leads[length] | point);
-    return length;
-}
-
 // ---- The first bytes
 
 static bool starts_with(const wf_encoded *input, const char *mark, size_t size) {
@@ -213,7 +204,7 @@ wf_error *wf_decoder_convert(wf_decoder *decoder, wf_encoded *input, char *out, 
         character next = wide ? next_utf16(decoder, input) : next_byte(decoder, input);
         if (next.state != WHOLE)
             return next.state == FAULTY && *size == 0 ? refuse(decoder, input) : NULL;
-        *size += put_utf8(next.point, out + *size);
+        *size += wf_utf8_write(next.point, out + *size);
         advance(input, next.size);
     }
     return NULL;

@@ -1,4 +1,4 @@
-// Recognizing UTF-8.
+// Reading and writing UTF-8.
 #ifndef WF_BASE_UTF8_H
 #define WF_BASE_UTF8_H
 
@@ -30,6 +30,16 @@ static inline unsigned wf_utf8_code(const char *bytes, size_t length) {
     for (size_t i = 1; i < length; i++)
         code = code << 6 | ((unsigned char)bytes[i] & 0x3FU);
     return code;
+}
+
+// The reverse, which returns the length.
+static inline size_t wf_utf8_write(unsigned code, char *out) {
+    static const unsigned char leads[] = {0, 0x00, 0xC0, 0xE0, 0xF0};
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3F));
+    out[0] = (char)(leads[length] | code);
+    return length;
 }
 
 // Whether a terminal might act on a well-formed character: a C0 or C1 control, or one that breaks

@@ -9,13 +9,6 @@ WF_FAILS static wf_error *too_many(void) {
     return wf_fail(WF_BAD_GRAPH, "there are more than the limit of %d", WF_MOST_BLOCK_NAMES);
 }
 
-static wf_error *check_name(const char *name, const char *whose) {
-    if (wf_is_name(name))
-        return NULL;
-    return wf_fail(WF_BAD_GRAPH, "%s cannot be %s name: use letters, digits, _, - and /",
-                   wf_quote(name).text, whose);
-}
-
 static wf_error *check_distinct(const wf_strings *names) {
     if (names->count > WF_MOST_BLOCK_NAMES)
         return too_many();
@@ -28,7 +21,7 @@ static wf_error *check_distinct(const wf_strings *names) {
 
 static wf_error *check_inputs(const wf_strings *inputs) {
     for (size_t i = 0; i < inputs->count; i++)
-        WF_TRY(check_name(inputs->items[i], "an input's"));
+        WF_TRY(wf_declare_check_name(inputs->items[i], "an input's"));
     return check_distinct(inputs);
 }
 
@@ -37,7 +30,7 @@ static wf_error *check_parameter_name(const char *name) {
         if (strcmp(*key, name) == 0)
             return wf_fail(WF_BAD_GRAPH, "\"%s\" cannot be a parameter's name: every use has it",
                            name);
-    return check_name(name, "a parameter's");
+    return wf_declare_check_name(name, "a parameter's");
 }
 
 static wf_error *read_parameters(wf_arena *arena, const wf_json *all, wf_block *block) {
@@ -76,7 +69,7 @@ static wf_error *check_block_name(wf_registry registry, const char *name) {
     for (size_t i = 0; wf_registry_at(registry, i); i++)
         if (strcmp(wf_registry_at(registry, i)->name, name) == 0)
             return wf_fail(WF_BAD_GRAPH, "an op has that name; choose another");
-    return check_name(name, "a block's");
+    return wf_declare_check_name(name, "a block's");
 }
 
 // After a failure, block->line is the line at fault.

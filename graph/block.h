@@ -68,6 +68,8 @@ wf_error *wf_substitute_note_changes(wf_loader *loader, const wf_declaration *de
 // The keys of a use that are not parameters, then NULL.
 extern const char *const wf_use_keys[];
 
+// `whose` is such as "a node's".
+wf_error *wf_declare_check_name(const char *name, const char *whose);
 wf_error *wf_declare_read_name(const wf_json *json, const char **name);
 WF_FAILS wf_error *wf_declare_name_taken(const char *name, int line);
 // Declares every node, and expands every use.

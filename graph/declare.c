@@ -7,14 +7,18 @@ const char *const wf_use_keys[] = {"share", "name", "op", "inputs", "device", "i
                                    NULL};
 static const char *const *const node_keys = wf_use_keys + 1;
 
+wf_error *wf_declare_check_name(const char *name, const char *whose) {
+    if (wf_is_name(name))
+        return NULL;
+    return wf_fail(WF_BAD_GRAPH, "%s cannot be %s name: use letters, digits, _, - and /",
+                   wf_quote(name).text, whose);
+}
+
 wf_error *wf_declare_read_name(const wf_json *json, const char **name) {
     if (!wf_json_is(json, WF_JSON_OBJECT))
         return wf_json_expected("a node, which is an object", json);
     WF_TRY(wf_graph_read_string(json, "name", name));
-    if (!wf_is_name(*name))
-        return wf_fail(WF_BAD_GRAPH, "%s cannot be a node's name: use letters, digits, _, - and /",
-                       wf_quote(*name).text);
-    return NULL;
+    return wf_declare_check_name(*name, "a node's");
 }
 
 wf_error *wf_declare_name_taken(const char *name, int line) {

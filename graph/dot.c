@@ -66,7 +66,7 @@ static void write_output(const drawing *d, const wf_node *node) {
 }
 
 static const char *shape_of(const wf_node *node) {
-    if (node->outputs[0].type.kind == WF_UPDATE)
+    if (wf_node_is_update(node))
         return "octagon";
     bool is_state = node->op->state && !(node->op->flags & WF_OP_BATCHES);
     return wf_node_planned_inputs(node) ? "box" : is_state ? "cylinder" : "note";

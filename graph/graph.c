@@ -127,3 +127,7 @@ wf_error *wf_graph_find_collection(const wf_graph *graph, const char *name,
     return wf_fail(WF_BAD_GRAPH, "%s has no collection called %s%s", graph->file,
                    wf_quote(name).text, wf_suggestion_text(&suggestion).text);
 }
+
+bool wf_graph_restarts(const wf_graph *graph, const wf_node *node) {
+    return wf_map_get(&graph->restarted, node->name, strlen(node->name)) != NULL;
+}

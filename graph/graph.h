@@ -85,6 +85,9 @@ wf_error *wf_graph_find_port(const wf_graph *graph, const char *reference, wf_po
 wf_error *wf_graph_find_collection(const wf_graph *graph, const char *name,
                                    const wf_collection **collection);
 
+// Whether a setting has outdated any saved state of the node's.
+bool wf_graph_restarts(const wf_graph *graph, const wf_node *node);
+
 // For wf_op.add_parts: adds the node OWNER/suffix, an `op` without inputs whose `attrs` are copied,
 // and appends it to the owner's inputs.
 wf_error *wf_graph_add_part(wf_graph *graph, wf_node *owner, const char *suffix, const wf_op *op,

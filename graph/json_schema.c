@@ -173,8 +173,8 @@ static void write_input_count(const writer *w, const wf_op *op) {
     size_t least = 0, most = 0;
     bool repeats = false;
     for (const wf_input_def *input = op->inputs; input && input->name; input++, most++) {
-        least += input->arity == WF_ONE || input->arity == WF_ONE_OR_MORE;
-        repeats |= input->arity == WF_ONE_OR_MORE || input->arity == WF_ANY_NUMBER;
+        least += !wf_input_is_optional(input);
+        repeats |= wf_input_repeats(input);
     }
     put(w, least ? "{'required': ['inputs'], " : "{");
     put(w, "'properties': {'inputs': {");

@@ -16,9 +16,8 @@ static wf_error *at_line(const wf_graph *graph, int line, wf_error *error) {
 
 wf_error *wf_graph_read_fields(wf_graph *graph, const wf_field *fields, const char *const *other,
                                const wf_json *object, void *out, int *line) {
-    static const wf_field none[] = {{0}};
     wf_field_reader reader = {&graph->arena, graph->folder, other, 0};
-    wf_error *error = wf_fields_read(&reader, fields ? fields : none, object, out);
+    wf_error *error = wf_fields_read(&reader, fields, object, out);
     if (error && reader.line)
         *line = reader.line;
     return error;

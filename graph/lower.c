@@ -1,17 +1,11 @@
 // From a user's graph to the nodes that one set of feeds and fetches needs.
 #include "graph/program.h"
 
-static wf_error *infer_feed(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *(const wf_type *)node->attrs;
-    return NULL;
-}
-
 const wf_op wf_feed_op = {
     .name = "feed",
     .attrs_size = sizeof(wf_type),
     .flags = WF_OP_VARIES,
-    .infer = infer_feed,
+    .infer = wf_infer_given_type,
 };
 
 static wf_port *outputs_of(wf_builder *builder, const wf_node *node) {
@@ -109,7 +103,7 @@ static bool check_sharing(wf_builder *builder, const wf_feed *shared) {
         if (!wf_port_set_has_node(&builder->needed, node))
             continue;
         differentiates |= (node->op->flags & WF_OP_DIFFERENTIATES) != 0;
-        if (node->outputs[0].type.kind == WF_UPDATE)
+        if (wf_node_is_update(node))
             wf_builder_fail(builder, wf_fail(WF_INVALID_ARGUMENT,
                                              "a run that updates takes no shared feed, such as %s",
                                              wf_quote(wf_feed_name(shared).text).text));

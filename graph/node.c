@@ -95,16 +95,12 @@ WF_FAILS static wf_error *wrong_input_count(const wf_node *node) {
     return error;
 }
 
-static bool repeats(const wf_input_def *def) {
-    return def->arity == WF_ONE_OR_MORE || def->arity == WF_ANY_NUMBER;
-}
-
 wf_error *wf_node_check_input_count(const wf_node *node) {
     size_t least = 0;
     size_t most = 0;
     for (const wf_input_def *def = node->op->inputs; def && def->name; def++) {
-        least += def->arity == WF_ONE || def->arity == WF_ONE_OR_MORE;
-        most += repeats(def) ? node->input_count : 1;
+        least += !wf_input_is_optional(def);
+        most += wf_input_repeats(def) ? node->input_count : 1;
     }
     return node->input_count >= least && node->input_count <= most ? NULL : wrong_input_count(node);
 }
@@ -114,7 +110,7 @@ wf_error *wf_node_check_inputs(const wf_node *node) {
     const wf_input_def *def = node->op->inputs;
     for (size_t input = 0; input < node->input_count; input++) {
         WF_TRY(check_input_type(node, input, def));
-        def += !repeats(def);
+        def += !wf_input_repeats(def);
     }
     return NULL;
 }
@@ -130,6 +126,18 @@ wf_error *wf_node_infer(wf_node *node, wf_arena *arena) {
     WF_TRY(node->op->infer(node, arena));
     for (size_t i = 0; i < node->output_count; i++)
         WF_TRY(wf_shape_check_size(&node->outputs[i].type.shape));
+    return NULL;
+}
+
+wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *wf_input_type(node, 0);
+    return NULL;
+}
+
+wf_error *wf_infer_given_type(wf_node *node, wf_arena *arena) {
+    (void)arena;
+    node->outputs[0].type = *(const wf_type *)node->attrs;
     return NULL;
 }
 

@@ -78,11 +78,16 @@ static inline void wf_node_place(wf_node *node, int gpu) {
 
 typedef enum { WF_PHASE_FORWARD, WF_PHASE_BACKWARD, WF_PHASE_UPDATE } wf_phase;
 
+// Whether it gives no value, but changes the model.
+static inline bool wf_node_is_update(const wf_node *node) {
+    return node->outputs[0].type.kind == WF_UPDATE;
+}
+
 // Of a lowered node. Update work is the rest of what an optimizer does, such as clipping.
 static inline wf_phase wf_node_phase(const wf_node *node) {
     if (node->is_backward)
         return WF_PHASE_BACKWARD;
-    return node->origin->outputs[0].type.kind == WF_UPDATE ? WF_PHASE_UPDATE : WF_PHASE_FORWARD;
+    return wf_node_is_update(node->origin) ? WF_PHASE_UPDATE : WF_PHASE_FORWARD;
 }
 
 // "forward", "backward" or "update".
@@ -128,5 +133,10 @@ wf_error *wf_node_check_input_count(const wf_node *node);
 
 // Makes the outputs and infers their types.
 wf_error *wf_node_infer(wf_node *node, wf_arena *arena);
+
+// A wf_op.infer for ops whose output has the type of their first input.
+wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena);
+// One for ops whose attributes are just the wf_type of their output.
+wf_error *wf_infer_given_type(wf_node *node, wf_arena *arena);
 
 #endif

@@ -40,6 +40,14 @@ typedef struct {
     wf_arity arity; // inputs that are not WF_ONE come last
 } wf_input_def;
 
+static inline bool wf_input_is_optional(const wf_input_def *input) {
+    return input->arity == WF_OPTIONAL || input->arity == WF_ANY_NUMBER;
+}
+
+static inline bool wf_input_repeats(const wf_input_def *input) {
+    return input->arity == WF_ONE_OR_MORE || input->arity == WF_ANY_NUMBER;
+}
+
 // .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}, {"weight", WF_TAKES_NUMBER, WF_OPTIONAL})
 #define WF_INPUTS(...) ((const wf_input_def[]){__VA_ARGS__, {0}})
 #define WF_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -189,6 +197,11 @@ static inline bool wf_node_is_pure(const wf_node *node) {
     const wf_op *op = node->op;
     bool changes = op->state && !(op->state_is_fixed && op->state_is_fixed(node));
     return !(op->flags & WF_OP_VARIES) && !changes && !op->local && !op->source && !op->commit;
+}
+
+// Whether it holds an embedding table, and does not only hand one on.
+static inline bool wf_node_is_table(const wf_node *node) {
+    return node->op->state && node->outputs[0].type.kind == WF_TABLE;
 }
 
 static inline bool wf_node_changes(const wf_node *node, size_t input) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json_scan.h"
+#include "base/utf8.h"
 #include "io/row.h"
 
 wf_error *wf_json_unexpected(const wf_json_walk *walk, const char *what) {
@@ -60,15 +61,6 @@ static wf_error *skip_string(wf_json_walk *walk) {
     return NULL;
 }
 
-static char *write_utf8(char *out, uint32_t character) {
-    static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)(leads[more] | character >> 6 * more);
-    while (more-- > 0)
-        *out++ = (char)(0x80 | (character >> 6 * more & 0x3F));
-    return out;
-}
-
 wf_string wf_json_unquote(wf_string text, char *room) {
     const char *at = text.bytes + 1;
     const char *end = text.bytes + text.size - 1;
@@ -77,7 +69,7 @@ wf_string wf_json_unquote(wf_string text, char *room) {
     char *out = room;
     while (at < end) {
         if (*at == '\\')
-            out = write_utf8(out, (uint32_t)take_escape(&at, end));
+            out += wf_utf8_write((unsigned)take_escape(&at, end), out);
         else
             *out++ = *at++;
     }

@@ -5,12 +5,6 @@
 #include "backends/cpu/loss.h"
 #include "base/number.h"
 
-wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *wf_input_type(node, 0);
-    return NULL;
-}
-
 wf_error *wf_check_same_dtypes(const wf_node *node) {
     wf_dtype first = wf_input_type(node, 0)->dtype;
     for (size_t i = 1; i < node->input_count; i++) {

@@ -14,9 +14,6 @@ static inline void wf_node_set_output(wf_node *node, wf_dtype dtype, const wf_sh
     node->outputs[0].type = wf_dense_type(dtype, *shape);
 }
 
-// A wf_op.infer for ops whose output has the type of their first input.
-wf_error *wf_infer_same_type(wf_node *node, wf_arena *arena);
-
 wf_error *wf_check_same_dtypes(const wf_node *node);
 // `name` is what the message calls the input.
 wf_error *wf_check_least_rank(const char *name, const wf_shape *shape, int rank);

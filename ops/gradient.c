@@ -10,12 +10,6 @@
 
 // ---- A tensor of one value, with another's shape
 
-static wf_error *infer_fill(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *wf_input_type(node, 0);
-    return NULL;
-}
-
 static wf_error *run_fill(wf_run *run) {
     WF_TRY(wf_run_alloc(run, 0, wf_run_shape(run, 0)));
     WF_COMPUTE(run, fill, *(const float *)run->node->attrs, run->outputs[0].data,
@@ -28,7 +22,7 @@ static const wf_op fill_op = {
     .inputs = WF_INPUTS({"like", WF_TAKES_FLOAT, WF_ONE}),
     .attrs_size = sizeof(float),
     .flags = WF_OP_STOPS_GRADIENT,
-    .infer = infer_fill,
+    .infer = wf_infer_same_type,
     .work = wf_work_fill,
     .run = run_fill,
     .gpu = &wf_gpu_plain,

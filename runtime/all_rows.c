@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/element.h"
 #include "graph/feed.h"
 #include "runtime/exchange.h"
 #include "runtime/run.h"
@@ -39,14 +40,13 @@ static wf_error *infer_pack(wf_node *node, wf_arena *arena) {
 
 static header measure(const wf_value *x) {
     size_t entries = wf_value_entries(x);
-    header h = {x->type.shape, entries,
-                .bytes = {[OFFSETS] = x->offsets ? (wf_value_count(x) + 1) * sizeof *x->offsets : 0,
-                          [WEIGHTS] = x->weights ? entries * sizeof *x->weights : 0,
-                          [POSITIONS] = x->positions ? entries * sizeof *x->positions : 0,
-                          [DATA] = entries * wf_dtype_size(x->type.dtype)}};
-    for (size_t e = 0; x->type.dtype == WF_STRING && e < entries; e++)
-        h.bytes[TEXT] += ((const wf_string *)x->data)[e].size;
-    return h;
+    return (header){
+        x->type.shape, entries,
+        .bytes = {[OFFSETS] = x->offsets ? (wf_value_count(x) + 1) * sizeof *x->offsets : 0,
+                  [WEIGHTS] = x->weights ? entries * sizeof *x->weights : 0,
+                  [POSITIONS] = x->positions ? entries * sizeof *x->positions : 0,
+                  [DATA] = entries * wf_dtype_size(x->type.dtype),
+                  [TEXT] = wf_value_string_bytes(x)}};
 }
 
 static wf_error *run_pack(wf_run *run) {
@@ -77,12 +77,6 @@ static const wf_op pack_op = {
 };
 
 // ---- Joining
-
-static wf_error *infer_join(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *(const wf_type *)node->attrs;
-    return NULL;
-}
 
 static const header *header_from(const wf_run *run, size_t rank) {
     const int32_t *starts = run->inputs[WF_EXCHANGE_STARTS]->data;
@@ -167,7 +161,7 @@ static const wf_op join_op = {
     .name = "join_rows",
     .inputs = WF_INPUTS({"words", WF_TAKES_ID, WF_ONE}, {"starts", WF_TAKES_INTEGER, WF_ONE}),
     .attrs_size = sizeof(wf_type),
-    .infer = infer_join,
+    .infer = wf_infer_given_type,
     .work = wf_work_move,
     .run = run_join,
 };

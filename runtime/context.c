@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "graph/paths.h"
+#include "runtime/replicas.h"
 
 static wf_error *check_one_reader(const wf_graph *graph) {
     size_t readers = 0;
@@ -102,19 +103,15 @@ static wf_error *open_stream(wf_context *context, const wf_node *source, wf_stre
 }
 
 static wf_error *check_same_data(wf_group *group, const wf_node *source, const wf_stream *stream) {
-    const uint64_t own = wf_stream_fingerprint(stream);
-    wf_mail mail = {0};
-    wf_error *error = wf_group_gather(group, "opening the data", &own, sizeof own, &mail);
-    for (size_t rank = 1, bytes = 0; !error && rank < wf_group_size(group); rank++)
-        if (memcmp(wf_mail_from(&mail, rank, &bytes), wf_mail_from(&mail, 0, &bytes), sizeof own) !=
-            0)
-            error = wf_node_blame_run(
-                source, wf_fail(WF_BAD_DATA,
-                                "all ranks must be given the same files, but their number or "
-                                "sizes differ between ranks 0 and %zu",
-                                rank));
-    wf_mail_free(&mail);
-    return error;
+    size_t other = 0;
+    WF_TRY(wf_replicas_compare(group, "opening the data", wf_stream_fingerprint(stream), &other));
+    if (!other)
+        return NULL;
+    return wf_node_blame_run(source,
+                             wf_fail(WF_BAD_DATA,
+                                     "all ranks must be given the same files, but their number or "
+                                     "sizes differ between ranks 0 and %zu",
+                                     other));
 }
 
 static wf_error *open_with_others(wf_context *context, const wf_node *source, wf_stream **stream) {

@@ -42,6 +42,11 @@ void wf_frame_borrow(wf_frame *frame, const wf_frame *from, wf_stage stage);
 // memory is short the run goes unrecorded, since looking on must not make it fail.
 void wf_frame_set_log(wf_frame *frame, const wf_pool *pool);
 
+// How many spans a frame has kept. It may be NULL, or have no log.
+static inline size_t wf_frame_span_count(const wf_frame *frame) {
+    return frame && frame->log ? WF_MIN(frame->log->count, frame->log->capacity) : 0;
+}
+
 // Runs one step, and blames its node for a failure.
 wf_error *wf_frame_run_step(wf_frame *frame, size_t step);
 // The same in two halves, for a step that waits for its GPU's queue between them.

@@ -43,9 +43,8 @@ bool wf_has_kernel(const wf_node *node) {
 }
 
 bool wf_is_sharded_array(const wf_node *node, const wf_request *request) {
-    const wf_type *type = &node->outputs[0].type;
-    return request->ranks > 1 && node->op->state && type->kind == WF_TABLE &&
-           wf_shape_is_static(&type->shape);
+    return request->ranks > 1 && wf_node_is_table(node) &&
+           wf_shape_is_static(&node->outputs[0].type.shape);
 }
 
 wf_device wf_wished_device(const wf_node *node, const wf_request *request, bool updates) {
@@ -55,10 +54,6 @@ wf_device wf_wished_device(const wf_node *node, const wf_request *request, bool 
 
 static wf_device wish_of(const chooser *c, const wf_node *user_node) {
     return wf_wished_device(user_node, c->request, c->draft->updates);
-}
-
-static bool is_update(const wf_node *user_node) {
-    return user_node->outputs[0].type.kind == WF_UPDATE;
 }
 
 static bool is_view(const wf_node *node) {
@@ -81,7 +76,7 @@ static bool needs_kernel(const chooser *c, const wf_node *node) {
         node->op == &wf_feed_op || (node->input_count == 0 && is_constant(c, node->index));
     bool is_lookup = origin->input_count && wf_input_type(origin, 0)->kind == WF_TABLE;
     return !is_given && !node->is_backward &&
-           !(origin->op->lower && (is_lookup || is_update(origin)));
+           !(origin->op->lower && (is_lookup || wf_node_is_update(origin)));
 }
 
 static wf_error *refuse(const wf_node *node, wf_device device) {
@@ -129,7 +124,7 @@ static void ask(const chooser *c, const wf_node *user_node, wf_choice *choice) {
         return;
     wf_choice named = as_named(c, user_node);
     if (named.firmness != WF_NAMED ||
-        (!is_update(user_node) && user_node->outputs[0].type.kind != WF_TABLE))
+        (!wf_node_is_update(user_node) && user_node->outputs[0].type.kind != WF_TABLE))
         *choice = named;
 }
 
@@ -163,7 +158,7 @@ static wf_choice first_choice(const chooser *c, size_t index) {
         return on_host(WF_NO_KERNEL, NULL);
     if (node->op->gpu->goes_with_readers)
         return (wf_choice){.gpu = WF_HOST, .reason = WF_FEWER_COPIES};
-    if (node->op->state && node->outputs[0].type.kind == WF_TABLE)
+    if (wf_node_is_table(node))
         return for_table(c, node->origin);
     wf_choice choice = as_asked(c, node);
     if (is_view(node) && choice.firmness == WF_NAMED && !is_constant(c, index))

@@ -17,10 +17,6 @@ typedef struct {
     double room[WF_MOST_GPUS];
 } ledger;
 
-static bool is_table(const wf_node *node) {
-    return node->op->state && node->outputs[0].type.kind == WF_TABLE;
-}
-
 // A read-only model has no optimizer's state, and a GPU holds its weights as float32.
 static double bytes_needed(const ledger *l, const wf_node *node) {
     const wf_state_def *def = node->op->state;
@@ -58,13 +54,13 @@ static void make_room(ledger *l, const wf_node *node, turn now) {
         return;
     bool is_named = false;
     unsigned wanted = wanted_gpus(l, node, &is_named);
-    if (now != (!is_table(node) ? VARIABLES : is_named ? NAMED_TABLES : OTHER_TABLES))
+    if (now != (!wf_node_is_table(node) ? VARIABLES : is_named ? NAMED_TABLES : OTHER_TABLES))
         return;
     double bytes = bytes_needed(l, node);
     for (size_t gpu = 0; gpu < WF_MOST_GPUS; gpu++) {
         if (!wf_has_bit(wanted, gpu))
             continue;
-        if (is_table(node) && bytes > l->room[gpu])
+        if (wf_node_is_table(node) && bytes > l->room[gpu])
             l->gpus->tables[node->index].too_large |= WF_BIT(gpu);
         else
             l->room[gpu] -= bytes;
@@ -74,8 +70,9 @@ static void make_room(ledger *l, const wf_node *node, turn now) {
 static bool has_table_to_settle(const ledger *l) {
     for (size_t i = 0; i < l->graph->node_count && !l->common->read_only; i++) {
         const wf_node *node = l->graph->nodes[i];
-        if (is_table(node) && (wf_wished_device(node, l->common, true).kind == WF_DEVICE_AUTO ||
-                               wf_wished_device(node, l->common, false).kind == WF_DEVICE_AUTO))
+        if (wf_node_is_table(node) &&
+            (wf_wished_device(node, l->common, true).kind == WF_DEVICE_AUTO ||
+             wf_wished_device(node, l->common, false).kind == WF_DEVICE_AUTO))
             return true;
     }
     return false;
@@ -85,7 +82,7 @@ static void settle_as_in(const ledger *l, const wf_program *program) {
     for (size_t i = 0; i < program->node_count; i++) {
         const wf_node *node = program->nodes[i];
         wf_table_place *place = &l->gpus->tables[node->origin->index];
-        if (is_table(node))
+        if (wf_node_is_table(node))
             *place = (wf_table_place){place->too_large, true, wf_node_gpu(node)};
     }
 }
@@ -99,7 +96,7 @@ static wf_error *settle_for_training(const ledger *l) {
     request.feed_count = request.fetch_count = 0;
     request.fetches = updates;
     for (size_t i = 0; i < l->graph->node_count; i++)
-        if (l->graph->nodes[i]->outputs[0].type.kind == WF_UPDATE &&
+        if (wf_node_is_update(l->graph->nodes[i]) &&
             !(l->graph->nodes[i]->op->flags & WF_OP_UPKEEP))
             updates[request.fetch_count++] = wf_node_port(l->graph->nodes[i], 0);
     wf_plan plan = {0};

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "runtime/module.h"
 
@@ -34,19 +35,14 @@ void wf_gpus_free(wf_gpus *gpus) {
 
 // ---- Descriptions
 
-// Reads digits with at most one point, and then perhaps a unit. It is 0 for anything else.
-static double read_amount(const char *text, const char *end, double step) {
+// Reads a number, and then perhaps a unit. It is 0 for anything else.
+static double read_amount(const char *text, size_t size, double step) {
     static const char units[] = "KMGTP";
+    const char *unit = size ? strchr(units, text[size - 1]) : NULL;
     double amount = 0;
-    double scale = 0; // of the digits, once there has been a point
-    for (; text < end && ((*text >= '0' && *text <= '9') || (*text == '.' && scale == 0)); text++) {
-        amount = *text == '.' ? amount : amount * 10 + (*text - '0');
-        scale = *text == '.' ? 1 : scale * 10;
-    }
-    const char *unit = text + 1 == end ? strchr(units, *text) : NULL;
-    if (text < end && !unit)
+    if (!wf_parse_double(text, size - (unit != NULL), &amount))
         return 0;
-    return amount / fmax(scale, 1) * (unit ? pow(step, (double)(unit - units + 1)) : 1);
+    return unit ? amount * pow(step, (double)(unit - units + 1)) : amount;
 }
 
 enum { MEMORY, FLOPS, BANDWIDTH, LINK, FIGURES };
@@ -54,9 +50,10 @@ enum { MEMORY, FLOPS, BANDWIDTH, LINK, FIGURES };
 static wf_error *read_figure(const char *text, size_t length, double *figures) {
     static const char *const keys[FIGURES] = {"memory=", "flops=", "bandwidth=", "link="};
     for (size_t i = 0; i < FIGURES; i++) {
-        if (strncmp(text, keys[i], strlen(keys[i])) != 0)
+        size_t key = strlen(keys[i]);
+        if (strncmp(text, keys[i], key) != 0)
             continue;
-        figures[i] = read_amount(text + strlen(keys[i]), text + length, i == MEMORY ? 1024 : 1000);
+        figures[i] = read_amount(text + key, length - key, i == MEMORY ? 1024 : 1000);
         if (figures[i] >= 1 && figures[i] <= 1e18)
             return NULL;
         return wf_fail(WF_INVALID_ARGUMENT,

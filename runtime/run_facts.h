@@ -54,9 +54,4 @@ static inline bool wf_step_reads(const wf_step *step) {
            ((step->node->op->flags & WF_OP_MAY_END) && step->node->input_count == 0);
 }
 
-// How many spans a frame has kept. It may be NULL, or have no log.
-static inline size_t wf_frame_span_count(const wf_frame *frame) {
-    return frame && frame->log ? WF_MIN(frame->log->count, frame->log->capacity) : 0;
-}
-
 #endif

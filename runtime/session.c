@@ -1,7 +1,5 @@
 #include "runtime/session.h"
 
-#include <string.h>
-
 #include "runtime/fresh_state.h"
 #include "runtime/gpu_tables.h"
 #include "runtime/mirrors.h"
@@ -48,7 +46,7 @@ static wf_error *create_state(wf_session *session, const wf_node *node,
                               const wf_tensor_file *saved) {
     const wf_state_def *def = node->op->state;
     void **state = &session->states[node->index];
-    bool restarts = wf_map_get(&session->graph->restarted, node->name, strlen(node->name)) != NULL;
+    bool restarts = wf_graph_restarts(session->graph, node);
     WF_TRY(saved && !restarts ? wf_state_create(def, node, &session->env, saved, state)
                               : wf_fresh_state_create(session, node));
     // Said now, since a server would otherwise open well and then fail every request.

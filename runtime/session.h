@@ -77,8 +77,7 @@ wf_error *wf_session_hold(wf_session *session, wf_error *(*look)(void *argument)
 
 // Whether the node has state that does more than count, as a source's and an optimizer's own do.
 static inline bool wf_node_learns(const wf_node *node) {
-    return node->op->state && !(node->op->flags & WF_OP_BATCHES) &&
-           node->outputs[0].type.kind != WF_UPDATE;
+    return node->op->state && !(node->op->flags & WF_OP_BATCHES) && !wf_node_is_update(node);
 }
 
 // Goes through the tensors that a save would hold for one node, while nothing changes its state.

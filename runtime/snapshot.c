@@ -4,12 +4,6 @@
 
 #include "runtime/compute.h"
 
-static wf_error *infer_copy(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *wf_input_type(node, 0);
-    return NULL;
-}
-
 static wf_error *run_copy(wf_run *run) {
     const wf_value *x = run->inputs[0];
     WF_TRY(wf_run_alloc(run, 0, &x->type.shape));
@@ -25,7 +19,7 @@ static wf_error *run_copy(wf_run *run) {
 static const wf_op copy_op = {
     .name = "snapshot",
     .inputs = WF_INPUTS({"x", WF_TAKES_DENSE, WF_ONE}),
-    .infer = infer_copy,
+    .infer = wf_infer_same_type,
     .run = run_copy,
     .gpu = &wf_gpu_plain,
 };

@@ -172,11 +172,10 @@ static void add_gpu_span(wf_trace_runs *trace, const wf_frame *frame, const wf_g
 }
 
 static void add_spans(wf_trace_runs *trace, const wf_frame *frame) {
-    const wf_span_log *log = frame ? frame->log : NULL;
-    for (size_t i = 0; log && i < WF_MIN(log->count, log->capacity); i++)
-        add_span(trace, frame, &log->spans[i]);
-    for (size_t i = 0; log && i < wf_frame_gpu_span_count(frame); i++)
-        add_gpu_span(trace, frame, &log->gpu_spans[i]);
+    for (size_t i = 0; i < wf_frame_span_count(frame); i++)
+        add_span(trace, frame, &frame->log->spans[i]);
+    for (size_t i = 0; i < wf_frame_gpu_span_count(frame); i++)
+        add_gpu_span(trace, frame, &frame->log->gpu_spans[i]);
 }
 
 static void add_source(wf_trace_runs *trace, const wf_run_record *record, size_t source) {

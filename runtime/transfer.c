@@ -41,12 +41,6 @@ static wf_error *alloc_like(const wf_value *value, wf_storage *storage, wf_value
     return NULL;
 }
 
-static wf_error *infer_transfer(wf_node *node, wf_arena *arena) {
-    (void)arena;
-    node->outputs[0].type = *wf_input_type(node, 0);
-    return NULL;
-}
-
 // Its bytes are those that cross.
 static wf_work transfer_work(const wf_node_sizes *sizes) {
     wf_port port = sizes->node->inputs[0];
@@ -110,7 +104,7 @@ const wf_op wf_upload_op = {
     .name = "upload",
     .inputs = WF_INPUTS({"x", WF_TAKES_ANYTHING, WF_ONE}),
     .attrs_size = sizeof(int), // the GPU, which keeps copies to different ones apart
-    .infer = infer_transfer,
+    .infer = wf_infer_same_type,
     .work = transfer_work,
     .run = run_upload,
     .gpu = &(const wf_gpu_def){.host_inputs = WF_BIT(0), .runs_ahead = true, .stages = true},
@@ -145,7 +139,7 @@ const wf_op wf_download_op = {
     .name = "download",
     .inputs = WF_INPUTS({"x", WF_TAKES_ANYTHING, WF_ONE}),
     .attrs_size = sizeof(int), // the GPU, which keeps copies to different ones apart
-    .infer = infer_transfer,
+    .infer = wf_infer_same_type,
     .work = transfer_work,
     .run = run_download,
     .gpu = &(const wf_gpu_def){.host_outputs = WF_BIT(0), .resume = arrive},

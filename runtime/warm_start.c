@@ -98,7 +98,7 @@ static wf_error *note_if_unused(void *context, const char *name, const wf_type *
 // WF_BAD_MODEL says why the saved state does not fit.
 static wf_error *load(warming *w, const wf_node *node) {
     wf_session *session = w->session;
-    if (wf_map_get(&session->graph->restarted, node->name, strlen(node->name)))
+    if (wf_graph_restarts(session->graph, node))
         return wf_fail(WF_BAD_MODEL, "a setting has changed what it is made from");
     WF_TRY(wf_state_try(node->op->state, node, &session->env, w->saved,
                         &session->states[node->index]));

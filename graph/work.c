@@ -15,11 +15,6 @@ wf_value_size wf_value_size_of(const wf_value *value) {
     return size;
 }
 
-wf_work wf_node_work(const wf_node_sizes *sizes) {
-    const wf_op *op = sizes->node->op;
-    return op->work ? op->work(sizes) : wf_work_plain(sizes);
-}
-
 static void add_value(wf_work *work, const wf_type *type, const wf_value_size *size) {
     work->bytes += (double)size->bytes;
     work->items = WF_MAX(work->items, (double)size->entries);
@@ -38,7 +33,9 @@ static wf_work add_values(const wf_node_sizes *sizes) {
     return work;
 }
 
-wf_work wf_work_plain(const wf_node_sizes *sizes) {
+wf_work wf_node_work(const wf_node_sizes *sizes) {
+    if (sizes->node->op->work)
+        return sizes->node->op->work(sizes);
     wf_work work = add_values(sizes);
     return (wf_work){.flops = work.flops, .bytes = work.bytes};
 }

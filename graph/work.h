@@ -33,14 +33,13 @@ typedef struct {
     const wf_value_size *outputs;
 } wf_node_sizes;
 
-// By the op's `work` hook, or else wf_work_plain. It includes the node's commit.
+// By the op's `work` hook, which includes the node's commit. Without one, it reads its inputs and
+// writes its outputs once, with a flop for each float of the largest.
 wf_work wf_node_work(const wf_node_sizes *sizes);
 
 // ---- Hooks that many ops share
 
-// It reads its inputs and writes its outputs once, with a flop for each float of the largest.
-wf_work wf_work_plain(const wf_node_sizes *sizes);
-// The same without flops.
+// It reads its inputs and writes its outputs once, without flops.
 wf_work wf_work_move(const wf_node_sizes *sizes);
 // The same, and it handles each entry of its largest input or output by itself.
 wf_work wf_work_itemized(const wf_node_sizes *sizes);

@@ -207,7 +207,7 @@ static wf_port exchange_gradient(wf_builder *builder, const wf_node *node, size_
                : back;
 }
 
-const wf_op wf_exchange_op = {
+static const wf_op exchange_op = {
     .name = "exchange",
     .inputs = WF_INPUTS({"parts", WF_TAKES_ANYTHING, WF_ONE_OR_MORE}),
     .attrs_size = sizeof(int64_t), // the ranks
@@ -222,7 +222,7 @@ const wf_op wf_exchange_op = {
 
 const wf_node *wf_emit_exchange(wf_builder *builder, wf_port rows, wf_port starts) {
     int64_t ranks = (int64_t)wf_builder_ranks(builder);
-    return wf_emit(builder, &wf_exchange_op, &ranks, WF_PORTS(rows, starts)).node;
+    return wf_emit(builder, &exchange_op, &ranks, WF_PORTS(rows, starts)).node;
 }
 
 const wf_node *wf_emit_exchange_with_all(wf_builder *builder, wf_port rows) {

@@ -7,11 +7,10 @@
 // Each takes any number of parts, so that those which are ready together can travel together (see
 // runtime/exchange_order.h). A last input may order the node after another's last output.
 
-// A part is two inputs and two outputs, numbered as below.
-extern const wf_op wf_exchange_op;
+// A part of an exchange is two inputs and two outputs, numbered so.
 enum { WF_EXCHANGE_ROWS, WF_EXCHANGE_STARTS, WF_EXCHANGE_PORTS };
 
-// A part is one input and one output.
+// A part of this is one input and one output.
 extern const wf_op wf_all_reduce_op;
 
 // Takes no parts: it is the moment in a run at which the next batch's ids travel (wf_ahead_send).

@@ -40,10 +40,11 @@ static size_t held_bytes(const wf_frame *frame) {
 
 wf_error *wf_constants_lend(wf_constants *constants, const wf_environment *env, wf_frame *frame) {
     pthread_mutex_lock(&constants->folding);
-    wf_error *error = constants->frame.plan ? NULL : fold(&constants->frame, env, frame);
+    bool is_first = !constants->frame.plan;
+    wf_error *error = is_first ? fold(&constants->frame, env, frame) : NULL;
     pthread_mutex_unlock(&constants->folding);
     WF_TRY(error);
-    if (held_bytes(&constants->frame) <= MOST_PRIVATE_BYTES)
+    if (!is_first && held_bytes(&constants->frame) <= MOST_PRIVATE_BYTES)
         return wf_frame_run_stage(frame, WF_STAGE_FOLDED);
     wf_frame_borrow(frame, &constants->frame, WF_STAGE_FOLDED);
     return NULL;

@@ -1,4 +1,5 @@
-// A read-only plan's folded values, which all of its calls share unless they are small.
+// A read-only plan's folded values, which the first call to need them computes. Later calls share
+// them unless they are small.
 #ifndef WF_RUNTIME_CONSTANTS_H
 #define WF_RUNTIME_CONSTANTS_H
 

@@ -45,6 +45,14 @@ wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t
     return error;
 }
 
+char *wf_file_read_if_present(const char *path) {
+    enum { MOST_BYTES = 1 << 20 };
+    char *text = NULL;
+    size_t size = 0;
+    wf_error_free(wf_file_read(path, MOST_BYTES, &text, &size));
+    return text;
+}
+
 wf_error *wf_file_write(int file, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count = write(file, (const char *)bytes + done, size - done);

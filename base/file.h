@@ -9,6 +9,8 @@
 
 // Reads a file or pipe of at most `most_bytes`. The bytes are terminated, and are for wf_free.
 wf_error *wf_file_read(const char *path, size_t most_bytes, char **bytes, size_t *size);
+// The text of a small file of the system's, for wf_free, or NULL if it cannot be read.
+char *wf_file_read_if_present(const char *path);
 WF_FAILS wf_error *wf_file_too_large(const char *name, size_t most_bytes);
 
 // Writes all of the bytes to an open file.

@@ -32,8 +32,4 @@ wf_error *wf_topology_describe(const char *description, wf_topology *topology);
 // Fails unless the topology has the node with this number.
 wf_error *wf_topology_find_node(const wf_topology *topology, int number, size_t *index);
 
-// The CPUs' worth of time, rounded up, that the cgroup at `group` below the folder `root` and its
-// ancestors allow; SIZE_MAX without a quota.
-size_t wf_cgroup_cpu_quota(const char *root, const char *group);
-
 #endif

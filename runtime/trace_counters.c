@@ -15,10 +15,7 @@ wf_trace_counters wf_trace_counters_read(const wf_pool *pool) {
 }
 
 static void chart_resident_memory(wf_events *events, uint64_t time) {
-    enum { MOST_BYTES = 1024 };
-    char *pages = NULL;
-    size_t size = 0;
-    wf_error_free(wf_file_read("/proc/self/statm", MOST_BYTES, &pages, &size));
+    char *pages = wf_file_read_if_present("/proc/self/statm");
     const char *resident = pages ? strchr(pages, ' ') : NULL;
     if (resident)
         wf_events_counter(events, WF_MAIN_GROUP, time, "(process)", "resident bytes",

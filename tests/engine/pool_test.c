@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "runtime/cgroup.h"
 #include "runtime/pool.h"
 #include "runtime/topology.h"
 #include "tests/test.h"
@@ -91,17 +92,30 @@ TEST(a_pool_needs_a_sensible_number_of_threads) {
     CHECK_FAILS(start_pool(WF_MOST_THREADS + 1, &pool), "from 1 to 1024");
 }
 
+static size_t quota_of(const char *cgroups) {
+    test_write_file("cgroups", cgroups);
+    return wf_cgroup_cpu_quota("cgroups", ".");
+}
+
 TEST(the_cpu_quota_is_the_least_among_a_cgroup_and_its_ancestors) {
-    CHECK(mkdir("outer", 0777) == 0 && mkdir("outer/inner", 0777) == 0 && mkdir("old", 0777) == 0);
+    CHECK(wf_cgroup_cpu_quota("absent", ".") == SIZE_MAX);
+    CHECK(mkdir("outer", 0777) == 0 && mkdir("outer/inner", 0777) == 0);
     test_write_file("outer/inner/cpu.max", "max 100000\n");
-    CHECK(wf_cgroup_cpu_quota(".", "/outer/inner\n") == SIZE_MAX);
+    CHECK(quota_of("0::/outer/inner\n") == SIZE_MAX);
     test_write_file("outer/cpu.max", "250000 100000\n");
-    CHECK(wf_cgroup_cpu_quota(".", "/outer/inner\n") == 3);
-    test_write_file("old/cpu.cfs_quota_us", "400000\n");
-    test_write_file("old/cpu.cfs_period_us", "100000\n");
-    CHECK(wf_cgroup_cpu_quota(".", "/old") == 4);
+    CHECK(quota_of("0::/outer/inner\n") == 3);
     test_write_file("cpu.max", "50000 100000\n");
-    CHECK(wf_cgroup_cpu_quota(".", "/old") == 1);
+    CHECK(quota_of("0::/outer/inner\n") == 1);
+}
+
+TEST(a_cpu_quota_of_version_1_counts_however_its_controller_is_mounted) {
+    CHECK(mkdir("cpu", 0777) == 0 && mkdir("cpu/job", 0777) == 0);
+    test_write_file("cpu/job/cpu.cfs_quota_us", "400000\n");
+    test_write_file("cpu/job/cpu.cfs_period_us", "100000\n");
+    CHECK(quota_of("3:cpuset:/\n2:cpu,cpuacct:/job\n0::/\n") == 4);
+    CHECK(quota_of("2:cpuacct,cpu:/job\n") == 4);
+    CHECK(quota_of("2:cpuacct:/\n1:cpu:/job\n0::/\n") == 4);
+    CHECK(quota_of("3:cpuset:/job\n2:cpuacct:/job\n1:cpu:/\n") == SIZE_MAX);
 }
 
 TEST(the_cores_are_those_that_the_process_may_use) {

@@ -138,6 +138,22 @@ TEST(json_members_are_replaced_in_place) {
     wf_json_free(json);
 }
 
+TEST(json_members_and_items_bring_their_own_commas) {
+    wf_text text = {0};
+    wf_json_put(&text, NULL, "{");
+    wf_json_put_text(&text, "a", "[ ");
+    wf_json_put(&text, "b", "[");
+    wf_json_put_count(&text, NULL, UINT64_MAX);
+    wf_json_put_text(&text, NULL, NULL);
+    wf_json_put_number(&text, NULL, 0.1);
+    wf_text_append(&text, "],\n ");
+    wf_json_put_bool(&text, "c", false);
+    wf_text_append(&text, "}");
+    CHECK_TEXT(text.bytes,
+               "{\"a\": \"[ \", \"b\": [18446744073709551615, null, 0.1],\n \"c\": false}");
+    wf_text_free(&text);
+}
+
 TEST(json_strings_are_safe_to_print) {
     const char bytes[] = "\"\\\n\0\x1B\xC2\x9B\xFFé";
     wf_text text = {0};

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_path.h"
 #include "base/suggestion.h"
 #include "graph/load.h"
 #include "graph/paths.h"
@@ -106,6 +107,19 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
     return wf_graph_allow_paths(graph, wf_json_get(node, attribute));
 }
 
+// `path` leads into an attribute, as "init.stddev" does.
+static wf_error *set_within(wf_graph *graph, const wf_op *op, const wf_json *node, const char *path,
+                            const char *text) {
+    const char *attribute = NULL;
+    WF_TRY(wf_arena_format(&graph->arena, &attribute, "%.*s", (int)strcspn(path, "."), path));
+    if (holds_paths(op, attribute))
+        return wf_fail(WF_INVALID_ARGUMENT, "%s can be set only as a whole",
+                       wf_quote(attribute).text);
+    wf_json *value = NULL;
+    WF_TRY(parse_value(text, &value));
+    return wf_json_set_at(node, path, value);
+}
+
 // Keeps a copy of the node as the file had it, the first time that a setting changes it.
 static wf_error *keep_original(wf_graph *graph, const char *name, const wf_json *node) {
     if (!graph->before_settings)
@@ -138,7 +152,9 @@ static wf_error *apply(wf_graph *graph, wf_registry registry, const char *settin
     const wf_json *node = NULL;
     WF_TRY(find_node(graph, name, &node));
     WF_TRY(keep_original(graph, name, node));
-    return set_attribute(graph, op_of(registry, node), node, attribute, equals + 1);
+    const wf_op *op = op_of(registry, node);
+    return strchr(attribute, '.') ? set_within(graph, op, node, attribute, equals + 1)
+                                  : set_attribute(graph, op, node, attribute, equals + 1);
 }
 
 wf_error *wf_graph_apply_setting(wf_graph *graph, wf_registry registry, const char *setting) {

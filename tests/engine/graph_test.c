@@ -135,6 +135,17 @@ TEST(settings_apply_before_the_checks_and_are_written_back) {
     weft_text_free(again);
 }
 
+TEST(a_settings_dots_lead_into_objects_and_lists) {
+    const char *text = "{'weft': 1, 'nodes': [{'name': 'log', 'op': 'read', 'files': ['a.csv'], "
+                       "'columns': [{'name': 'n', 'type': 'int64'}]}]}";
+    char *json = written(text, "log.columns.0.type=token");
+    CHECK(strstr(json, "\"type\": \"token\"") && !strstr(json, "int64"));
+    weft_text_free(json);
+    CHECK_FAILS(parse(text, "log.columns.0.type=null", NULL), "\"type\"");
+    CHECK_FAILS(parse(text, "log.columns.2.type=id", NULL), "a position from 0 to 1");
+    CHECK_FAILS(parse(text, "log.files.0=b.csv", NULL), "only as a whole");
+}
+
 TEST(paths_start_at_the_graph_except_in_settings_and_a_models_own_are_not_read) {
     CHECK(mkdir("inner", 0777) == 0);
     test_write_file("rows.csv", "1\n");

@@ -31,10 +31,21 @@ bool bundle_next(bundle_part *part) {
     return true;
 }
 
-void bundle_write(const bundle_part *part) {
+static bool is_file(const bundle_part *part) {
     const char *name = part->name;
     size_t plain = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.");
     // The targets' own folders have no dot in their names.
-    if (name[plain] == '\0' && name[0] != '.' && strchr(name, '.'))
-        fuzz_write_file(name, part->bytes);
+    return name[plain] == '\0' && name[0] != '.' && strchr(name, '.');
+}
+
+void bundle_write(const bundle_part *part) {
+    if (is_file(part))
+        fuzz_write_file(part->name, part->bytes);
+}
+
+bundle_part bundle_first_file(weft_string input) {
+    for (bundle_part part = bundle_first(input); bundle_next(&part);)
+        if (is_file(&part))
+            return part;
+    return (bundle_part){0};
 }

@@ -16,5 +16,7 @@ bool bundle_next(bundle_part *part);
 
 // Writes the part into the working folder, if it has a plain file's name.
 void bundle_write(const bundle_part *part);
+// The first part that has such a name, or else one without any.
+bundle_part bundle_first_file(weft_string input);
 
 #endif

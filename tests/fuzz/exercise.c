@@ -92,6 +92,7 @@ typedef struct {
 
 typedef struct {
     port_list feeds, ends, updates;
+    const char *data; // for the `read` node, or NULL
 } ports;
 
 static void add_port(port_list *list, const port *item) {
@@ -162,8 +163,9 @@ static wf_error *run_twice(weft_call *call, const weft_value *feeds, size_t fetc
     return NULL;
 }
 
-static wf_error *run_ports(weft_session *session, const port_list *feeds, const port *fetches,
+static wf_error *run_ports(weft_session *session, const ports *all, const port *fetches,
                            size_t count) {
+    const port_list *feeds = &all->feeds;
     const char *feed_names[MOST_PORTS];
     const char *fetch_names[MOST_PORTS];
     weft_value values[MOST_PORTS];
@@ -175,7 +177,8 @@ static wf_error *run_ports(weft_session *session, const port_list *feeds, const 
         fetch_names[i] = fetches[i].name;
     weft_context *context = NULL;
     weft_call *call = NULL;
-    WF_TRY(weft_context_create(session, NULL, &context));
+    weft_context_options options = {sizeof options, &all->data, .file_count = all->data != NULL};
+    WF_TRY(weft_context_create(session, &options, &context));
     guard_watch(context);
     wf_error *error =
         weft_call_prepare(context, feed_names, feeds->count, fetch_names, count, &call);
@@ -186,14 +189,26 @@ static wf_error *run_ports(weft_session *session, const port_list *feeds, const 
     return error;
 }
 
-wf_error *exercise_runs(weft_session *session) {
-    WF_TRY(exercise_check_size(weft_session_graph(session)));
-    ports p = {0};
-    sort_ports(weft_session_graph(session), &p);
-    wf_error *error =
-        p.ends.count ? run_ports(session, &p.feeds, p.ends.items, p.ends.count) : NULL;
-    for (size_t i = 0; i < p.updates.count && !fuzz_was_stopped(error); i++)
-        error = wf_error_first(error, run_ports(session, &p.feeds, &p.updates.items[i], 1));
+static bool has_reader(const weft_graph *graph) {
+    for (size_t node = 0; node < weft_graph_node_count(graph); node++)
+        if (strcmp(weft_graph_node_op(graph, node), "read") == 0)
+            return true;
+    return false;
+}
+
+wf_error *exercise_runs(weft_session *session, const char *data, bool may_update) {
+    const weft_graph *graph = weft_session_graph(session);
+    WF_TRY(exercise_check_size(graph));
+    ports p = {.data = data[0] && has_reader(graph) ? data : NULL};
+    sort_ports(graph, &p);
+    wf_error *error = p.ends.count ? run_ports(session, &p, p.ends.items, p.ends.count) : NULL;
+    for (size_t i = 0; i < p.updates.count && !fuzz_was_stopped(error); i++) {
+        wf_error *refusal = run_ports(session, &p, &p.updates.items[i], 1);
+        if (may_update)
+            error = wf_error_first(error, refusal);
+        else
+            wf_error_free(refusal);
+    }
     return error;
 }
 

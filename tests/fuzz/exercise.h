@@ -11,8 +11,9 @@ void exercise_digest(const weft_value *value, uint64_t *hash);
 wf_error *exercise_check_size(const weft_graph *graph);
 
 // Runs the outputs that nothing reads, and then each update, on made-up feeds. Returns the first
-// error.
-wf_error *exercise_runs(weft_session *session);
+// error, but not an update's unless it `may_update`. A saved model reads no file of its own accord,
+// so `data` names one, unless it is empty.
+wf_error *exercise_runs(weft_session *session, const char *data, bool may_update);
 
 // Reads every variable and table.
 void exercise_states(weft_session *session);

@@ -32,14 +32,14 @@ static void describe(const weft_graph *graph) {
 }
 
 // A save may be refused, but one that succeeds must open.
-static wf_error *save_and_open(weft_session *session, bool for_serving) {
+static wf_error *save_and_open(weft_session *session, const char *data, bool for_serving) {
     weft_save_options save = {.size = sizeof save, .for_serving = for_serving, .rows = WEFT_FP32};
     WF_TRY(weft_session_save(session, "model", &save));
     weft_session_options options = fuzz_session_options();
     options.read_only = for_serving;
     weft_session *opened = NULL;
     WF_TRY(fuzz_must(weft_session_open("model", &options, &opened), "open a saved model"));
-    wf_error_free(exercise_runs(opened));
+    wf_error_free(exercise_runs(opened, data, !for_serving));
     weft_session_free(opened);
     return NULL;
 }
@@ -47,7 +47,7 @@ static wf_error *save_and_open(weft_session *session, bool for_serving) {
 // Each of these costs as much as a run, so an input gets one, by its size.
 typedef enum { ROUND_TRIP, DESCRIBE, CHECKPOINT, EXPORT, EXTRAS } extra;
 
-static wf_error *use_graph(const weft_graph *graph, extra chosen) {
+static wf_error *use_graph(const weft_graph *graph, const char *data, extra chosen) {
     if (chosen == ROUND_TRIP)
         WF_TRY(check_round_trip(graph));
     if (chosen == DESCRIBE)
@@ -56,9 +56,9 @@ static wf_error *use_graph(const weft_graph *graph, extra chosen) {
     weft_session_options options = fuzz_session_options();
     weft_session *session = NULL;
     WF_TRY(weft_session_create(graph, &options, &session));
-    wf_error *error = exercise_runs(session);
+    wf_error *error = exercise_runs(session, "", true);
     if (!error && chosen >= CHECKPOINT)
-        wf_error_free(save_and_open(session, chosen == EXPORT));
+        wf_error_free(save_and_open(session, data, chosen == EXPORT));
     weft_session_free(session);
     return error;
 }
@@ -70,7 +70,7 @@ wf_error *fuzz_graph(const char *name, weft_string input) {
         bundle_write(&part);
     weft_graph *graph = NULL;
     WF_TRY(weft_graph_load(name, NULL, &graph));
-    wf_error *error = use_graph(graph, (extra)(input.size % EXTRAS));
+    wf_error *error = use_graph(graph, bundle_first_file(input).name, (extra)(input.size % EXTRAS));
     weft_graph_free(graph);
     return error;
 }

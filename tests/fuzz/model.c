@@ -3,7 +3,8 @@
 // Its first part is the graph. A part named "state", "delta" or "shard" starts such a file, with
 // its own bytes or, if it has none, with the tensors that follow it. Those are named as in
 // "F32 3,2 h1/kernel", and their bytes are repeated or cut to fit that shape. Any other part is a
-// file: data, or else a "manifest.json" that replaces the true one, whose step is the last "$step".
+// file: data, of which a `read` node gets the first, or else a "manifest.json" that replaces the
+// true one, whose step is the last "$step".
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,18 +121,17 @@ static wf_error *check_size(void) {
     return error;
 }
 
-// Returns what opening said. Runs may fail on a sound model, as updates do on a read-only one.
-static wf_error *open_and_use(weft_session_options options) {
+static wf_error *open_and_use(weft_session_options options, const char *data) {
     weft_session *session = NULL;
     WF_TRY(check_size());
     WF_TRY(weft_session_open("model", &options, &session));
     exercise_states(session);
-    wf_error_free(exercise_runs(session));
+    wf_error *error = exercise_runs(session, data, !options.read_only);
     if (!options.read_only)
         wf_error_free(weft_session_save(
             session, "model", &(weft_save_options){sizeof(weft_save_options), .delta = true}));
     weft_session_free(session);
-    return NULL;
+    return error;
 }
 
 // Mostly in the usual way for its kind, and else in one of the others.
@@ -144,7 +144,7 @@ static wf_error *fuzz_model(weft_string input, bool for_serving) {
         options.in_memory = for_serving;
         options.warm_start = for_serving ? NULL : "model";
     }
-    return open_and_use(options);
+    return open_and_use(options, bundle_first_file(input).name);
 }
 
 wf_error *fuzz_checkpoint(const char *name, weft_string input) {

@@ -32,7 +32,7 @@ wf_error *fuzz_vocabulary(const char *name, weft_string input) {
     fuzz_write_file("data", input);
     weft_session *session = NULL;
     WF_TRY(fuzz_session_create(nodes, &session));
-    wf_error *error = exercise_runs(session);
+    wf_error *error = exercise_runs(session, "", true);
     weft_session_free(session);
     return error;
 }

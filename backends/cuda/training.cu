@@ -1,5 +1,4 @@
-// Optimizers' steps, with the clipping before them. The rules round as those of
-// backends/cpu/simd/update.c do.
+// Optimizers' steps, with the clipping before them.
 #include <float.h>
 
 #include "backends/cuda/sparse.cuh"
@@ -8,58 +7,27 @@ namespace {
 
 // ---- One weight
 
-__device__ float quotient(float dividend, float divisor) {
-    return dividend == 0 ? dividend : dividend / divisor;
+#define WF_INLINE __device__ inline
+using wf_vec = float;
+
+WF_INLINE float wf_vec_zero() {
+    return 0;
 }
 
-__device__ float blend(float kept, float past, float present) {
-    return fmaf(kept, past, (1 - kept) * present);
+WF_INLINE float wf_vec_splat(float x) {
+    return x;
 }
 
-__device__ float ftrl_weight(const wf_update &u, float w, float &n, float &z, float g) {
-    float inverse_rate = 1 / u.rate;
-    float old_root = sqrtf(n);
-    n += g * g;
-    float root = sqrtf(n);
-    z += fmaf(inverse_rate, w * (old_root - root), g);
-    float divisor = fmaf(inverse_rate, root + u.beta, 2 * u.l2);
-    return fabsf(z) <= u.l1 || divisor == 0 ? 0 : (copysignf(u.l1, z) - z) / divisor;
+WF_INLINE float wf_vec_select(bool condition, float yes, float no) {
+    return condition ? yes : no;
 }
 
-__device__ float updated_weight(const wf_update &u, float w, float &first, float &second, float g) {
-    if (u.rule == WF_FTRL)
-        return ftrl_weight(u, w, first, second, g);
-    g = fmaf(u.l2, w, g);
-    switch (u.rule) {
-    case WF_MOMENTUM:
-    case WF_NESTEROV:
-        first = fmaf(u.momentum, first, g);
-        g = u.rule == WF_NESTEROV ? fmaf(u.momentum, first, g) : first;
-        break;
-    case WF_ADAGRAD:
-    case WF_ROWWISE_ADAGRAD:
-        first = fmaf(g, g, first);
-        g = quotient(g, sqrtf(first) + u.epsilon);
-        break;
-    case WF_RMSPROP:
-    case WF_RMSPROP_MOMENTUM:
-        first = blend(u.rho, first, g * g);
-        g = quotient(g, sqrtf(first + u.epsilon));
-        if (u.rule == WF_RMSPROP)
-            break;
-        second = fmaf(u.momentum, second, u.rate * g);
-        return w - second;
-    case WF_ADAM:
-        first = blend(u.momentum, first, g);
-        second = blend(u.rho, second, g * g);
-        g = quotient(first, sqrtf(second) + u.epsilon);
-        w = fmaf(-u.shrink, w, w);
-        break;
-    default:
-        break;
-    }
-    return fmaf(-u.rate, g, w);
-}
+#define wf_vec_fma fmaf
+#define wf_vec_sqrt sqrtf
+#define wf_vec_abs fabsf
+#define wf_vec_with_sign copysignf
+
+#include "backends/update_rules.h"
 
 struct step {
     wf_update update;
@@ -71,13 +39,13 @@ step step_of(const wf_update *update, size_t stride) {
 }
 
 __device__ void update_weight(const step &s, float *w, float *state, float g) {
-    float first = s.planes > 0 ? state[0] : 0;
-    float second = s.planes > 1 ? state[s.stride] : 0;
-    *w = updated_weight(s.update, *w, first, second, g);
+    float planes[WF_MOST_STATE_PLANES] = {s.planes > 0 ? state[0] : 0,
+                                          s.planes > 1 ? state[s.stride] : 0};
+    *w = updated_weight(s.update.rule, &s.update, *w, planes, g);
     if (s.planes > 0)
-        state[0] = first;
+        state[0] = planes[0];
     if (s.planes > 1)
-        state[s.stride] = second;
+        state[s.stride] = planes[1];
 }
 
 // ---- Variables and rows

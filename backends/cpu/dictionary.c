@@ -25,12 +25,6 @@ static inline slot *search(const wf_dictionary *d, wf_element key, uint64_t hash
     }
 }
 
-int64_t wf_dictionary_find(const wf_dictionary *dictionary, wf_element key) {
-    if (!dictionary->slots)
-        return WF_NO_KEY;
-    return (int64_t)search(dictionary, key, hash_of(key))->place - 1;
-}
-
 typedef struct {
     const wf_dictionary *dictionary;
     const wf_value *keys;

@@ -14,9 +14,7 @@ typedef struct {
     size_t slot_count;
 } wf_dictionary;
 
-// The key's number, or WF_NO_KEY.
-int64_t wf_dictionary_find(const wf_dictionary *dictionary, wf_element key);
-// The same for every entry of `keys`, with the cache misses overlapped.
+// Gives each entry of `keys` its number, or WF_NO_KEY, with the cache misses overlapped.
 void wf_dictionary_find_all(const wf_dictionary *dictionary, const wf_value *keys,
                             wf_workers *workers, int64_t *numbers);
 

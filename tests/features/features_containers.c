@@ -14,7 +14,6 @@ static void check_contents(const wf_dictionary *d, const wf_value *keys, const b
     wf_dictionary_find_all(d, keys, NULL, numbers);
     for (size_t k = 0; k < KEYS; k++) {
         wf_element key = wf_element_at(keys, k);
-        CHECK(numbers[k] == wf_dictionary_find(d, key));
         CHECK(present[k] == (numbers[k] != WF_NO_KEY));
         CHECK(!present[k] ||
               wf_element_equal(key, wf_element_list_at(&d->keys, (size_t)numbers[k])));

@@ -229,11 +229,10 @@ static wf_table_traffic locate_lookups(const wf_run *run) {
 
 static void follow_first_locate(wf_builder *builder, wf_node *node) {
     const wf_port *in = node->inputs;
-    if (wf_builder_has_gpus(builder))
+    if (wf_builder_has_gpus(builder) || !wf_table_may_be_twin(in[TABLE]))
         return;
     const wf_node *first = wf_first_reader(builder, node, IDS);
-    if (first != node && wf_table_may_be_twin(in[TABLE]) &&
-        wf_table_may_be_twin(first->inputs[TABLE]))
+    if (first != node)
         wf_rewrite(builder, node, &locate_op, &(locate_attrs){true},
                    WF_PORTS(in[TABLE], in[IDS], in[STARTS], in[INDEX], first->inputs[TABLE],
                             wf_node_port(first, WF_LOCATE_PLACES)));

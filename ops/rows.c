@@ -287,8 +287,8 @@ float *wf_rows_create(wf_rows *rows, const void *ids, size_t i, size_t n, const 
                         weights);
 }
 
-void wf_rows_create_all(wf_rows *rows, const void *ids, const int32_t *picks, size_t count,
-                        size_t first_number, float **found) {
+static void insert_picked(wf_rows *rows, const void *ids, const int32_t *picks, size_t count,
+                          size_t first_number) {
     enum { CHUNK = 1024 };
     uint64_t keys[CHUNK];
     for (size_t first = 0; first < count; first += CHUNK) {
@@ -297,6 +297,12 @@ void wf_rows_create_all(wf_rows *rows, const void *ids, const int32_t *picks, si
             keys[i] = wf_rows_id(rows, ids, (size_t)picks[first + i]);
         wf_table_insert_all(&rows->table, keys, some, first_number + first);
     }
+}
+
+void wf_rows_create_all(wf_rows *rows, const void *ids, const int32_t *picks, size_t count,
+                        size_t first_number, float **found) {
+    if (!rows->table.follows)
+        insert_picked(rows, ids, picks, count, first_number);
     for (size_t i = 0; i < count; i++)
         found[picks[i]] = fill_new_row(rows, wf_table_row(&rows->table, first_number + i), ids,
                                        (size_t)picks[i], found[picks[i]]);

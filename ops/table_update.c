@@ -209,12 +209,13 @@ static const wf_node *absorbable_sums(const wf_node *node) {
     return suits ? sums : NULL;
 }
 
-// The first with these ids, which has an index of its own by the time the others ask to follow.
+// The first with these ids that can share its index. It has one of its own by the time the others
+// ask to follow.
 static const wf_node *leading_update(wf_builder *builder, const wf_node *node) {
+    if (!wf_table_may_be_twin(node->inputs[PARAMETER]))
+        return NULL;
     const wf_node *first = wf_first_reader(builder, node, IDS);
-    bool follows = first != node && wf_table_may_be_twin(node->inputs[PARAMETER]) &&
-                   wf_table_may_be_twin(first->inputs[PARAMETER]);
-    return follows ? first : NULL;
+    return first != node ? first : NULL;
 }
 
 static void fuse_update(wf_builder *builder, wf_node *node) {

@@ -191,7 +191,7 @@ static void insert_chunk(wf_table *table, const uint64_t *ids, size_t count, siz
 }
 
 void wf_table_insert_all(wf_table *table, const uint64_t *ids, size_t count, size_t first_row) {
-    for (size_t first = 0; first < count && !table->follows; first += CHUNK_IDS)
+    for (size_t first = 0; first < count; first += CHUNK_IDS)
         insert_chunk(table, ids + first, WF_MIN(count - first, CHUNK_IDS), first_row + first);
 }
 
@@ -260,7 +260,8 @@ void wf_table_list_ids(const wf_table *table, uint64_t *ids) {
 size_t wf_table_bytes(const wf_table *table) {
     size_t maps = wf_table_is_split(table) ? 2 * sizeof(uint32_t) : 0;
     size_t bytes = table->size * (table->stride * sizeof(float) + maps);
-    for (size_t p = 0; table->index && !table->follows && p < WF_PARTITIONS; p++)
+    bool has_index = table->index && (!table->follows || table->index->tables == 1);
+    for (size_t p = 0; has_index && p < WF_PARTITIONS; p++)
         bytes += table->index->partitions[p].bucket_count * sizeof(wf_bucket);
     return bytes;
 }

@@ -143,7 +143,8 @@ void wf_table_find_wide(const wf_table *table, const wf_id128 *ids, size_t count
 // stay as they are, but nothing may use the table meanwhile.
 wf_error *wf_table_reserve(wf_table *table, const int32_t more[WF_PARTITIONS], wf_workers *workers);
 
-// The same without room in the index, for a table that goes on following another.
+// The same without room in the index, for a table that goes on following another. Its leader
+// inserts the ids.
 wf_error *wf_table_reserve_rows(wf_table *table, const int32_t more[WF_PARTITIONS],
                                 wf_workers *workers);
 
@@ -151,8 +152,7 @@ wf_error *wf_table_reserve_rows(wf_table *table, const int32_t more[WF_PARTITION
 // fills that, and raises table->size past it.
 float *wf_table_insert(wf_table *table, uint64_t id, size_t row);
 
-// The same for many, of which ids[i] gets the row numbered first_row + i. In a table that follows
-// another there is nothing to do.
+// The same for many, of which ids[i] gets the row numbered first_row + i.
 void wf_table_insert_all(wf_table *table, const uint64_t *ids, size_t count, size_t first_row);
 
 // Fills an empty table with an id for each row, leaving the rows to the caller. A repeat is an

@@ -150,6 +150,26 @@ TEST(twins_share_an_index_again_after_loading_and_until_their_ids_differ) {
 }
 
 // clang-format off
+#define AFTER_A_CAPPED_TABLE                                                                       \
+    IDS("x") IDS("x2") IDS("x3") IDS("other")                                                      \
+    NODE("capped", "embedding_table", "", ", 'dim': 1, 'max_bytes': 9000000")                        \
+    NODE("a", "embedding_table", "", ", 'dim': 1")                                                 \
+    NODE("b", "embedding_table", "", ", 'dim': 1")                                                 \
+    NODE("first", "embedding", "'capped', 'x'", "")                                                \
+    NODE("ea", "embedding", "'a', 'x'", "")                                                        \
+    NODE("eb", "embedding", "'b', 'x'", "")                                                        \
+    NODE("loss", "add", "'first', 'ea', 'eb'", "")                                                 \
+    Y("sgd", "'loss'", ", 'learning_rate': 1")
+// clang-format on
+
+TEST(a_table_that_cannot_share_its_index_does_not_keep_later_ones_apart) {
+    test_model model = test_model_open(AFTER_A_CAPPED_TABLE, (test_machine){0});
+    run(&model, NAMES("loss", "y"), 1);
+    CHECK(are_twins(&model));
+    test_model_close(&model);
+}
+
+// clang-format off
 #define GIVEN_UPSTREAM                                                                             \
     NODE("x", "placeholder", "", ", 'dtype': 'id', 'shape': [-1]")                                 \
     INPUT("upstream", "[-1, 1]")                                                                   \

@@ -2,6 +2,7 @@
 #ifndef WF_OPS_VOCABULARY_H
 #define WF_OPS_VOCABULARY_H
 
+#include "backends/cpu/census.h"
 #include "backends/cpu/dictionary.h"
 #include "graph/op.h"
 #include "ops/table_file.h"
@@ -35,6 +36,18 @@ typedef struct wf_lexicon {
 // Checks `tokens` as if they were listed in the graph. `idf` is NULL, or has one for each token.
 wf_error *wf_lexicon_create(const wf_node *node, const wf_value *tokens, const float *idf,
                             wf_lexicon **lexicon);
+// The same for tokens that do not start with the special ones.
+wf_error *wf_lexicon_copy(const wf_node *node, const wf_value *tokens, const float *idf,
+                          wf_lexicon **lexicon);
+// From the node's file.
+wf_error *wf_lexicon_read(const wf_node *node, wf_lexicon **lexicon);
+// From the commonest tokens.
+wf_error *wf_lexicon_fit(const wf_node *node, wf_census *census, wf_lexicon **lexicon);
+// Also frees those that it replaced.
+void wf_lexicon_free(wf_lexicon *lexicon);
+
+// Takes the mask and unknown tokens off the start of a list, and off `idf` if that has data.
+void wf_lexicon_drop_specials(const wf_vocabulary_attrs *attrs, wf_value *tokens, wf_value *idf);
 
 // Takes over the lexicon. Runs may be reading the vocabulary meanwhile.
 void wf_vocabulary_replace(void *state, wf_lexicon *lexicon);

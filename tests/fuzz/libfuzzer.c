@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-    bool keeps_json = target->holds_graphs && seed % 3 != 0;
+    bool keeps_json = target->holds_json && seed % 3 != 0;
     size_t changed = keeps_json ? mutate_graph((char *)data, size, room, seed) : 0;
     return changed ? changed : LLVMFuzzerMutate(data, size, room);
 }

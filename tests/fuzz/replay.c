@@ -21,7 +21,6 @@ enum { MOST_INPUT_BYTES = 1 << 20, WATCHDOG_SECONDS = 120 };
 static char start_folder[PATH_MAX];
 static size_t replayed;
 
-// The copy has no terminator, so that reading past its end is seen.
 static weft_string read_input(const char *path) {
     wf_arena arena = {0};
     char *bytes = NULL;
@@ -29,7 +28,9 @@ static weft_string read_input(const char *path) {
     wf_error_free(fuzz_must(wf_path_join(&arena, start_folder, path, &path), "name an input"));
     wf_error_free(fuzz_must(wf_file_read(path, MOST_INPUT_BYTES, &bytes, &size), "read an input"));
     wf_arena_free(&arena);
-    return (weft_string){realloc(bytes, size + !size), size};
+    weft_string input = fuzz_copy((weft_string){bytes, size});
+    wf_free(bytes);
+    return input;
 }
 
 static bool is_named(const char *path, const char *start) {

@@ -12,13 +12,14 @@
 #include "tests/fuzz/guard.h"
 
 static const fuzz_target targets[] = {
-    {"graph", fuzz_graph, true},   {"checkpoint", fuzz_checkpoint, true},
-    {"export", fuzz_export, true}, {"csv", fuzz_data, false},
-    {"jsonl", fuzz_data, false},   {"libsvm", fuzz_data, false},
-    {"libffm", fuzz_data, false},  {"multislot", fuzz_data, false},
-    {"slot", fuzz_data, false},    {"xdl", fuzz_data, false},
-    {"bytes", fuzz_bytes, false},  {"vocabulary", fuzz_vocabulary, false},
-    {"npy", fuzz_weights, false},
+    {"graph", fuzz_graph, true},     {"checkpoint", fuzz_checkpoint, true},
+    {"export", fuzz_export, true},   {"csv", fuzz_data, false},
+    {"jsonl", fuzz_data, false},     {"libsvm", fuzz_data, false},
+    {"libffm", fuzz_data, false},    {"multislot", fuzz_data, false},
+    {"slot", fuzz_data, false},      {"xdl", fuzz_data, false},
+    {"bytes", fuzz_bytes, false},    {"vocabulary", fuzz_vocabulary, false},
+    {"npy", fuzz_weights, false},    {"request", fuzz_request, false},
+    {"profile", fuzz_profile, true},
 };
 
 static char scratch[PATH_MAX];
@@ -117,6 +118,13 @@ wf_error *fuzz_session_create(const char *nodes, weft_session **session) {
         error = weft_session_create(graph, &session_options, session);
     weft_graph_free(graph);
     return error;
+}
+
+weft_string fuzz_copy(weft_string bytes) {
+    char *copy = malloc(bytes.size + !bytes.size);
+    if (!copy)
+        fuzz_fail("cannot copy %zu bytes", bytes.size);
+    return (weft_string){memcpy(copy, bytes.bytes, bytes.size), bytes.size};
 }
 
 size_t fuzz_choose(weft_string *input, size_t count) {

@@ -10,7 +10,7 @@ typedef struct {
     const char *name;
     // Returns what the library said of the input.
     wf_error *(*run)(const char *name, weft_string input);
-    bool holds_graphs;
+    bool holds_json;
 } fuzz_target;
 
 // NULL past the last, or if there is none of that name.
@@ -26,11 +26,13 @@ wf_error *fuzz_run(const fuzz_target *target, weft_string input);
 
 wf_error *fuzz_graph(const char *name, weft_string input);
 wf_error *fuzz_data(const char *format, weft_string input);
+wf_error *fuzz_request(const char *name, weft_string input);
 wf_error *fuzz_bytes(const char *name, weft_string input);
 wf_error *fuzz_vocabulary(const char *name, weft_string input);
 wf_error *fuzz_weights(const char *name, weft_string input);
 wf_error *fuzz_checkpoint(const char *name, weft_string input);
 wf_error *fuzz_export(const char *name, weft_string input);
+wf_error *fuzz_profile(const char *name, weft_string input);
 
 // Reports a broken promise, and aborts.
 _Noreturn void fuzz_fail(const char *format, ...) WF_PRINTF(1, 2);
@@ -44,6 +46,8 @@ weft_session_options fuzz_session_options(void);
 // A session of the nodes, in which ' stands for ".
 wf_error *fuzz_session_create(const char *nodes, weft_session **session);
 
+// For free(). The copy has no terminator, so that reading past its end is seen.
+weft_string fuzz_copy(weft_string bytes);
 void fuzz_write_file(const char *path, weft_string bytes);
 // Takes the first byte off the input, as a choice below `count`. The digit 0 is choice 0.
 size_t fuzz_choose(weft_string *input, size_t count);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/map.h"
 #include "runtime/state.h"
 
 // ---- Loading
@@ -24,14 +25,14 @@ static const wf_field output_fields[] = {
 
 static const wf_form outputs_form = {output_fields, .is_list = true};
 
-static wf_error *add_output(wf_node *node, const wf_json *json, wf_arena *arena) {
+static wf_error *add_output(wf_node *node, const wf_json *json, wf_map *by_name, wf_arena *arena) {
     declared_output declared = {.dtype = WF_FLOAT32};
     wf_output *output = &node->outputs[node->output_count];
     WF_TRY(wf_fields_read(&(wf_field_reader){.arena = arena}, output_fields, json, &declared));
     WF_TRY(wf_registry_copy_name(arena, declared.name, "an output", &output->name));
-    for (size_t i = 0; i < node->output_count; i++)
-        if (strcmp(node->outputs[i].name, output->name) == 0)
-            return wf_fail(WF_BAD_GRAPH, "there is already an output called \"%s\"", output->name);
+    if (wf_map_get(by_name, output->name, strlen(output->name)))
+        return wf_fail(WF_BAD_GRAPH, "there is already an output called \"%s\"", output->name);
+    WF_TRY(wf_map_put(by_name, output->name, strlen(output->name), output));
     output->type =
         (wf_type){declared.sparse ? WF_SPARSE : WF_DENSE, declared.dtype, declared.shape};
     return wf_type_check_declared(&output->type);
@@ -42,11 +43,15 @@ static wf_error *read_outputs(wf_node *node, const wf_json *list, wf_arena *aren
         return wf_fail(WF_BAD_GRAPH, "\"outputs\" must be a list of at least one output");
     WF_TRY(WF_ARENA_NEW(arena, &node->outputs, wf_json_count(list)));
     node->output_count = 0;
-    WF_JSON_EACH (json, list) {
-        WF_TRY(wf_error_wrap(add_output(node, json, arena), "output %zu", node->output_count + 1));
-        node->output_count++;
+    wf_map by_name = {0};
+    wf_error *error = NULL;
+    for (const wf_json *json = wf_json_first(list); json && !error; json = wf_json_next(json)) {
+        error = wf_error_wrap(add_output(node, json, &by_name, arena), "output %zu",
+                              node->output_count + 1);
+        node->output_count += !error;
     }
-    return NULL;
+    wf_map_free(&by_name);
+    return error;
 }
 
 static unsigned kind_unless(wf_error *error, weft_attribute_kind kind) {

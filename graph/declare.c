@@ -31,6 +31,9 @@ static wf_error *claim_name(wf_loader *loader, wf_declaration *declaration) {
     WF_TRY(wf_declare_read_name(declaration->written, &node->name));
     if (declaration->scope)
         WF_TRY(wf_scope_name(loader, declaration->scope, node->name, &node->name));
+    if (strcmp(node->name, "__metadata__") == 0)
+        return wf_fail(WF_BAD_GRAPH, "a node cannot be called \"__metadata__\", which a model's "
+                                     "safetensors file keeps for itself");
     const wf_node *twin = wf_graph_find_named(graph, node->name, strlen(node->name));
     if (twin)
         return wf_declare_name_taken(node->name, twin->line);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/json_path.h"
+#include "base/limits.h"
 #include "base/suggestion.h"
 #include "graph/load.h"
 #include "graph/paths.h"
@@ -92,6 +93,23 @@ static wf_error *make_absolute(wf_graph *graph, wf_json **paths) {
     return error;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the parser has bounded the depth
+static bool nests_within(const wf_json *json, int levels) {
+    bool fits = levels > 0 || !(wf_json_is(json, WF_JSON_LIST) || wf_json_is(json, WF_JSON_OBJECT));
+    WF_JSON_EACH (member, json)
+        fits = fits && nests_within(member, levels - 1);
+    return fits;
+}
+
+// The graph is saved with its settings applied, and must load again.
+static wf_error *check_depth(const wf_json *node) {
+    enum { ABOVE_A_NODE = 2 }; // the document and its "nodes"
+    if (nests_within(node, WF_JSON_MOST_DEPTH - ABOVE_A_NODE))
+        return NULL;
+    return wf_fail(WF_INVALID_ARGUMENT, "it nests the graph deeper than the limit of %d",
+                   WF_JSON_MOST_DEPTH);
+}
+
 static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *node,
                                const char *attribute, const char *text) {
     wf_json *value = NULL;
@@ -104,6 +122,7 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
     if (holds_paths(op, attribute))
         WF_TRY(make_absolute(graph, &value));
     WF_TRY(wf_json_set(node, attribute, value));
+    WF_TRY(check_depth(node));
     return wf_graph_allow_paths(graph, wf_json_get(node, attribute));
 }
 

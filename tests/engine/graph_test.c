@@ -31,6 +31,7 @@ TEST(a_bad_document_is_refused_with_its_line_and_cause) {
         {"{'weft': 1, 'nodes': [\n3]}", "graph:2: expected a node"},
         {"{'weft': 1, 'nodes': [{'op': 'relu'}]}", "\"name\": expected a string"},
         {"{'weft': 1, 'nodes': [{'name': 'a b'}]}", "\"a b\" cannot be a node's name"},
+        {"{'weft': 1, 'nodes': [{'name': '__metadata__'}]}", "cannot be called \"__metadata__\""},
         {"{'weft': 1, 'nodes': [], 'collections': []}", "\"collections\": expected an object"},
         {"{'weft': 1, 'nodes': [" ONE Y("relu", "'one'",
                                         "") "],\n'collections': {'train': ['on']}}",

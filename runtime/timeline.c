@@ -79,9 +79,9 @@ static uint64_t distance(uint64_t a, uint64_t b) {
     return a > b ? a - b : b - a;
 }
 
+// `length` has been counted.
 static bool is_more_typical(wf_timeline *timeline, uint64_t length) {
     enum { STEPS_BETWEEN_MEDIANS = 64 };
-    wf_histogram_add(&timeline->lengths, length);
     uint64_t steps = timeline->lengths.count;
     if (steps < STEPS_BETWEEN_MEDIANS || steps % STEPS_BETWEEN_MEDIANS == 0)
         timeline->median = wf_histogram_quantile(&timeline->lengths, 0.5);
@@ -92,6 +92,7 @@ static bool is_more_typical(wf_timeline *timeline, uint64_t length) {
 wf_error *wf_timeline_add(wf_timeline *timeline, const wf_run_record *record,
                           const wf_run_facts *facts, const wf_node *awaited) {
     wf_interval when = wf_run_extent(record);
+    WF_TRY(wf_histogram_add(&timeline->lengths, wf_interval_length(when), &timeline->arena));
     if (is_more_typical(timeline, wf_interval_length(when))) {
         timeline->step = timeline->lengths.count;
         timeline->when = when;
@@ -107,5 +108,6 @@ wf_error *wf_timeline_add(wf_timeline *timeline, const wf_run_record *record,
 void wf_timeline_free(wf_timeline *timeline) {
     wf_free(timeline->spans.items);
     wf_free(timeline->path.items);
+    wf_arena_free(&timeline->arena);
     *timeline = (wf_timeline){0};
 }

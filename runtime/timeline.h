@@ -22,6 +22,7 @@ typedef struct {
 
 // A zeroed struct is empty.
 typedef struct {
+    wf_arena arena;
     wf_histogram lengths; // of all steps
     uint64_t median;      // as last worked out
     uint64_t step;        // the one kept, from 1

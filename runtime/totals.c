@@ -186,14 +186,15 @@ static void add_step(wf_totals *totals, const account *to, const wf_step_facts *
     node->op_times->now += time;
 }
 
-static void end_run_times(wf_run_times *times) {
+static wf_error *end_run_times(wf_totals *totals, wf_run_times *times) {
     if (times->ran)
-        wf_histogram_add(&times->all, times->now);
+        WF_TRY(wf_histogram_add(&times->all, times->now, &totals->arena));
     times->ran = false;
     times->now = 0;
+    return NULL;
 }
 
-static void add_steps(wf_totals *totals, const plan_totals *plan, const wf_span_log *log) {
+static wf_error *add_steps(wf_totals *totals, const plan_totals *plan, const wf_span_log *log) {
     const wf_run_facts *facts = &plan->facts;
     const wf_program *program = &facts->plan->program;
     for (size_t i = 0; i < program->node_count; i++) {
@@ -211,11 +212,12 @@ static void add_steps(wf_totals *totals, const plan_totals *plan, const wf_span_
     }
     for (size_t i = 0; i < program->node_count; i++) {
         wf_node_totals *node = plan->accounts[i].node;
-        end_run_times(&node->times);
-        end_run_times(node->op_times);
+        WF_TRY(end_run_times(totals, &node->times));
+        WF_TRY(end_run_times(totals, node->op_times));
         node->figures.buffer_bytes = WF_MAX(node->figures.buffer_bytes, node->buffer_bytes_now);
         node->buffer_bytes_now = 0;
     }
+    return NULL;
 }
 
 static void add_threads(wf_totals *totals, const wf_frame *frame) {
@@ -263,7 +265,7 @@ wf_error *wf_totals_add(wf_totals *totals, const wf_run_record *record) {
     plan_totals *plan = NULL;
     WF_TRY(find_plan(totals, record->frame->plan, &plan));
     wf_run_facts_read(&plan->facts, record, totals->began);
-    add_steps(totals, plan, record->frame->log);
+    WF_TRY(add_steps(totals, plan, record->frame->log));
     add_threads(totals, record->frame);
     add_threads(totals, record->ahead);
     add_caller(totals, since(totals->began, record->source_wait));

@@ -1,5 +1,5 @@
-// What a profile keeps of a session's runs. Its size depends on the graph and the plans, and not on
-// the number of runs. Times are in nanoseconds.
+// What a profile keeps of a session's runs. Its size is bounded by the graph and the plans,
+// whatever the number of runs. Times are in nanoseconds.
 #ifndef WF_RUNTIME_TOTALS_H
 #define WF_RUNTIME_TOTALS_H
 

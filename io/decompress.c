@@ -9,9 +9,16 @@
 #include "base/limits.h"
 
 enum { HELD_BYTES = 64 << 10, SIGNATURE_BYTES = 10 };
+enum { MOST_WINDOW_MIB = 1 << (WF_MOST_ZSTD_WINDOW_LOG - 20) };
 
 WF_FAILS static wf_error *lack_memory(const wf_raw_input *raw) {
     return wf_fail(WF_NO_MEMORY, "out of memory to decompress %s", wf_input_name(raw->path));
+}
+
+// The only large request. zstd's stable interface does not tell a frame's window.
+WF_FAILS static wf_error *lack_window(const wf_raw_input *raw) {
+    return wf_fail(WF_NO_MEMORY, "%s: out of memory: cannot allocate a zstd window of up to %d MiB",
+                   wf_input_name(raw->path), MOST_WINDOW_MIB);
 }
 
 static wf_error *hold_more(wf_decompressor *d, wf_raw_input *raw, size_t room) {
@@ -100,13 +107,12 @@ static wf_error *step_zstd(wf_decompressor *d, const wf_raw_input *raw, char *by
     *size = out.pos;
     d->in_frame = status != 0;
     if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
-        return lack_memory(raw);
+        return lack_window(raw);
     if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
         return wf_fail(WF_BAD_DATA,
                        "%s: the zstd data needs a window above the limit of %d MiB; compress it "
                        "with --long=%d or less, or pipe it through zstd -d --long=31",
-                       wf_input_name(raw->path), 1 << (WF_MOST_ZSTD_WINDOW_LOG - 20),
-                       WF_MOST_ZSTD_WINDOW_LOG);
+                       wf_input_name(raw->path), MOST_WINDOW_MIB, WF_MOST_ZSTD_WINDOW_LOG);
     if (ZSTD_isError(status))
         d->fault = ZSTD_getErrorName(status);
     return NULL;

@@ -42,7 +42,7 @@ static wf_error *map_open_file(int file, const char *name, wf_mapped_file *mappe
         return wf_fail(WF_BAD_MODEL, "%s is empty or not a plain file", name);
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED)
-        return wf_fail_errno(errno, "cannot read %s", name);
+        return wf_fail_errno(errno, "cannot map the %zu bytes of %s", (size_t)status.st_size, name);
     mapped->bytes = bytes;
     mapped->size = (size_t)status.st_size;
     return NULL;

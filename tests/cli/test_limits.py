@@ -83,6 +83,12 @@ class PastTheLimits(Capped):
         self.write("graph.json", "\n" + "[" * MIB)
         self.refused("graph.json:2: lists and objects nest deeper than the limit of 128")
 
+    def test_a_setting_cannot_make_a_model_too_deep_to_open(self) -> None:
+        save = ["run", self.write_graph(node("y", "variable", shape=[1])), "y", "--out", "model", "--set"]
+        self.refused("it nests the graph deeper than the limit of 128", *save, f"y.comment={'[' * 126}{']' * 126}")
+        self.weft(*save, f"y.comment={'[' * 125}{']' * 125}")
+        self.weft("check", "model")
+
     def test_deep_jsonl(self) -> None:
         self.write_graph(node("y", "read", files="data", format="jsonl", columns=[{"name": "a", "type": "id"}]))
         self.write("data", '{"a": 1}\n{"b": ' + "[" * MIB)
@@ -133,6 +139,14 @@ class PastTheLimits(Capped):
         self.write_graph(reader())
         (self.folder / "data").write_bytes(zstd_bomb(b"\n", 1, window_log=28))
         self.refused("data: the zstd data needs a window above the limit of 128 MiB")
+        (self.folder / "data").write_bytes(zstd_bomb(b"\n", 1, window_log=27))
+        self.refused("data: out of memory: cannot allocate a zstd window of up to 128 MiB", mebibytes=128)
+
+    def test_a_model_that_is_too_large_to_map(self) -> None:
+        self.weft("run", self.write_graph(node("y", "variable", shape=[1])), "y", "--out", "model")
+        (state,) = (self.folder / "model").glob("state-*")
+        os.truncate(state, 1024 * MIB)
+        self.refused(f"model: cannot map the {1024 * MIB} bytes of {state.name}", "run", "model", "y")
 
     def test_a_bomb_of_short_lines_is_streamed_or_says_what_it_needs(self) -> None:
         (self.folder / "data").write_bytes(gzip_bomb(b"1234567\n", 8192))
@@ -197,6 +211,13 @@ class LargeGraphs(Capped):
 
     def test_thousands_of_columns(self) -> None:
         self.assertEqual(self.losses(large_graphs.columns(NODES), "--data=data.csv")[0], 2 * NODES)
+
+    def test_a_callback_with_100000_outputs_names_the_one_that_repeats(self) -> None:
+        count = NODES if SANITIZED else 100000
+        outputs = [{"name": name, "shape": []} for name in (*large_graphs.names("o", count), "o7")]
+        self.write_graph(node("y", "callback", function="f", outputs=outputs))
+        refusal = self.capped("check", "graph.json", mebibytes=256, status=1).stderr
+        self.assertIn(f'output {count + 1}: there is already an output called "o7"', refusal)
 
     def test_long_lists_of_variables(self) -> None:
         before, after = self.losses(large_graphs.listed_variables(NODES))

@@ -17,6 +17,7 @@ typedef struct {
     const wf_graph *graph;
     const wf_plan *plan;
     lineage *lineages;
+    bool *pending; // for each of the graph's nodes, on any rank
     const wf_node **nodes;
     size_t count;
     wf_port *fetches; // their inputs first
@@ -32,7 +33,28 @@ static void *state_of(const fitter *f, const wf_node *node) {
 }
 
 static bool is_pending(const fitter *f, const wf_node *node) {
-    return fit_of(node) && fit_of(node)->is_pending(state_of(f, node));
+    return f->pending[node->index];
+}
+
+// After a pass that only some ranks could finish, all must make it again.
+static wf_error *find_pending(const fitter *f) {
+    wf_group *group = f->context->session->env.group;
+    size_t count = f->graph->node_count;
+    for (size_t i = 0; i < count; i++) {
+        const wf_node *node = f->graph->nodes[i];
+        f->pending[i] = fit_of(node) && fit_of(node)->is_pending(state_of(f, node));
+    }
+    if (!group)
+        return NULL;
+    wf_mail mail = {0};
+    wf_error *error = wf_group_gather(group, "fitting", f->pending, count * sizeof(bool), &mail);
+    for (size_t r = 0, bytes = 0; !error && r < wf_group_size(group); r++) {
+        const bool *theirs = wf_mail_from(&mail, r, &bytes);
+        for (size_t i = 0; i < count; i++)
+            f->pending[i] |= theirs[i];
+    }
+    wf_mail_free(&mail);
+    return error;
 }
 
 static size_t inputs_in_use(const fitter *f, const wf_node *node) {
@@ -168,6 +190,8 @@ static wf_error *fit_all(fitter *f, wf_arena *arena) {
     WF_TRY(WF_ARENA_NEW(arena, &f->lineages, f->graph->node_count));
     WF_TRY(WF_ARENA_NEW(arena, &f->nodes, f->graph->node_count));
     WF_TRY(WF_ARENA_NEW(arena, &f->fetches, f->graph->node_count + f->plan->value_count));
+    WF_TRY(WF_ARENA_NEW(arena, &f->pending, f->graph->node_count));
+    WF_TRY(find_pending(f));
     mark_wanted(f);
     wf_error *error = NULL;
     while (!error && choose_group(f)) {
@@ -180,6 +204,8 @@ static wf_error *fit_all(fitter *f, wf_arena *arena) {
         error = make_pass(f, &context, &call);
         wf_call_free(&call);
         wf_context_free(&context);
+        for (size_t i = 0; i < f->count; i++)
+            f->pending[f->nodes[i]->index] = false;
     }
     return error;
 }
@@ -197,5 +223,6 @@ wf_error *wf_fit_for_plan(const wf_context *context, const wf_plan *plan) {
     wf_error *error = fit_all(&f, &arena);
     pthread_mutex_unlock(&session->fitting);
     wf_arena_free(&arena);
-    return error;
+    // No rank may take its call for fitted unless all do.
+    return wf_group_agree(session->env.group, error);
 }

@@ -23,6 +23,10 @@ typedef struct {
     bool extends;            // whether a delta may be added to that
 } saving;
 
+static wf_error *cannot_save(const char *path, wf_error *error) {
+    return wf_error_wrap(error, "cannot save a model as %s", path);
+}
+
 static wf_error *describe_graph(saving *s) {
     wf_text text = {0};
     wf_graph_write(s->session->graph, &text);
@@ -204,6 +208,8 @@ static wf_error *lead_save(saving *s) {
     wf_error *error = wf_folder_write_file(s->folder, mark.text, "", 0);
     error = error ? error : wf_replicas_copy(s->group, "starting a save", &s->mark, sizeof s->mark);
     error = error ? error : write_together(s);
+    if (error) // The others may still be writing shards, which must not outlast the tidying.
+        error = wf_group_agree(s->group, cannot_save(s->path, error));
     unlinkat(s->folder, mark.text, 0);
     return error;
 }
@@ -224,10 +230,6 @@ static wf_error *save_together(saving *s) {
 }
 
 // ---- Either way
-
-static wf_error *cannot_save(const char *path, wf_error *error) {
-    return wf_error_wrap(error, "cannot save a model as %s", path);
-}
 
 wf_error *wf_model_check_destination(const char *path) {
     return cannot_save(path, wf_folder_check(path));

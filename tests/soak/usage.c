@@ -8,7 +8,9 @@
 #include <string.h>
 
 // A mean may rise by `slack`, since deltas pile up between whole saves, and a sample may fall
-// within a reload. A sanitizer holds freed memory back, and finds leaks itself.
+// within a reload. glibc also counts as used what each thread caches, which fills slowly and is
+// bounded; GLIBC_TUNABLES=glibc.malloc.tcache_count=0 leaves that out. A sanitizer holds freed
+// memory back, and finds leaks itself.
 static const struct {
     const char *title;
     double slack;

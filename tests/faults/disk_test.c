@@ -154,13 +154,13 @@ static const saving savings[] = {
 TEST(a_save_survives_any_failed_call_and_a_full_disk) {
     train_sessions();
     for (const saving *how = savings; how < savings + WF_COUNT(savings); how++)
-        sweep(FILE_FAULT, &(journey){how->name, save, how, inspect_failure});
+        sweep(FILE_FAULT, &(journey){how->name, save, how, inspect_failure, 1});
     free_sessions();
 }
 
 TEST(a_save_over_other_models_survives_any_failed_allocation) {
     train_sessions();
-    sweep(MEMORY_FAULT, &(journey){savings[3].name, save, &savings[3], NULL});
+    sweep(MEMORY_FAULT, &(journey){savings[3].name, save, &savings[3], NULL, 1});
     free_sessions();
 }
 
@@ -182,6 +182,21 @@ TEST(a_save_first_removes_what_killed_ones_left) {
     faults_enter(NULL);
     CHECK_FAILS(error, "No space left on device");
     CHECK(look_in("model").leftovers == 0);
+    free_sessions();
+}
+
+// A killed process loses nothing that it has written, so only this order shows that the syncs are
+// there.
+TEST(a_save_syncs_each_file_before_it_is_named_and_each_name_before_it_is_relied_on) {
+    char first[32] = "", second[32] = "";
+    train_sessions();
+    faults_keep_journal(first, sizeof first);
+    CHECK_OK(weft_session_save(sessions[0], "model", NULL));
+    faults_keep_journal(second, sizeof second);
+    CHECK_OK(weft_session_save(sessions[1], "model", NULL));
+    faults_keep_journal(NULL, 0);
+    CHECK_TEXT(first, "FFsrsrFsMF"); // The very first is of the new folder's parent.
+    CHECK_TEXT(second, "FsrsrFsMFu");
     free_sessions();
 }
 

@@ -46,6 +46,10 @@ void faults_follow_thread(bool on) {
     is_other_thread = on;
 }
 
+UNSANITIZED bool faults_watch_thread(void) {
+    return is_in_stage || is_other_thread;
+}
+
 void faults_relent(void) {
     planned_kind = NO_FAULT;
 }
@@ -103,7 +107,7 @@ static bool is_planned(fault_kind kind) {
 }
 
 UNSANITIZED bool fault_strikes(fault_kind kind) {
-    if (!(is_in_stage || is_other_thread) || is_spared || is_counting)
+    if (!faults_watch_thread() || is_spared || is_counting)
         return false;
     is_counting = true; // Unwinding may allocate.
     bool strikes = is_planned(kind) && pass_point(is_in_stage ? OWN_THREAD : OTHER_THREADS);

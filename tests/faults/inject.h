@@ -52,6 +52,11 @@ holdings faults_count_holdings(void);
 // Makes every other write be interrupted, and the rest write only half.
 void faults_stammer(bool on);
 
+// Notes a letter for each call that a power cut could undo or that prevents it, until it is given
+// NULL: s and F for syncing a file and a folder, r and M for renaming a file and the manifest, and
+// u for removing one. `letters` is zeroed.
+void faults_keep_journal(char *letters, size_t size);
+
 // ---- For the replaced functions. Some run before a sanitizer has started.
 
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -63,6 +68,8 @@ bool fault_lasts(void);
 void faults_spare(bool on);
 // Counts this thread's points among those of OTHER_THREADS, or stops.
 void faults_follow_thread(bool on);
+// Whether this thread is in a stage or followed. Only then is a thread that it starts followed.
+bool faults_watch_thread(void);
 int64_t faults_count_descriptors(void);
 
 // Declares real_NAME and starts faulty_NAME, to which the linker sends the program's calls.

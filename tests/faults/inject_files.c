@@ -3,12 +3,26 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/faults/inject.h"
 
 static bool stammers, was_interrupted;
+
+static char *journal, *journal_end;
+
+void faults_keep_journal(char *letters, size_t size) {
+    journal = letters;
+    journal_end = letters ? letters + size - 1 : NULL;
+}
+
+static int note_if_done(int result, char letter) {
+    if (result == 0 && journal != journal_end)
+        *journal++ = letter;
+    return result;
+}
 
 static bool fails(bool needs_room) {
     if (!fault_strikes(FILE_FAULT) || (fault_lasts() && !needs_room))
@@ -59,11 +73,12 @@ WRAPPED(int, linkat, (int from, const char *old_name, int to, const char *name, 
 }
 
 WRAPPED(int, renameat, (int from, const char *old_name, int to, const char *name)) {
-    return fails(true) ? -1 : real_renameat(from, old_name, to, name);
+    char letter = strcmp(name, "manifest.json") == 0 ? 'M' : 'r';
+    return fails(true) ? -1 : note_if_done(real_renameat(from, old_name, to, name), letter);
 }
 
 WRAPPED(int, unlinkat, (int folder, const char *name, int flags)) {
-    return fails(false) ? -1 : real_unlinkat(folder, name, flags);
+    return fails(false) ? -1 : note_if_done(real_unlinkat(folder, name, flags), 'u');
 }
 
 WRAPPED(ssize_t, write, (int file, const void *bytes, size_t size)) {
@@ -82,7 +97,7 @@ WRAPPED(ssize_t, write, (int file, const void *bytes, size_t size)) {
 
 // No test here cuts the power, so none need wait for the disk.
 WRAPPED(int, fsync, (int file)) {
-    return fails(!is_folder(file)) ? -1 : 0;
+    return fails(!is_folder(file)) ? -1 : note_if_done(0, is_folder(file) ? 'F' : 's');
 }
 
 // Linux frees the descriptor even if it then reports a failed write.

@@ -111,6 +111,8 @@ static void *follow_thread(void *given) {
 // It allocates only if no earlier thread's stack is free, which would shift the later points.
 WRAPPED(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *setup, void *(*body)(void *), void *argument)) {
+    if (!faults_watch_thread())
+        return real_pthread_create(thread, setup, body, argument);
     thread_job *job = malloc(sizeof *job);
     if (!job)
         return EAGAIN;

@@ -39,6 +39,10 @@ void trip_fail(const char *format, ...) {
     va_start(args, format);
     (void)vsnprintf(problem, sizeof problem, format, args);
     va_end(args);
+    trip_leave();
+}
+
+void trip_leave(void) {
     longjmp(way_out, 1);
 }
 
@@ -65,7 +69,7 @@ bool trip_repeats(weft_error *error) {
     if (current.failures > (plan.lane == OTHER_THREADS ? 2 : 1))
         trip_fail("the error does not pass: %s", message);
     if (plan.kind == MEMORY_FAULT && plan.lasts)
-        longjmp(way_out, 1);
+        trip_leave();
     faults_relent();
     if (way->inspect)
         way->inspect(&current, message);
@@ -158,7 +162,7 @@ static bool is_worth_trying(const fault_point *point) {
     static size_t candidates;
     if (plan.kind == MEMORY_FAULT && !sweep_tries_all() && !is_new_path(point->path))
         return false;
-    return getenv("WEFT_FAULTS") || candidates++ % STRIDE == 0;
+    return getenv("WEFT_FAULTS") || candidates++ % (STRIDE * WF_MAX(way->stride, 1)) == 0;
 }
 
 typedef struct {

@@ -4,8 +4,9 @@
 // repeats the step, and must end with the bits of one without a fault, or just frees what it holds.
 // Either way it must leak nothing.
 //
-// Of allocations, only those with a new call path are tried, and a sanitizer gets only some points.
-// WEFT_FAULTS=paths lifts the second limit, and WEFT_FAULTS=all both. Either prints counts.
+// Of allocations, only those with a new call path are tried, and a sanitizer or a slow journey gets
+// only some points. WEFT_FAULTS=paths lifts the second limit, and WEFT_FAULTS=all both. Either
+// prints counts.
 #ifndef WF_TESTS_FAULTS_SWEEP_H
 #define WF_TESTS_FAULTS_SWEEP_H
 
@@ -37,6 +38,7 @@ typedef struct {
     const void *given;
     // Called after a step has failed, and before it is repeated. May be NULL.
     void (*inspect)(trip *t, const char *message);
+    size_t stride; // if set, it tries only one point in so many, as a sanitizer does
 } journey;
 
 void sweep(fault_kind kind, const journey *way);
@@ -59,6 +61,9 @@ bool sweep_tries_all(void);
 bool trip_repeats(weft_error *error);
 // Fails the test with the fault's place, and leaves the journey.
 _Noreturn void trip_fail(const char *format, ...) WF_PRINTF(1, 2);
+
+// Leaves the journey unfinished.
+_Noreturn void trip_leave(void);
 
 // These add to what must not depend on the fault.
 void trip_note(trip *t, const void *bytes, size_t size);

@@ -52,16 +52,19 @@ static wf_error *swap_equal(wf_ranks *own, const uint64_t *sent, uint64_t *recei
     return swap(own, sent, places, received, places);
 }
 
+// It allocates nothing, since a rank that failed here would leave the others waiting.
 static wf_error *add(wf_ranks *own, float *values, size_t count) {
-    float *sums = NULL;
-    WF_TRY(WF_NEW(&sums, count));
-    show(own, values, NULL);
-    for (size_t r = 0; r < own->board->size; r++)
-        for (size_t i = 0; i < count; i++)
-            sums[i] += ((const float *)own->board->sent[r])[i];
-    pthread_barrier_wait(&own->board->barrier);
-    memcpy(values, sums, count * sizeof *sums);
-    wf_free(sums);
+    enum { PIECE = 4096 };
+    for (size_t done = 0; done < count; done += PIECE) {
+        float sums[PIECE] = {0};
+        size_t size = WF_MIN(count - done, PIECE);
+        show(own, values + done, NULL);
+        for (size_t r = 0; r < own->board->size; r++)
+            for (size_t i = 0; i < size; i++)
+                sums[i] += ((const float *)own->board->sent[r])[i];
+        pthread_barrier_wait(&own->board->barrier);
+        memcpy(values + done, sums, size * sizeof *sums);
+    }
     return NULL;
 }
 

@@ -122,7 +122,6 @@ static wf_error *set_attribute(wf_graph *graph, const wf_op *op, const wf_json *
     if (holds_paths(op, attribute))
         WF_TRY(make_absolute(graph, &value));
     WF_TRY(wf_json_set(node, attribute, value));
-    WF_TRY(check_depth(node));
     return wf_graph_allow_paths(graph, wf_json_get(node, attribute));
 }
 
@@ -172,8 +171,9 @@ static wf_error *apply(wf_graph *graph, wf_registry registry, const char *settin
     WF_TRY(find_node(graph, name, &node));
     WF_TRY(keep_original(graph, name, node));
     const wf_op *op = op_of(registry, node);
-    return strchr(attribute, '.') ? set_within(graph, op, node, attribute, equals + 1)
-                                  : set_attribute(graph, op, node, attribute, equals + 1);
+    WF_TRY(strchr(attribute, '.') ? set_within(graph, op, node, attribute, equals + 1)
+                                  : set_attribute(graph, op, node, attribute, equals + 1));
+    return check_depth(node);
 }
 
 wf_error *wf_graph_apply_setting(wf_graph *graph, wf_registry registry, const char *setting) {

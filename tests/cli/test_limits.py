@@ -85,7 +85,10 @@ class PastTheLimits(Capped):
 
     def test_a_setting_cannot_make_a_model_too_deep_to_open(self) -> None:
         save = ["run", self.write_graph(node("y", "variable", shape=[1])), "y", "--out", "model", "--set"]
-        self.refused("it nests the graph deeper than the limit of 128", *save, f"y.comment={'[' * 126}{']' * 126}")
+        for key, depth in (("comment", 126), ("comment.more", 125)):
+            self.refused(
+                "it nests the graph deeper than the limit of 128", *save, f"y.{key}={'[' * depth}{']' * depth}"
+            )
         self.weft(*save, f"y.comment={'[' * 125}{']' * 125}")
         self.weft("check", "model")
 

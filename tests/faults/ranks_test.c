@@ -130,6 +130,7 @@ static void sweep_ranks(fault_kind kind, const sample *chosen) {
 }
 
 TEST(a_group_survives_any_failed_allocation) {
+    sweep_forget_paths(); // A failure that one process survives may still part two ranks.
     sweep_ranks(MEMORY_FAULT, &table_sample);
     sweep_ranks(MEMORY_FAULT, &feature_sample);
     sweep_ranks(MEMORY_FAULT, &layer_sample);

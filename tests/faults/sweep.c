@@ -151,8 +151,13 @@ bool sweep_tries_all(void) {
     return choice && strcmp(choice, "all") == 0;
 }
 
+static uint64_t tried[PATH_SLOTS];
+
+void sweep_forget_paths(void) {
+    memset(tried, 0, sizeof tried);
+}
+
 static bool is_new_path(uint64_t path) {
-    static uint64_t tried[PATH_SLOTS];
     bool is_new = tried[path % PATH_SLOTS] != path;
     tried[path % PATH_SLOTS] = path;
     return is_new;

@@ -43,6 +43,8 @@ typedef struct {
 
 void sweep(fault_kind kind, const journey *way);
 bool sweep_tries_all(void);
+// Makes every call path new again.
+void sweep_forget_paths(void);
 
 // Makes a call, and makes it again if it fails. It leaves the journey if that is not to go on.
 #define STEP(stage, call)                                                                          \

@@ -7,12 +7,12 @@
 enum { COUNTS = WF_CLICK_WEIGHT }; // the columns before the weight
 
 typedef struct {
-    bool keep;
+    bool keep_counts;
     bool backward; // then it maps the gradient by the output to that by the input
 } cvm_attrs;
 
 static wf_shape result_shape(const cvm_attrs *attrs, wf_shape shape) {
-    shape.dims[shape.rank - 1] += attrs->keep ? 0 : attrs->backward ? COUNTS : -COUNTS;
+    shape.dims[shape.rank - 1] += attrs->keep_counts ? 0 : attrs->backward ? COUNTS : -COUNTS;
     return shape;
 }
 
@@ -54,7 +54,7 @@ static const wf_op gradient_op = {
 static wf_port cvm_gradient(wf_builder *builder, const wf_node *node, size_t input,
                             wf_port upstream) {
     (void)input;
-    cvm_attrs attrs = {((const cvm_attrs *)node->attrs)->keep, true};
+    cvm_attrs attrs = {((const cvm_attrs *)node->attrs)->keep_counts, true};
     return wf_emit(builder, &gradient_op, &attrs, &upstream, 1);
 }
 
@@ -67,7 +67,7 @@ static const wf_op cvm_op = {
     .inputs = WF_INPUTS({"x", WF_TAKES_FLOAT, WF_ONE}),
     .attrs =
         (const wf_field[]){
-            WF_FIELD(cvm_attrs, keep, BOOL, "If false, the two columns are removed instead.",
+            WF_FIELD(cvm_attrs, keep_counts, BOOL, "If false, the two columns are removed instead.",
                      .fallback = "true"),
             {0},
         },

@@ -261,7 +261,7 @@ const op_case op_cases[] = {
      .nodes = NODE("counts", "slice", "'x'", ", 'axis': 2, 'start': 0, 'stop': 2")
               NODE("held", "stop_gradient", "'counts'", "") NODE("seen", "square", "'held'", "")
               NODE("row", "concat", "'seen', 'x'", "") NODE("kept", "cvm", "'row'", "")
-              NODE("cut", "cvm", "'kept'", ", 'keep': false") Y("mul", "'cut', 'x'", "")},
+              NODE("cut", "cvm", "'kept'", ", 'keep_counts': false") Y("mul", "'cut', 'x'", "")},
     {.inputs = {{"x", "B,5", SIGNED}, {"i", "B", INDICES}, {"label", "B", BINARY}},
      .nodes = NODE("t", "click_table", "", ", 'dim': 2") NODE("e", "embedding", "'t', 'i'", "")
               NODE("end", "shrink", "'t'", "") NODE("learn", "click_adagrad", "'y', 'label'", "")

@@ -79,7 +79,7 @@ weft_error *weft_graph_to_dot(const weft_graph *graph, const weft_dot_options *o
     return wf_text_finish(&text, dot);
 }
 
-weft_error *weft_graph_schema(weft_registry *registry, char **json) {
+weft_error *weft_ops_schema(weft_registry *registry, char **json) {
     WF_REQUIRE(json);
     wf_graph_source source = {0};
     wf_registry_offer(registry, &source);
@@ -131,12 +131,12 @@ const char *weft_graph_node_path(const weft_graph *graph, size_t node, size_t in
     return index < paths.count ? paths.items[index] : NULL;
 }
 
-size_t weft_graph_output_count(const weft_graph *graph, size_t node) {
+size_t weft_graph_node_output_count(const weft_graph *graph, size_t node) {
     const wf_node *found = node_at(graph, node);
     return found ? found->output_count : 0;
 }
 
-const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output) {
+const char *weft_graph_node_output_name(const weft_graph *graph, size_t node, size_t output) {
     const wf_node *found = node_at(graph, node);
     if (!found || output >= found->output_count)
         return NULL;

@@ -168,7 +168,7 @@ static wf_error *end_epoch(loop *l) {
     WF_TRY(validate(l));
     l->stopped = l->report->stopped_early = wf_validation_is_out_of_patience(&l->validation);
     if (!l->stopped)
-        send_report(l, WEFT_EPOCH_END);
+        send_report(l, WEFT_MOMENT_EPOCH_END);
     return NULL;
 }
 
@@ -198,7 +198,7 @@ static wf_error *run_step(loop *l, const wf_position *position) {
     if (l->call.plan->updates)
         WF_TRY(wf_checkpoints_save_if_due(&l->checkpoints));
     if (report_is_due(l))
-        send_report(l, WEFT_UNDER_WAY);
+        send_report(l, WEFT_MOMENT_UNDER_WAY);
     return NULL;
 }
 
@@ -245,7 +245,7 @@ static wf_error *prepare_and_run(loop *l, wf_context *context, const weft_loop_o
            (l->options.steps == 0 || l->report->steps < l->options.steps - l->earlier_steps))
         WF_TRY(take_step(l));
     WF_TRY(validate(l));
-    send_report(l, WEFT_FINISHED);
+    send_report(l, WEFT_MOMENT_FINISHED);
     return NULL;
 }
 

@@ -77,7 +77,7 @@ static wf_error *plan_all(planning *p, const weft_plan_options *options) {
     const wf_machine_options machine = {.threads = options->threads,
                                         .device = options->device,
                                         .topology = options->topology,
-                                        .gpu = options->gpu};
+                                        .gpu = options->assume_gpu};
     wf_strings feeds;
     wf_strings fetches;
     WF_TRY(wf_read_strings(options->feeds, options->feed_count, "feeds", &feeds));

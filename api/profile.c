@@ -20,7 +20,7 @@ weft_error *weft_profile_stop(weft_profile *profile) {
     return wf_profile_stop(profile);
 }
 
-weft_error *weft_profile_json(weft_profile *profile, char **json) {
+weft_error *weft_profile_to_json(weft_profile *profile, char **json) {
     WF_REQUIRE(profile);
     WF_REQUIRE(json);
     *json = NULL;

@@ -118,12 +118,13 @@ static wf_error *read_save_options(const weft_save_options *given, wf_save_optio
     static const wf_dtype dtypes[] = {WF_FLOAT32, WF_FLOAT16, WF_INT8};
     weft_save_options options;
     WF_TRY(wf_read_options(given, &options, sizeof options));
-    if ((size_t)options.rows >= WF_COUNT(dtypes))
-        return wf_fail(WF_INVALID_ARGUMENT, "`rows` is not a weft_precision");
-    if (options.rows != WEFT_FP32 && !options.for_serving)
-        return wf_fail(WF_INVALID_ARGUMENT, "only a model `for_serving` can have narrower `rows`");
-    *own =
-        (wf_save_options){{options.for_serving, dtypes[options.rows]}, options.delta, options.keep};
+    if ((size_t)options.precision >= WF_COUNT(dtypes))
+        return wf_fail(WF_INVALID_ARGUMENT, "`precision` is not a weft_precision");
+    if (options.precision != WEFT_FP32 && !options.for_serving)
+        return wf_fail(WF_INVALID_ARGUMENT,
+                       "only a model `for_serving` can have a lower `precision`");
+    *own = (wf_save_options){
+        {options.for_serving, dtypes[options.precision]}, options.delta, options.keep};
     return NULL;
 }
 

@@ -8,6 +8,8 @@
  *   weft_context  one caller's place in the data, and its running metrics.
  *   weft_call     a set of feeds and fetches, planned once and run many times.
  *
+ * To score with a saved model that may be replaced, a weft_server stands in for the first three.
+ *
  * Errors. A function that can fail returns a weft_error: NULL on success, and otherwise an object
  * for weft_error_free. The library never prints, exits or aborts.
  *
@@ -370,7 +372,10 @@ typedef struct weft_graph weft_graph;
 
 typedef struct weft_graph_options {
     size_t size;
-    /** Each is NODE.ATTRIBUTE=JSON, applied before the graph is checked. null removes one. */
+    /**
+     * Each is NODE.ATTRIBUTE=JSON, applied before the graph is checked. null removes one. More dots
+     * lead into objects and lists, as in "log.columns.1.default=-1".
+     */
     const char *const *settings;
     size_t setting_count;
     /** Your own functions and ops. */
@@ -423,7 +428,7 @@ typedef struct weft_plan_options {
      * Plans for this GPU in place of the machine's: any of "memory=16G flops=20T bandwidth=900G
      * link=25G", which are also the defaults. The last three are rates a second.
      */
-    const char *gpu;
+    const char *assume_gpu;
     /** Plans for one rank of a group of this size. 0 is a process on its own. */
     size_t ranks;
 } weft_plan_options;
@@ -436,7 +441,7 @@ WEFT_API weft_error *weft_graph_describe_plan(const weft_graph *graph,
                                               const weft_plan_options *options, char **text);
 
 /** Writes the JSON Schema of graph files, for weft_text_free. `registry` may be NULL. */
-WEFT_API weft_error *weft_graph_schema(weft_registry *registry, char **json);
+WEFT_API weft_error *weft_ops_schema(weft_registry *registry, char **json);
 
 typedef struct weft_draft_options {
     size_t size;
@@ -475,9 +480,10 @@ WEFT_API bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t
  * model's graph has only those that settings gave: the paths that it was saved with are never read.
  */
 WEFT_API const char *weft_graph_node_path(const weft_graph *graph, size_t node, size_t index);
-WEFT_API size_t weft_graph_output_count(const weft_graph *graph, size_t node);
+WEFT_API size_t weft_graph_node_output_count(const weft_graph *graph, size_t node);
 /** The part after the colon in "node:port", or "" for an output that has no name. */
-WEFT_API const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
+WEFT_API const char *weft_graph_node_output_name(const weft_graph *graph, size_t node,
+                                                 size_t output);
 
 /** The type of the output called "node" or "node:port", or of any other feed. */
 WEFT_API weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_type *type);
@@ -613,8 +619,9 @@ typedef struct weft_session_options {
      */
     bool read_only;
     /**
-     * An export of more than 16 MiB that is opened `read_only` starts at once, because its state is
-     * not read through to check the checksum. This checks it. Other models are always checked.
+     * An export that is opened `read_only` starts at once, because its files of more than 16 MiB
+     * are not read through to check their checksums. This checks them. Other models are always
+     * checked.
      */
     bool verify;
     /**
@@ -678,7 +685,7 @@ typedef struct weft_save_options {
     /** Makes an export: without what only training needs, and with tables that open in place. */
     bool for_serving;
     /** How an export stores its tables' rows. */
-    weft_precision rows;
+    weft_precision precision;
     /**
      * Adds only what has changed to the model that is in the folder. The save is whole all the same
      * if that one has another graph or form, or once its deltas would no longer be small beside it.
@@ -905,16 +912,20 @@ WEFT_API weft_error *weft_server_prepare(weft_server *server, const char *const 
  */
 WEFT_API weft_error *weft_server_reload(weft_server *server, const char *path, bool *changed);
 
-/** The newest model, to list its inputs or read its rows. It lasts until weft_session_free. */
+/** The newest model, to list its inputs or read its rows. Free it with weft_session_free. */
 WEFT_API weft_session *weft_server_session(weft_server *server);
 
 /* ---- Training and evaluating --------------------------------------------------------------- */
 
-typedef enum weft_moment { WEFT_UNDER_WAY, WEFT_EPOCH_END, WEFT_FINISHED } weft_moment;
+typedef enum weft_moment {
+    WEFT_MOMENT_UNDER_WAY,
+    WEFT_MOMENT_EPOCH_END,
+    WEFT_MOMENT_FINISHED
+} weft_moment;
 
 /** Belongs to the library, which may add members at its end. */
 typedef struct weft_report {
-    weft_moment moment; /**< the last epoch's end is WEFT_FINISHED */
+    weft_moment moment; /**< the last epoch's end is WEFT_MOMENT_FINISHED */
     int64_t epoch;      /**< from 1 */
     int64_t steps;      /**< batches since the loop began */
     int64_t rows;       /**< likewise; 0 for a graph without a source */
@@ -1040,7 +1051,7 @@ WEFT_API weft_error *weft_profile_stop(weft_profile *profile);
  * Writes the profile so far, with its findings, for weft_text_free. The first call also measures
  * the machine's peak rates, which takes about a tenth of a second and 64 MiB.
  */
-WEFT_API weft_error *weft_profile_json(weft_profile *profile, char **json);
+WEFT_API weft_error *weft_profile_to_json(weft_profile *profile, char **json);
 /** Stops it first. No other thread may be using it. */
 WEFT_API void weft_profile_free(weft_profile *profile);
 

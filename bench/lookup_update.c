@@ -190,7 +190,7 @@ static void record(const char *folder, const char *name, const void *data, size_
 static void show_profile(weft_profile *profile) {
     char *json = NULL, *text = NULL;
     or_exit(weft_profile_stop(profile));
-    or_exit(weft_profile_json(profile, &json));
+    or_exit(weft_profile_to_json(profile, &json));
     or_exit(weft_profile_render(json, WEFT_PROFILE_TEXT, &text));
     (void)fputs(text, stderr);
     weft_text_free(text);

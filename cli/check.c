@@ -36,7 +36,7 @@ static status plan(job *self) {
 }
 
 static status find_type(const weft_graph *graph, size_t node, size_t index, weft_type *type) {
-    const char *port = weft_graph_output_name(graph, node, index);
+    const char *port = weft_graph_node_output_name(graph, node, index);
     char *name = NULL;
     if (asprintf(&name, "%s%s%s", weft_graph_node_name(graph, node), port[0] ? ":" : "", port) < 0)
         return OUT_OF_MEMORY();
@@ -59,13 +59,13 @@ static status write_table(output *out, const weft_graph *graph) {
     int op_width = widest(graph, weft_graph_node_op);
     size_t count = weft_graph_node_count(graph);
     for (size_t node = 0; node < count; node++)
-        for (size_t i = 0; i < weft_graph_output_count(graph, node); i++) {
+        for (size_t i = 0; i < weft_graph_node_output_count(graph, node); i++) {
             weft_type type;
             TRY(find_type(graph, node, i, &type));
             output_format(out, "%-*s  %-*s  ", name_width,
                           i ? "" : weft_graph_node_name(graph, node), op_width,
                           i ? "" : weft_graph_node_op(graph, node));
-            const char *port = weft_graph_output_name(graph, node, i);
+            const char *port = weft_graph_node_output_name(graph, node, i);
             output_format(out, "%s%s", port, port[0] ? ": " : "");
             types_write(out, &type);
             output_text(out, "\n");
@@ -86,11 +86,11 @@ static status write_json(output *out, const weft_graph *graph) {
         output_text(out, node ? ", {\"name\": " : "{\"name\": ");
         output_json_string(out, weft_graph_node_name(graph, node));
         output_format(out, ", \"op\": \"%s\", \"outputs\": [", weft_graph_node_op(graph, node));
-        for (size_t i = 0; i < weft_graph_output_count(graph, node); i++) {
+        for (size_t i = 0; i < weft_graph_node_output_count(graph, node); i++) {
             weft_type type;
             TRY(find_type(graph, node, i, &type));
             output_text(out, i ? ", {\"name\": " : "{\"name\": ");
-            output_json_string(out, weft_graph_output_name(graph, node, i));
+            output_json_string(out, weft_graph_node_output_name(graph, node, i));
             output_text(out, ", ");
             types_write_json(out, &type);
             output_text(out, "}");
@@ -121,7 +121,7 @@ static status show_plan(const options *given, output *out) {
                                .topology = given->topology,
                                .read_only = weft_model_is_export(given->operands.items[0]),
                                .json = given->json,
-                               .gpu = given->gpu,
+                               .assume_gpu = given->gpu,
                                .ranks = given->ranks};
     status outcome = checked(weft_graph_describe_plan(graph, &setup, &text));
     if (outcome == STATUS_DONE)

@@ -7,7 +7,7 @@
 #include "cli/verbs.h"
 
 static bool on_report(const weft_report *report, void *user) {
-    if (report->moment == WEFT_UNDER_WAY)
+    if (report->moment == WEFT_MOMENT_UNDER_WAY)
         progress_update(user, report);
     return true;
 }

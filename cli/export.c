@@ -78,7 +78,7 @@ static status save(job *self) {
     const options *given = self->given;
     weft_save_options form = {
         .size = sizeof form, .for_serving = true, .delta = given->delta, .keep = given->keep};
-    TRY(find_precision(given->precision, &form.rows));
+    TRY(find_precision(given->precision, &form.precision));
     int64_t earlier_bytes = folder_bytes(given->out);
     TRY(checked(weft_session_save(self->session, given->out, &form)));
     report_sizes(self, earlier_bytes);

@@ -22,7 +22,7 @@ status metrics_log_open(metrics_log *self, job *work) {
 
 void metrics_log_write(metrics_log *self, const weft_report *report) {
     output *out = self->out;
-    bool ends_epoch = report->moment != WEFT_UNDER_WAY;
+    bool ends_epoch = report->moment != WEFT_MOMENT_UNDER_WAY;
     if (!out || report->steps == 0 ||
         (!ends_epoch && report->seconds - self->written < METRICS_LOG_SECONDS))
         return;

@@ -214,7 +214,7 @@ static status write_schema(const options *given, output *out) {
     if (given->operands.count > 0)
         return MISUSE("--schema covers every op, and takes no NAME");
     char *json = NULL;
-    TRY(checked(weft_graph_schema(given->registry, &json)));
+    TRY(checked(weft_ops_schema(given->registry, &json)));
     output_text(out, json);
     weft_text_free(json);
     return STATUS_DONE;

@@ -58,15 +58,15 @@ static status list_outputs(view *self) {
         return FAILURE("the graph has no `read` node, or several: name the outputs to show");
     if (node)
         TRY(add_name(self, node, records_port));
-    for (size_t i = 0; i < weft_graph_output_count(graph, reader); i++)
-        self->grouped |= strcmp(weft_graph_output_name(graph, reader, i), groups_port) == 0;
+    for (size_t i = 0; i < weft_graph_node_output_count(graph, reader); i++)
+        self->grouped |= strcmp(weft_graph_node_output_name(graph, reader, i), groups_port) == 0;
     if (self->grouped)
         TRY(add_name(self, node, groups_port));
     for (size_t i = 1; i < operands->count; i++)
         TRY(add_name(self, operands->items[i], NULL));
     self->kept = self->names.count;
-    for (size_t i = 0; operands->count == 1 && i < weft_graph_output_count(graph, reader); i++)
-        TRY(add_name(self, node, weft_graph_output_name(graph, reader, i)));
+    for (size_t i = 0; operands->count == 1 && i < weft_graph_node_output_count(graph, reader); i++)
+        TRY(add_name(self, node, weft_graph_node_output_name(graph, reader, i)));
     return STATUS_DONE;
 }
 

@@ -108,7 +108,7 @@ static status run_and_show(profiling *self, fetch_list *fetches, char **json) {
     TRY(run_steps(self, &fetches->names));
     if (!ranks_is_first())
         return STATUS_DONE;
-    TRY(checked(weft_profile_json(self->profile, json)));
+    TRY(checked(weft_profile_to_json(self->profile, json)));
     return profile_show(self->job->given, *json, self->job->out);
 }
 

@@ -52,7 +52,7 @@ static void add_amount(line *self, double amount, const char *unit) {
 static void add_epoch(line *self, const weft_report *report, int64_t epochs) {
     if (epochs > 0)
         line_add(self, "epoch %" PRId64 "/%" PRId64, report->epoch, epochs);
-    else if (report->epoch > 1 || report->moment == WEFT_EPOCH_END)
+    else if (report->epoch > 1 || report->moment == WEFT_MOMENT_EPOCH_END)
         line_add(self, "epoch %" PRId64, report->epoch);
 }
 

@@ -22,7 +22,8 @@ static bool on_report(const weft_report *report, void *user) {
     self->best_epoch = report->best_epoch;
     // Under --steps alone, a small file may repeat thousands of times, which is no news.
     bool counts_epochs = given->epochs || given->valid.count > 0;
-    if (report->moment == WEFT_UNDER_WAY || (report->moment == WEFT_EPOCH_END && !counts_epochs))
+    if (report->moment == WEFT_MOMENT_UNDER_WAY ||
+        (report->moment == WEFT_MOMENT_EPOCH_END && !counts_epochs))
         progress_update(&self->job->progress, report);
     else if (report->steps > 0)
         progress_end_epoch(&self->job->progress, report);

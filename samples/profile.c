@@ -53,7 +53,7 @@ static char *profile_training(weft_session *session) {
     check(weft_profile_start(session, &recording, &profile));
     check(weft_train(context, &loop, NULL));
     check(weft_profile_stop(profile));
-    check(weft_profile_json(profile, &json));
+    check(weft_profile_to_json(profile, &json));
     weft_profile_free(profile);
     weft_context_free(context);
     return json;

@@ -102,7 +102,7 @@ static char *profile_lookups(model timed, workload *work) {
     }
     char *json = NULL;
     or_exit(weft_profile_stop(profile));
-    or_exit(weft_profile_json(profile, &json));
+    or_exit(weft_profile_to_json(profile, &json));
     weft_profile_free(profile);
     return json;
 }

@@ -55,9 +55,9 @@ VALUE(WEFT_FP16, 1);
 VALUE(WEFT_INT8, 2);
 
 FIXED(weft_moment, 4);
-VALUE(WEFT_UNDER_WAY, 0);
-VALUE(WEFT_EPOCH_END, 1);
-VALUE(WEFT_FINISHED, 2);
+VALUE(WEFT_MOMENT_UNDER_WAY, 0);
+VALUE(WEFT_MOMENT_EPOCH_END, 1);
+VALUE(WEFT_MOMENT_FINISHED, 2);
 
 FIXED(weft_profile_format, 4);
 VALUE(WEFT_PROFILE_TEXT, 0);
@@ -154,7 +154,7 @@ MEMBER(weft_plan_options, feeds, 40, const char *const **);
 MEMBER(weft_plan_options, feed_count, 48, size_t *);
 MEMBER(weft_plan_options, fetches, 56, const char *const **);
 MEMBER(weft_plan_options, fetch_count, 64, size_t *);
-MEMBER(weft_plan_options, gpu, 72, const char **);
+MEMBER(weft_plan_options, assume_gpu, 72, const char **);
 MEMBER(weft_plan_options, ranks, 80, size_t *);
 
 GROWS(weft_draft_options, 64);
@@ -196,7 +196,7 @@ MEMBER(weft_session_options, user, 112, void **);
 GROWS(weft_save_options, 32);
 MEMBER(weft_save_options, size, 0, size_t *);
 MEMBER(weft_save_options, for_serving, 8, bool *);
-MEMBER(weft_save_options, rows, 12, weft_precision *);
+MEMBER(weft_save_options, precision, 12, weft_precision *);
 MEMBER(weft_save_options, delta, 16, bool *);
 MEMBER(weft_save_options, keep, 24, size_t *);
 
@@ -331,7 +331,7 @@ void weft_graph_free(weft_graph *graph);
 weft_error *weft_graph_to_json(const weft_graph *graph, char **json);
 weft_error *weft_graph_to_dot(const weft_graph *graph, const weft_dot_options *options, char **dot);
 weft_error *weft_graph_describe_plan(const weft_graph *graph, const weft_plan_options *options, char **text);
-weft_error *weft_graph_schema(weft_registry *registry, char **json);
+weft_error *weft_ops_schema(weft_registry *registry, char **json);
 weft_error *weft_graph_draft(const char *path, const weft_draft_options *options, char **json);
 size_t weft_graph_node_count(const weft_graph *graph);
 const char *weft_graph_node_name(const weft_graph *graph, size_t node);
@@ -339,8 +339,8 @@ const char *weft_graph_node_op(const weft_graph *graph, size_t node);
 size_t weft_graph_node_input_count(const weft_graph *graph, size_t node);
 bool weft_graph_node_input(const weft_graph *graph, size_t node, size_t input, size_t *from_node, size_t *from_output);
 const char *weft_graph_node_path(const weft_graph *graph, size_t node, size_t index);
-size_t weft_graph_output_count(const weft_graph *graph, size_t node);
-const char *weft_graph_output_name(const weft_graph *graph, size_t node, size_t output);
+size_t weft_graph_node_output_count(const weft_graph *graph, size_t node);
+const char *weft_graph_node_output_name(const weft_graph *graph, size_t node, size_t output);
 weft_error *weft_graph_type(const weft_graph *graph, const char *output, weft_type *type);
 const char *weft_graph_collection_name(const weft_graph *graph, size_t index);
 weft_error *weft_graph_collection(const weft_graph *graph, const char *name, const char *const **outputs, size_t *count);
@@ -405,7 +405,7 @@ weft_error *weft_train(weft_context *context, const weft_loop_options *options, 
 weft_error *weft_evaluate(weft_context *context, const weft_loop_options *options, const weft_report **report);
 weft_error *weft_profile_start(weft_session *session, const weft_profile_options *options, weft_profile **profile);
 weft_error *weft_profile_stop(weft_profile *profile);
-weft_error *weft_profile_json(weft_profile *profile, char **json);
+weft_error *weft_profile_to_json(weft_profile *profile, char **json);
 void weft_profile_free(weft_profile *profile);
 weft_error *weft_profile_render(const char *json, weft_profile_format format, char **text);
 weft_error *weft_profile_compare(const char *before_json, const char *after_json, weft_profile_format format, char **text);
@@ -462,11 +462,10 @@ static void (*const volatile functions[])(void) = {
     (void (*)(void))weft_graph_node_input_count,
     (void (*)(void))weft_graph_node_name,
     (void (*)(void))weft_graph_node_op,
+    (void (*)(void))weft_graph_node_output_count,
+    (void (*)(void))weft_graph_node_output_name,
     (void (*)(void))weft_graph_node_path,
-    (void (*)(void))weft_graph_output_count,
-    (void (*)(void))weft_graph_output_name,
     (void (*)(void))weft_graph_parse,
-    (void (*)(void))weft_graph_schema,
     (void (*)(void))weft_graph_to_dot,
     (void (*)(void))weft_graph_to_json,
     (void (*)(void))weft_graph_token_id,
@@ -501,12 +500,13 @@ static void (*const volatile functions[])(void) = {
     (void (*)(void))weft_model_is_export,
     (void (*)(void))weft_ops_free,
     (void (*)(void))weft_ops_list,
+    (void (*)(void))weft_ops_schema,
     (void (*)(void))weft_profile_compare,
     (void (*)(void))weft_profile_free,
-    (void (*)(void))weft_profile_json,
     (void (*)(void))weft_profile_render,
     (void (*)(void))weft_profile_start,
     (void (*)(void))weft_profile_stop,
+    (void (*)(void))weft_profile_to_json,
     (void (*)(void))weft_registry_add_function,
     (void (*)(void))weft_registry_add_op,
     (void (*)(void))weft_registry_create,

@@ -54,11 +54,11 @@ static void describe(const weft_graph *graph) {
     weft_builder_free(builder);
     for (int json = 0; json < 2; json++) {
         weft_plan_options plan = {sizeof plan, .topology = "numa:2 core:2 pu:1", .json = json,
-                                  .gpu = "memory=1.5G flops=2.5T"};
+                                  .assume_gpu = "memory=1.5G flops=2.5T"};
         MUST(weft_graph_describe_plan(graph, &plan, &text));
         show(&text);
     }
-    MUST(weft_graph_schema(NULL, &text));
+    MUST(weft_ops_schema(NULL, &text));
     show(&text);
 }
 
@@ -85,7 +85,7 @@ static void train(const weft_graph *graph) {
     MUST(weft_trace_start(session, "trace.json", NULL, &trace));
     MUST(weft_train(context, NULL, NULL));
     MUST(weft_trace_stop(trace));
-    MUST(weft_profile_json(profile, &json));
+    MUST(weft_profile_to_json(profile, &json));
     FILE *file = fopen("profile.json", "w");
     if (!file || fputs(json, file) < 0 || fclose(file) != 0)
         exit(EXIT_FAILURE);

@@ -221,7 +221,7 @@ TEST(a_click_table_that_ends_its_own_periods_is_only_served_from_a_gpu) {
     twins t = open_twins(5, ", 'period_steps': 2");
     CHECK(!trains_on_gpu(&t.gpu) && !reads_on_gpu(&t.gpu));
     train_twins(&t, 0, 3);
-    weft_save_options export = {.size = sizeof export, .for_serving = true, .rows = WEFT_FP16};
+    weft_save_options export = {.size = sizeof export, .for_serving = true, .precision = WEFT_FP16};
     CHECK_OK(weft_session_save(t.cpu.session, "export", &export));
     close_twins(&t);
     weft_session_options options = {.size = sizeof options, .read_only = true};

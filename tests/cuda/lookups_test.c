@@ -257,7 +257,7 @@ SERIAL_TEST(a_large_batch_makes_each_new_row_once) {
 
 TEST(an_export_is_served_from_a_gpu) {
     test_model model = train_both(&(recipe){.table = ", 'dim': 8, 'expire_steps': 9"}, "cpu");
-    weft_save_options export = {.size = sizeof export, .for_serving = true, .rows = WEFT_FP16};
+    weft_save_options export = {.size = sizeof export, .for_serving = true, .precision = WEFT_FP16};
     CHECK_OK(weft_session_save(model.session, "export", &export));
     test_model_close(&model);
     weft_session_options options = {.size = sizeof options, .read_only = true};

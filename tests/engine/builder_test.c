@@ -269,7 +269,7 @@ static void check_input(const weft_graph *graph, const char *name, size_t input,
     CHECK(!weft_graph_node_input(graph, node, 2, &from, &output));
     CHECK(weft_graph_node_input(graph, node, input, &from, &output));
     CHECK_TEXT(weft_graph_node_name(graph, from), want_node);
-    CHECK_TEXT(weft_graph_output_name(graph, from, output), want_output);
+    CHECK_TEXT(weft_graph_node_output_name(graph, from, output), want_output);
 }
 
 TEST(a_graph_lists_each_nodes_inputs) {

@@ -138,7 +138,7 @@ TEST(another_model_of_the_same_step_is_kept_and_the_same_model_is_not) {
         CHECK_OK(weft_session_save(model.session, "model", &keeping));
     CHECK(!weft_model_exists("model/step-1"));
     wf_listed_file wide = manifest_of("model").files[WF_STATE_FILE];
-    keeping.rows = WEFT_FP16;
+    keeping.precision = WEFT_FP16;
     CHECK_OK(weft_session_save(model.session, "model", &keeping));
     test_model_close(&model);
     CHECK(wf_listed_file_equal(manifest_of("model/step-1").files[WF_STATE_FILE], wide));

@@ -62,7 +62,7 @@ static test_model trained(const char *nodes) {
 }
 
 static weft_error *export_as(const test_model *model, const char *path, weft_precision rows) {
-    weft_save_options options = {.size = sizeof options, .for_serving = true, .rows = rows};
+    weft_save_options options = {.size = sizeof options, .for_serving = true, .precision = rows};
     return weft_session_save(model->session, path, &options);
 }
 

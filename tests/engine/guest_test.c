@@ -128,7 +128,7 @@ static uint64_t use_the_library(size_t threads) {
     CHECK_OK(weft_session_import_weights(model.session, "table", "rows.tsv", NULL, NULL));
     hash = hash_rows(&model, hash_predictions(&model, hash ^ clicks_fingerprint(&model)));
     check_host(&host);
-    weft_save_options export = {sizeof export, .for_serving = true, .rows = WEFT_INT8};
+    weft_save_options export = {sizeof export, .for_serving = true, .precision = WEFT_INT8};
     CHECK_OK(weft_session_save(model.session, "export", &export));
     test_model_close(&model);
     model = engine_open("export",

@@ -49,7 +49,7 @@ TEST(evaluating_averages_over_rows_and_changes_nothing) {
     test_model model = open_counting_model(0, usual);
     const weft_report *report = NULL;
     CHECK_OK(weft_evaluate(model.context, NULL, &report));
-    CHECK(report->rows == 5 && report->steps == 3 && report->moment == WEFT_FINISHED);
+    CHECK(report->rows == 5 && report->steps == 3 && report->moment == WEFT_MOMENT_FINISHED);
     CHECK_TEXT(report->metric_names[1], "auc");
     CHECK_NEAR(report->metric_values[0], 4, 1e-6);
     CHECK_NEAR(report->metric_values[1], 5.0 / 6, 1e-6);
@@ -90,7 +90,7 @@ TEST(each_epoch_is_a_pass_with_its_own_batches_and_metrics) {
         &(weft_loop_options){sizeof(weft_loop_options), .on_report = record, .user = &j}, NULL));
     CHECK(j.count == 3 && weft_session_step(model.session) == 9);
     for (int64_t i = 0; i < 3; i++) {
-        CHECK(j.reports[i].moment == (i < 2 ? WEFT_EPOCH_END : WEFT_FINISHED));
+        CHECK(j.reports[i].moment == (i < 2 ? WEFT_MOMENT_EPOCH_END : WEFT_MOMENT_FINISHED));
         CHECK(j.reports[i].epoch == i + 1 && j.reports[i].rows == 5 * (i + 1));
         CHECK_NEAR(j.reports[i].progress, (double)(i + 1) / 3, 1e-9);
         CHECK_NEAR(j.metrics[i][0], 4 - 0.8 - 3 * (double)i, 1e-6);
@@ -109,7 +109,7 @@ TEST(a_loop_stops_at_its_steps_or_when_asked_and_the_next_goes_on) {
     CHECK_OK(weft_train(
         model.context,
         &(weft_loop_options){sizeof(weft_loop_options), .on_report = record, .user = &j}, &report));
-    CHECK(report->rows == 1 && report->moment == WEFT_FINISHED &&
+    CHECK(report->rows == 1 && report->moment == WEFT_MOMENT_FINISHED &&
           weft_session_step(model.session) == 3);
     test_model_close(&model);
 }
@@ -192,7 +192,7 @@ TEST(hooks_stop_or_fail_the_loop_and_no_batch_is_lost) {
     weft_loop_options loop = noting(&d);
     const weft_report *report = NULL;
     CHECK_OK(weft_train(model.context, &loop, &report));
-    CHECK(report->steps == 3 && report->epoch == 1 && report->moment == WEFT_FINISHED);
+    CHECK(report->steps == 3 && report->epoch == 1 && report->moment == WEFT_MOMENT_FINISHED);
     CHECK_NEAR(report->metric_values[1], 5.0 / 6, 1e-6);
     CHECK_OK(weft_train(model.context, &loop, &report));
     CHECK(report->steps == 1 && report->epoch == 2);

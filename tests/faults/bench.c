@@ -19,7 +19,8 @@ static bench set_up(const sample *chosen) {
     CHECK_OK(weft_session_create(b.graph, &b.setup, &b.trained));
     b.setup = (weft_session_options){sizeof b.setup, .share_threads_with = b.trained};
     train_for(b.trained, chosen, 0);
-    weft_save_options form = {sizeof form, .for_serving = true, .rows = WEFT_INT8, .delta = true};
+    weft_save_options form = {sizeof form, .for_serving = true, .precision = WEFT_INT8,
+                              .delta = true};
     CHECK_OK(weft_session_save(b.trained, "export", &form));
     CHECK_OK(weft_session_save(b.trained, "amended", &form));
     train_for(b.trained, chosen, 1);

@@ -147,7 +147,7 @@ static const saving savings[] = {
     {"a checkpoint", 1, OPTIONS(.keep = 0)},
     {"a checkpoint that keeps one", 0, OPTIONS(.keep = 1)},
     {"a delta that keeps one", 0, OPTIONS(.delta = true, .keep = 1)},
-    {"an export", 1, OPTIONS(.for_serving = true, .rows = WEFT_FP16)},
+    {"an export", 1, OPTIONS(.for_serving = true, .precision = WEFT_FP16)},
     {"an export's delta", 0, OPTIONS(.for_serving = true, .delta = true)},
 };
 

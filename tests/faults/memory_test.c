@@ -97,7 +97,8 @@ static void save(trip *t) {
     STEP("save", weft_session_save(b->trained, "saved", NULL));
     trip_note_file(t, "saved/manifest.json");
     for (weft_precision rows = WEFT_FP32; rows <= WEFT_INT8; rows++) {
-        weft_save_options form = {sizeof form, .for_serving = true, .rows = rows, .delta = true};
+        weft_save_options form = {sizeof form, .for_serving = true, .precision = rows,
+                                  .delta = true};
         STEP("export", weft_session_save(b->trained, "saved", &form));
         trip_note_file(t, "saved/manifest.json");
     }

@@ -90,7 +90,7 @@ static void watch(trip *t) {
     note_state(t);
     LAST_STEP("watch", weft_trace_stop(t->trace));
     if (sweep_tries_all()) // It takes a tenth of a second.
-        LAST_STEP("watch", weft_profile_json(t->profile, &t->text));
+        LAST_STEP("watch", weft_profile_to_json(t->profile, &t->text));
 }
 
 static weft_error *start_registry(trip *t) {
@@ -158,13 +158,13 @@ static void describe(trip *t) {
     const bench *b = t->given;
     STEP("describe", weft_graph_to_dot(b->graph, NULL, &t->text));
     trip_note_text(t);
-    STEP("describe", weft_graph_schema(NULL, &t->text));
+    STEP("describe", weft_ops_schema(NULL, &t->text));
     trip_note_text(t);
     STEP("describe", list_all(b));
 }
 
 static void describe_plan(trip *t) {
-    weft_plan_options options = {sizeof options, .topology = "numa:2 core:2 pu:1", .gpu = "",
+    weft_plan_options options = {sizeof options, .topology = "numa:2 core:2 pu:1", .assume_gpu = "",
                                  .device = "auto"};
     STEP("describe",
          weft_graph_describe_plan(((const bench *)t->given)->graph, &options, &t->text));

@@ -59,7 +59,7 @@ typedef struct {
 } port;
 
 static bool find_port(const weft_graph *graph, size_t node, size_t output, port *found) {
-    const char *name = weft_graph_output_name(graph, node, output);
+    const char *name = weft_graph_node_output_name(graph, node, output);
     (void)snprintf(found->name, sizeof found->name, "%s%s%s", weft_graph_node_name(graph, node),
                    name[0] ? ":" : "", name);
     wf_error *error = weft_graph_type(graph, found->name, &found->type);
@@ -79,7 +79,7 @@ wf_error *exercise_check_size(const weft_graph *graph) {
     bool large = weft_graph_node_count(graph) > MOST_NODES;
     port output;
     for (size_t node = 0; !large && node < weft_graph_node_count(graph); node++)
-        for (size_t i = 0; i < weft_graph_output_count(graph, node); i++)
+        for (size_t i = 0; i < weft_graph_node_output_count(graph, node); i++)
             large |=
                 find_port(graph, node, i, &output) && count_elements(&output.type) > MOST_ELEMENTS;
     return large ? wf_fail(WF_NO_MEMORY, "the graph is too large to run here") : NULL;
@@ -112,7 +112,7 @@ static void sort_ports(const weft_graph *graph, ports *sorted) {
     port output;
     for (size_t node = weft_graph_node_count(graph); node-- > 0;) {
         bool is_fed = strcmp(weft_graph_node_op(graph, node), "placeholder") == 0;
-        for (size_t i = 0; i < weft_graph_output_count(graph, node); i++) {
+        for (size_t i = 0; i < weft_graph_node_output_count(graph, node); i++) {
             if (!find_port(graph, node, i, &output) || output.type.kind == WEFT_TABLE)
                 continue;
             if (output.type.kind == WEFT_UPDATE) {

@@ -33,7 +33,8 @@ static void describe(const weft_graph *graph) {
 
 // A save may be refused, but one that succeeds must open.
 static wf_error *save_and_open(weft_session *session, const char *data, bool for_serving) {
-    weft_save_options save = {.size = sizeof save, .for_serving = for_serving, .rows = WEFT_FP32};
+    weft_save_options save = {
+        .size = sizeof save, .for_serving = for_serving, .precision = WEFT_FP32};
     WF_TRY(weft_session_save(session, "model", &save));
     weft_session_options options = fuzz_session_options();
     options.read_only = for_serving;

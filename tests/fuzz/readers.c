@@ -72,10 +72,10 @@ weft_session *reader_session(size_t format, size_t node, bool small_batches) {
 }
 
 void reader_list_columns(const weft_graph *graph, reader_columns *columns) {
-    columns->count = weft_graph_output_count(graph, 0) - 1; // The last is $records.
+    columns->count = weft_graph_node_output_count(graph, 0) - 1; // The last is $records.
     for (size_t i = 0; i < columns->count; i++) {
         (void)snprintf(columns->names[i], sizeof columns->names[i], "d:%s",
-                       weft_graph_output_name(graph, 0, i));
+                       weft_graph_node_output_name(graph, 0, i));
         columns->fetches[i] = columns->names[i];
     }
 }

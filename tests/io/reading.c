@@ -40,9 +40,9 @@ static weft_error *open_session(reading *r) {
 
 static void name_fetches(reading *r, char names[MOST_FETCHES][NAME_SIZE]) {
     const weft_graph *graph = weft_session_graph(r->session);
-    for (size_t i = 0; !r->fetch && i + 1 < weft_graph_output_count(graph, 0); i++)
+    for (size_t i = 0; !r->fetch && i + 1 < weft_graph_node_output_count(graph, 0); i++)
         (void)snprintf(names[r->fetch_count++], NAME_SIZE, "d:%s",
-                       weft_graph_output_name(graph, 0, i));
+                       weft_graph_node_output_name(graph, 0, i));
     for (const char *name = r->fetch; name && *name; name += strspn(name, " ")) {
         int size = (int)strcspn(name, " ");
         (void)snprintf(names[r->fetch_count++], NAME_SIZE, "d:%.*s", size, name);

@@ -34,7 +34,7 @@ void live_run(weft_call *call, int steps) {
 wf_json *live_so_far(weft_profile *profile) {
     char *text = NULL;
     wf_json *json = NULL;
-    CHECK_OK(weft_profile_json(profile, &text));
+    CHECK_OK(weft_profile_to_json(profile, &text));
     CHECK_OK(wf_json_parse(text, strlen(text), NULL, &json));
     weft_text_free(text);
     return json;

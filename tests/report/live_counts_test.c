@@ -207,9 +207,9 @@ TEST(null_and_negative_arguments_are_refused) {
     CHECK_FAILS(weft_profile_start(NULL, NULL, &profile), "session");
     CHECK_FAILS(weft_profile_start(model.session, NULL, NULL), "profile");
     CHECK_FAILS(weft_profile_stop(NULL), "profile");
-    CHECK_FAILS(weft_profile_json(NULL, &text), "profile");
+    CHECK_FAILS(weft_profile_to_json(NULL, &text), "profile");
     CHECK_OK(weft_profile_start(model.session, NULL, &profile));
-    CHECK_FAILS(weft_profile_json(profile, NULL), "json");
+    CHECK_FAILS(weft_profile_to_json(profile, NULL), "json");
     weft_profile_free(NULL);
     wf_json *json = live_finish(profile);
     CHECK_HAS(live_text(live_item(json, "findings", "none"), "text"), "Nothing ran");

@@ -2,8 +2,8 @@
 #include "api/callback.h"
 #include "base/value_copy.h"
 #include "graph/feed.h"
-#include "runtime/exchange.h"
-#include "runtime/replicas.h"
+#include "runtime/ranks/exchange.h"
+#include "runtime/ranks/replicas.h"
 
 wf_error *wf_callback_give_no_rows(wf_run *run, size_t output) {
     const wf_output *declared = &run->node->outputs[output];

@@ -2,7 +2,7 @@
 #ifndef WF_API_FEEDS_H
 #define WF_API_FEEDS_H
 
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 // Finds "node", "node:port" or "reader[field]", each of which may follow "shared ". It leaves out
 // what depends on the other feeds, and the label.

@@ -5,7 +5,7 @@
 #include "graph/dot.h"
 #include "graph/json_schema.h"
 #include "graph/paths.h"
-#include "runtime/model_graph.h"
+#include "runtime/model/graph.h"
 
 wf_error *wf_describe_graph_source(const char *file, const weft_graph_options *given,
                                    wf_graph_source *source) {

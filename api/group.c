@@ -1,10 +1,10 @@
-#include "runtime/group.h"
+#include "runtime/ranks/group.h"
 
 #include <string.h>
 
 #include "api/internal.h"
 #include "runtime/module.h"
-#include "runtime/neighbours.h"
+#include "runtime/ranks/neighbours.h"
 
 weft_error *weft_group_join(const void *communicator, weft_group **group) {
     WF_REQUIRE(group);

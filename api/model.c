@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "api/internal.h"
-#include "runtime/manifest.h"
-#include "runtime/model.h"
-#include "runtime/model_files.h"
+#include "runtime/model/files.h"
+#include "runtime/model/manifest.h"
+#include "runtime/model/model.h"
 
 weft_error *weft_model_check_destination(const char *path) {
     WF_REQUIRE(path);

@@ -2,8 +2,8 @@
 #include "api/feeds.h"
 #include "api/internal.h"
 #include "base/float_mode.h"
-#include "runtime/gpu_tables.h"
-#include "runtime/plan_report.h"
+#include "runtime/gpu/tables.h"
+#include "runtime/plan/plan_report.h"
 
 typedef struct {
     wf_plan_report report;

@@ -5,8 +5,8 @@
 
 #include <semaphore.h>
 
-#include "runtime/model.h"
-#include "runtime/thread.h"
+#include "runtime/model/model.h"
+#include "runtime/threads/thread.h"
 
 struct weft_server {
     wf_arena arena;

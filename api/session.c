@@ -1,7 +1,7 @@
 #include "api/registry.h"
 #include "ops/row_wise.h"
-#include "runtime/model.h"
-#include "runtime/neighbours.h"
+#include "runtime/model/model.h"
+#include "runtime/ranks/neighbours.h"
 
 wf_error *wf_read_session_options(const weft_session_options *given, wf_session_options *own,
                                   wf_graph_source *source) {

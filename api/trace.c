@@ -1,4 +1,4 @@
-#include "runtime/trace.h"
+#include "runtime/profile/trace.h"
 
 #include "api/internal.h"
 

@@ -5,7 +5,7 @@
 
 #include "api/checkpoints.h"
 #include "base/suggestion.h"
-#include "runtime/model.h"
+#include "runtime/model/model.h"
 
 enum { USUAL_PATIENCE = 2 };
 

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "ops/vocabulary.h"
-#include "runtime/replicas.h"
+#include "runtime/ranks/replicas.h"
 
 typedef struct {
     void *state;

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "ops/table_access.h"
 #include "ops/variable.h"
-#include "runtime/replicas.h"
+#include "runtime/ranks/replicas.h"
 
 static void *state_of(const wf_weights *weights) {
     return weights->session->states[weights->node->index];

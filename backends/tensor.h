@@ -180,7 +180,7 @@ struct wf_tensor_kernels {
     void (*mask_duplicates)(wf_queue *queue, const float *scores, const void *ids, size_t id_size,
                             size_t rows, float *out);
 
-    // Where the host would refuse the data, these write 1 to `fault` (see runtime/fault.h).
+    // Where the host would refuse the data, these write 1 to `fault` (see runtime/gpu/fault.h).
     void (*convert)(wf_queue *queue, wf_dtype from, const void *x, wf_dtype to, void *y, size_t n,
                     int32_t *fault);
     void (*check_indices)(wf_queue *queue, const int64_t *indices, size_t count, size_t rows,

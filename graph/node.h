@@ -57,7 +57,7 @@ struct wf_node {
     const wf_node **fused; // the user's nodes, other than its origin, whose work it has absorbed
     size_t fused_count;
     wf_device placed;               // the GPU whose queue it works in; zeroed for the host
-    const struct wf_choice *choice; // why; see runtime/gpu_choice.h. NULL without GPUs
+    const struct wf_choice *choice; // why; see runtime/gpu/choice.h. NULL without GPUs
 };
 
 // The node under whose name its work is shown: a layer for its own variables, and the product for

@@ -34,8 +34,8 @@ typedef struct {
     // For shared feeds: whether a user's node can work on their one row, and how that is repeated.
     bool (*is_row_wise)(const wf_node *node);
     wf_port (*repeat)(wf_builder *builder, wf_port batch, const wf_port *parts, size_t count);
-    // For several ranks: runtime/all_rows.h and runtime/pooling.h, and how many of the first
-    // fetches get all ranks' rows.
+    // For several ranks: runtime/ranks/all_rows.h and runtime/ranks/pooling.h, and how many of the
+    // first fetches get all ranks' rows.
     wf_port (*all_rows)(wf_builder *builder, wf_port x);
     wf_port (*pooled)(wf_builder *builder, wf_pooling how, wf_port own, wf_port rows);
     size_t gathered_fetches;

@@ -7,7 +7,7 @@
 #include "ops/table.h"
 #include "ops/table_gradient.h"
 #include "runtime/compute.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 
 // Rows that came from other ranks are a matrix, which is then both the TABLE and the ROWS.
 enum { TABLE, BAGS, INDEX, ROWS, UPSTREAM };

@@ -3,7 +3,7 @@
 #include "backends/clicks.h"
 #include "ops/dense_rules.h"
 #include "ops/table_gradient.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 
 enum { LABEL = 1, FIRST_BAGS }; // after the holders
 

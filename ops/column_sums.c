@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 #include "runtime/run.h"
 
 static wf_error *infer_sums(wf_node *node, wf_arena *arena) {

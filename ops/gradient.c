@@ -6,7 +6,7 @@
 #include "ops/table.h"
 #include "ops/table_gradient.h"
 #include "runtime/compute.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 
 // ---- A tensor of one value, with another's shape
 

@@ -12,8 +12,8 @@
 #include "ops/loss.h"
 #include "ops/matmul.h"
 #include "ops/registry.h"
-#include "runtime/all_rows.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/all_rows.h"
+#include "runtime/ranks/exchange.h"
 
 enum { QUERIES, ITEMS, IDS };
 enum { TAKES_ITEM_IDS = WF_TAKES_ANY_IDS | WF_TAKES_SPARSE };

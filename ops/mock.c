@@ -2,7 +2,7 @@
 #include "base/hash.h"
 #include "ops/init.h"
 #include "ops/registry.h"
-#include "runtime/group.h"
+#include "runtime/ranks/group.h"
 #include "runtime/state.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include "backends/sparse.h"
 #include "graph/feed.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 #include "runtime/run.h"
 
 // ---- How many times the inputs' joint norm exceeds a limit, or 1

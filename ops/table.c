@@ -4,7 +4,7 @@
 #include "ops/rows_export.h"
 #include "ops/table_access.h"
 #include "ops/table_mirror.h"
-#include "runtime/group.h"
+#include "runtime/ranks/group.h"
 
 typedef struct {
     wf_parameter parameter;

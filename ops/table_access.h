@@ -6,7 +6,7 @@
 #define WF_OPS_TABLE_ACCESS_H
 
 #include "base/value.h"
-#include "runtime/group.h"
+#include "runtime/ranks/group.h"
 
 typedef struct {
     size_t rows, dim;

@@ -1,4 +1,4 @@
-// A table's copy on a GPU (runtime/mirrors.h). Its rows are numbered as the host's are.
+// A table's copy on a GPU (runtime/gpu/mirrors.h). Its rows are numbered as the host's are.
 #ifndef WF_OPS_TABLE_MIRROR_H
 #define WF_OPS_TABLE_MIRROR_H
 

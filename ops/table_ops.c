@@ -1,7 +1,7 @@
 // The ops on a table as a whole.
 #include "ops/click_table.h"
 #include "ops/registry.h"
-#include "runtime/exchange.h"
+#include "runtime/ranks/exchange.h"
 
 // ---- shrink
 

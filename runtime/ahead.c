@@ -1,7 +1,7 @@
 #include "runtime/ahead.h"
 
 #include "base/float_mode.h"
-#include "runtime/frame_gpus.h"
+#include "runtime/gpu/frame_gpus.h"
 
 typedef struct wf_ahead_slot {
     wf_task task; // first, so that its address is the slot's

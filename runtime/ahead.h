@@ -4,8 +4,8 @@
 #define WF_RUNTIME_AHEAD_H
 
 #include "runtime/frame.h"
-#include "runtime/pool.h"
 #include "runtime/stream.h"
+#include "runtime/threads/pool.h"
 
 // A zeroed struct is empty.
 typedef struct wf_ahead {

@@ -2,12 +2,12 @@
 
 #include "runtime/constants.h"
 #include "runtime/fit.h"
-#include "runtime/frame_gpus.h"
-#include "runtime/gpu_spans.h"
-#include "runtime/mirrors.h"
+#include "runtime/gpu/frame_gpus.h"
+#include "runtime/gpu/mirrors.h"
+#include "runtime/gpu/spans.h"
 #include "runtime/not_finite.h"
-#include "runtime/standing.h"
-#include "runtime/thread.h"
+#include "runtime/ranks/standing.h"
+#include "runtime/threads/thread.h"
 
 static size_t source_count(const wf_call *call) {
     return call->plan->stages[WF_STAGE_SOURCE].count;

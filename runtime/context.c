@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "graph/paths.h"
-#include "runtime/replicas.h"
+#include "runtime/ranks/replicas.h"
 
 static wf_error *check_one_reader(const wf_graph *graph) {
     size_t readers = 0;

@@ -3,7 +3,7 @@
 #define WF_RUNTIME_EXECUTOR_H
 
 #include "runtime/frame.h"
-#include "runtime/pool.h"
+#include "runtime/threads/pool.h"
 
 typedef struct {
     wf_pool *pool;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "runtime/frame_gpus.h"
-#include "runtime/gpu_spans.h"
+#include "runtime/gpu/frame_gpus.h"
+#include "runtime/gpu/spans.h"
 #include "runtime/state.h"
 
 static wf_error *bind_step(wf_frame *frame, const wf_step *step, wf_run *run) {

@@ -3,9 +3,9 @@
 #define WF_RUNTIME_FRAME_H
 
 #include "runtime/cancel.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
+#include "runtime/profile/spans.h"
 #include "runtime/run.h"
-#include "runtime/spans.h"
 
 // A zeroed struct is empty.
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     const wf_pool *pool;     // these two only while it is profiled
     wf_span_log *log;
 
-    // Only if the plan has steps on GPUs; see runtime/frame_gpus.h.
+    // Only if the plan has steps on GPUs; see runtime/gpu/frame_gpus.h.
     const wf_accelerator *accelerator;
     wf_queue *queues[WF_MOST_GPUS];
     wf_buffer faults; // a flag for each step

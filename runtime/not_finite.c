@@ -2,7 +2,7 @@
 // would be slow. Instead the failed run is repeated, and each value is checked as it is made.
 #include "runtime/not_finite.h"
 
-#include "runtime/frame_gpus.h"
+#include "runtime/gpu/frame_gpus.h"
 
 static bool is_finite(const wf_cpu_kernels *cpu, const wf_value *value) {
     if (value->type.kind != WF_DENSE && value->type.kind != WF_SPARSE)

@@ -10,8 +10,8 @@
 #include "base/value.h"
 #include "graph/op.h"
 #include "io/bad_rows.h"
-#include "runtime/gpus.h"
-#include "runtime/group.h"
+#include "runtime/gpu/gpus.h"
+#include "runtime/ranks/group.h"
 
 // The same for every node of a run.
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     wf_workers *workers; // NULL where the node should not spread its work
     const wf_homes *homes;
     const wf_gpus *gpus;
-    struct wf_mirrors *mirrors; // runtime/mirrors.h
+    struct wf_mirrors *mirrors; // runtime/gpu/mirrors.h
     wf_group *group;            // NULL unless the model spans several ranks
     struct wf_ahead *ahead;     // runtime/ahead.h, while a run has a batch from there
     wf_device device;           // unless it is WF_DEVICE_AUTO, it overrides every node's

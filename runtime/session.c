@@ -1,11 +1,11 @@
 #include "runtime/session.h"
 
-#include "runtime/fresh_state.h"
-#include "runtime/gpu_tables.h"
-#include "runtime/mirrors.h"
-#include "runtime/replicas.h"
-#include "runtime/thread.h"
-#include "runtime/warm_start.h"
+#include "runtime/gpu/mirrors.h"
+#include "runtime/gpu/tables.h"
+#include "runtime/model/fresh_state.h"
+#include "runtime/model/warm_start.h"
+#include "runtime/ranks/replicas.h"
+#include "runtime/threads/thread.h"
 
 // No node's name starts with $, so these cannot clash with a node's tensors.
 static const char seed_name[] = "$seed", step_name[] = WF_STEP_TENSOR;

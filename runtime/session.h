@@ -4,14 +4,14 @@
 
 #include <pthread.h>
 
-#include "runtime/machine.h"
-#include "runtime/model_files.h"
-#include "runtime/plan_cache.h"
-#include "runtime/pool.h"
+#include "runtime/model/files.h"
+#include "runtime/plan/plan_cache.h"
+#include "runtime/profile/watch.h"
 #include "runtime/state.h"
-#include "runtime/watch.h"
+#include "runtime/threads/machine.h"
+#include "runtime/threads/pool.h"
 
-// See runtime/warm_start.h.
+// See runtime/model/warm_start.h.
 typedef struct {
     const char *path; // a model's folder, or NULL for no warm start
     void (*on_notice)(const char *message, void *user); // may be NULL

@@ -41,7 +41,7 @@ typedef struct {
     int gpu;
 } wf_mirroring;
 
-// State that can be held on a GPU; see runtime/mirrors.h. Its memory there is `lasting`.
+// State that can be held on a GPU; see runtime/gpu/mirrors.h. Its memory there is `lasting`.
 typedef struct {
     // The size of the mirror's struct, which starts zeroed.
     size_t size;

@@ -1,6 +1,6 @@
 #include "runtime/stream.h"
 
-#include "runtime/thread.h"
+#include "runtime/threads/thread.h"
 
 enum { MOST_QUEUED_BYTES = 64 << 20, MOST_QUEUED_BATCHES = 4096 };
 

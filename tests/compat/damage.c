@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "api/internal.h"
-#include "runtime/model.h"
+#include "runtime/model/model.h"
 
 typedef struct {
     const char *model, *data;

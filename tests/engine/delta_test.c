@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "io/tensor_rows.h"
-#include "runtime/model_files.h"
+#include "runtime/model/files.h"
 #include "tests/engine/engine.h"
 
 static const weft_save_options as_delta = {sizeof as_delta, .delta = true};

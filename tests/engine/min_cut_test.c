@@ -1,4 +1,4 @@
-#include "runtime/min_cut.h"
+#include "runtime/gpu/min_cut.h"
 #include "tests/ops/model.h"
 
 enum { VERTICES = 9, EDGES = 24 };

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "runtime/model_folder.h"
+#include "runtime/model/folder.h"
 #include "tests/engine/engine.h"
 
 // It has every kind of state, and inputs that depend on the seed and the step.

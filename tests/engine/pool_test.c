@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
-#include "runtime/cgroup.h"
-#include "runtime/pool.h"
-#include "runtime/topology.h"
+#include "runtime/threads/cgroup.h"
+#include "runtime/threads/pool.h"
+#include "runtime/threads/topology.h"
 #include "tests/test.h"
 
 enum { OUTER = 37, INNER = 1001, GRAIN = 7 };

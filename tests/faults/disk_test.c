@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "runtime/model_files.h"
+#include "runtime/model/files.h"
 #include "tests/faults/samples.h"
 #include "tests/faults/sweep.h"
 

@@ -1,7 +1,7 @@
 // Running out of memory, or of threads, at every point from loading a graph to serving its export.
 #include <string.h>
 
-#include "runtime/model_folder.h"
+#include "runtime/model/folder.h"
 #include "tests/faults/bench.h"
 
 static weft_error *open_context(trip *t, weft_context_options reading) {

@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "runtime/model_folder.h"
+#include "runtime/model/folder.h"
 #include "tests/faults/samples.h"
 #include "tests/faults/sweep.h"
 #include "tests/ranks/threads.h"

@@ -12,7 +12,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "runtime/model_files.h"
+#include "runtime/model/files.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/exercise.h"
 

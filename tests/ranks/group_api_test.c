@@ -1,5 +1,5 @@
-#include "runtime/neighbours.h"
-#include "runtime/topology.h"
+#include "runtime/ranks/neighbours.h"
+#include "runtime/threads/topology.h"
 #include "tests/ranks/threads.h"
 #include "tests/test.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/group.h"
+#include "runtime/ranks/group.h"
 #include "tests/test.h"
 
 // Where each rank shows the others what it sends.

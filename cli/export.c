@@ -33,11 +33,12 @@ static status check_destination(const char *model, const char *out) {
     if (is_same_folder(model, "..", out) && weft_model_exists(out))
         return FAILURE("cannot export %s over the model that holds it: give --out another folder",
                        model);
+    TRY(checked(weft_model_check_destination(out)));
     if (weft_model_exists(out) && !weft_model_is_export(out))
         return FAILURE("cannot export over %s, which is a checkpoint or is damaged: give --out "
                        "another folder, or remove that one",
                        out);
-    return checked(weft_model_check_destination(out));
+    return STATUS_DONE;
 }
 
 // The size of the files that lie directly in the folder; 0 if it is none.

@@ -229,7 +229,8 @@ class Failures(Trained):
     def test_a_closed_pipe_ends_all(self) -> None:
         self.write_rows("rows.csv", rows(10_000))
         closed = 'mkfifo "pipe$$"; exec 3<> "pipe$$" > "pipe$$" 3<&-'
-        command = ["predict", "graph.json", "--data=rows.csv", "--set=log.batch_size=1000"]
+        self.weft("train", "graph.json", "--data=rows.csv", "--steps=1", "--out=model")
+        command = ["predict", "model", "--data=rows.csv", "--set=log.batch_size=1000"]
         self.assert_ends_with(self.on(2, *command, status=1, before=closed).stderr, "rank 0: .*Broken pipe")
 
     def test_standard_input_is_refused_once(self) -> None:

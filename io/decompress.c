@@ -96,6 +96,23 @@ static wf_error *start_zstd(wf_decompressor *d, const wf_raw_input *raw) {
     return NULL;
 }
 
+static void note_progress(wf_decompressor *d, size_t used, size_t made) {
+    wf_zstd_frame *frame = &d->frame;
+    size_t kept = WF_MIN(used, sizeof frame->start - frame->start_size);
+    memcpy(frame->start + frame->start_size, (char *)d->held.data + d->begin, kept);
+    frame->start_size += kept;
+    frame->text_size += made;
+    d->begin += used;
+}
+
+// libzstd 1.5.4 leaves this check out when it streams a frame whose last block is empty.
+static void end_frame(wf_decompressor *d) {
+    unsigned long long stated = ZSTD_getFrameContentSize(d->frame.start, d->frame.start_size);
+    if (stated < ZSTD_CONTENTSIZE_ERROR && stated != d->frame.text_size)
+        d->fault = "a frame is not as long as its header says";
+    d->frame = (wf_zstd_frame){0};
+}
+
 static wf_error *step_zstd(wf_decompressor *d, const wf_raw_input *raw, char *bytes, size_t room,
                            size_t *size) {
     if (!d->in_frame && d->begin == d->end)
@@ -103,9 +120,11 @@ static wf_error *step_zstd(wf_decompressor *d, const wf_raw_input *raw, char *by
     ZSTD_inBuffer in = {d->held.data, d->end, d->begin};
     ZSTD_outBuffer out = {bytes, room, 0};
     size_t status = ZSTD_decompressStream(d->zstd, &out, &in);
-    d->begin = in.pos;
+    note_progress(d, in.pos - d->begin, out.pos);
     *size = out.pos;
     d->in_frame = status != 0;
+    if (!d->in_frame)
+        end_frame(d);
     if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
         return lack_window(raw);
     if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)

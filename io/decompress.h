@@ -7,6 +7,15 @@
 
 typedef enum { WF_COMPRESSION_UNKNOWN, WF_UNCOMPRESSED, WF_GZIP, WF_ZSTD } wf_compression;
 
+enum { WF_MOST_ZSTD_HEADER_BYTES = 18 };
+
+// What has been seen of the current zstd frame.
+typedef struct {
+    char start[WF_MOST_ZSTD_HEADER_BYTES];
+    size_t start_size;
+    uint64_t text_size;
+} wf_zstd_frame;
+
 // A zeroed struct is ready for a file.
 typedef struct {
     wf_compression compression;
@@ -15,6 +24,7 @@ typedef struct {
     bool raw_ended;
     bool in_frame;     // in a gzip member or a zstd frame, where the file must not end
     const char *fault; // what is wrong with the bytes after those that were given out
+    wf_zstd_frame frame;
     struct z_stream_s *gzip;
     struct ZSTD_DCtx_s *zstd;
 } wf_decompressor;

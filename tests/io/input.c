@@ -121,6 +121,14 @@ TEST(damaged_compressed_files_never_end_quietly) {
     }
 }
 
+TEST(a_zstd_frame_must_be_as_long_as_it_says) {
+    // It states 3 bytes, and has a block of two and an empty last one.
+    char frame[] = "\x28\xB5\x2F\xFD\x20\x03\x10\0\0a\n\x01\0\0";
+    CHECK_FAILS(read_in_steps(frame, sizeof frame - 1, 1, 0, NULL), "the zstd data is corrupt");
+    frame[5] = 2;
+    CHECK_OK(read_in_steps(frame, sizeof frame - 1, 1, 0, "a\n"));
+}
+
 TEST(a_huge_zstd_window_is_refused) {
     CHECK_FAILS(read_bytes("\x28\xB5\x2F\xFD\x00\x90\x01\0\0", 9, ""), "the limit of 128 MiB");
 }

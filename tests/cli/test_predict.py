@@ -38,6 +38,19 @@ class Predict(CommandTest):
             [(-9007199254740993, 0.1, 2, "plain"), (2, 3, -4.5, 'a,"b"\nc'), (3, 0, 0, "")],
         )
 
+    def test_csv_of_narrow_integers_and_wide_ids(self) -> None:
+        nodes = [
+            node("narrow", "cast", "in:n", dtype="int32"),
+            node("ids", "cast", "in:pair", dtype="id"),
+            node("wide", "by_field", "ids"),
+        ]
+        text = self.weft(*self.command(["narrow", "wide"], *nodes, rows=f"n,a,b,text\n{-(2**31)},2,3,x\n")).stdout
+        self.assertEqual(list(csv.reader(text.splitlines()))[1], [str(-(2**31)), "[0,2]", "[1,3]"])
+
+    def test_long_runs_of_blank_lines_lose_no_row(self) -> None:
+        rows = "n,a,b,text\n" + "".join(f"{n},2,3,x" + "\n" * 20_001 for n in range(5))
+        self.assertEqual(self.weft(*self.command(["in:n"], rows=rows)).stdout.split(), ["in:n", *"01234"])
+
     def test_keys_pass_through(self) -> None:
         columns = [{"name": "key", "type": "id", "split": ";"}, {"name": "name", "type": "string"}]
         command = ["predict", self.write_graph(node("in", "read", columns=columns), predict=["in:key", "in:name"])]

@@ -144,6 +144,28 @@ SERIAL_TEST(every_kind_of_table_reads_as_on_the_cpu) {
         check_on_gpu((recipe){.table = *table}, "locate");
 }
 
+// The sums of such an id take a loop of their own, over many tiles at a time.
+SERIAL_TEST(an_id_with_hundreds_of_entries_steps_as_on_the_cpu) {
+    enum { ENTRIES = 700 };
+    wf_text bags = {0};
+    for (size_t e = 0; e < ENTRIES; e++)
+        wf_text_format(&bags, "%s%d",
+                       e == 0  ? "{'values': [["
+                       : e % 5 ? ", "
+                               : "], [",
+                       e % 50 ? POPULAR_ID : 1);
+    wf_text_append(&bags, "]]}");
+    test_model model = train_both(&(recipe){.optimizer = "sgd"}, "cuda");
+    test_model reference = open_on("graph.json", "cpu");
+    train(&reference, 0, 3);
+    CHECK_OK(engine_run(&model, NAMES("bags", bags.bytes), NAMES("y")));
+    CHECK_OK(engine_run(&reference, NAMES("bags", bags.bytes), NAMES("y")));
+    check_agree(&model, &reference);
+    test_model_close(&model);
+    test_model_close(&reference);
+    wf_text_free(&bags);
+}
+
 SERIAL_TEST(combiners_and_clipping_agree) {
     check_on_gpu((recipe){.lookup = ", 'combiner': 'mean'"}, "divide_weights");
     check_on_gpu((recipe){.lookup = ", 'combiner': 'sqrtn'"}, "divide_weights");

@@ -145,7 +145,8 @@ static weft_error *count_down(weft_invocation *call) {
     WF_TRY(
         weft_invocation_allocate_output(call, 0, &(weft_type){.rank = 2, .shape = {1, 1}}, &data));
     *(float *)data = (float)(*left)--;
-    return NULL;
+    weft_value bag = {{WEFT_SPARSE, WEFT_ID, 1, {1}}, &(uint64_t){7}, .offsets = (int32_t[]){0, 1}};
+    return weft_invocation_set_output(call, 1, &bag);
 }
 
 static void check_uneven_callbacks(const char *nodes) {
@@ -163,13 +164,19 @@ static void check_uneven_callbacks(const char *nodes) {
     weft_registry_free(j.registries[1]);
 }
 
-#define CALLBACK(more)                                                                             \
-    NODE("d", "callback", "",                                                                      \
-         ", 'function': 'rows', 'outputs': [{'name': 'x', 'shape': [-1, 1]}]" more)
+// clang-format off
+#define LEARN_FROM_CALLBACK(more)                                                                  \
+    NODE("d", "callback", "", ", 'function': 'rows', 'outputs': [{'name': 'x', 'shape': [-1, 1]}, " \
+         "{'name': 'bag', 'dtype': 'id', 'shape': [-1], 'sparse': true}]" more)                    \
+    NODE("table", "embedding_table", "", ", 'dim': 1")                                             \
+    NODE("out", "embedding", "'table', 'd:bag'", "")                                               \
+    NODE("loss", "mean_squared_error", "'out', 'd:x'", "")                                         \
+    Y("sgd", "'loss'", ", 'learning_rate': 1e-5")
+// clang-format on
 
 TEST(a_rank_whose_callback_ends_first_goes_on_without_rows) {
-    check_uneven_callbacks(CALLBACK(", 'prefetch': 1") LEARN);
-    check_uneven_callbacks(CALLBACK("") LEARN);
+    check_uneven_callbacks(LEARN_FROM_CALLBACK(", 'prefetch': 1"));
+    check_uneven_callbacks(LEARN_FROM_CALLBACK(""));
 }
 
 static weft_error *draw_bags(weft_group *group, size_t rank, void *texts) {

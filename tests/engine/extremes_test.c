@@ -172,12 +172,25 @@ static rlim_t address_space_in_use(void) {
     return strtoul(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
 }
 
-// What would be granted on a large machine must not be filled here.
-static weft_error *try_in_little_memory(const char *nodes) {
+// Returns the limit to restore.
+static struct rlimit cap_memory(void) {
     struct rlimit before;
     CHECK(getrlimit(RLIMIT_AS, &before) == 0);
     rlim_t cap = WF_MIN(address_space_in_use() + (160 << 20), before.rlim_cur);
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){cap, before.rlim_max}) == 0);
+    return before;
+}
+
+// qemu-user accepts a cap, and ignores it.
+static bool can_cap_memory(void) {
+    struct rlimit before = cap_memory(), capped;
+    CHECK(getrlimit(RLIMIT_AS, &capped) == 0 && setrlimit(RLIMIT_AS, &before) == 0);
+    return capped.rlim_cur < before.rlim_cur;
+}
+
+// What would be granted on a large machine must not be filled here.
+static weft_error *try_in_little_memory(const char *nodes) {
+    struct rlimit before = cap_memory();
     weft_graph *graph = NULL;
     test_model model = {0};
     weft_error *error = test_model_parse(nodes, &graph);
@@ -215,6 +228,10 @@ SERIAL_TEST(the_patterns_are_sound_with_small_numbers) {
 }
 
 SERIAL_TEST(huge_numbers_work_or_are_refused_with_their_place_and_size) {
+    if (!can_cap_memory()) {
+        puts("skipped the huge numbers: memory cannot be capped here");
+        return;
+    }
     test_write_file("a.txt", "1\n2\n3\n");
     for (size_t i = 0; i < WF_COUNT(patterns) * WF_COUNT(numbers); i++) {
         char *nodes = fill_in(patterns[i / WF_COUNT(numbers)], numbers[i % WF_COUNT(numbers)]);

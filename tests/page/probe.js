@@ -11,7 +11,8 @@ function afterSortingBy(title) {
 function boxOf(node) {
   const { left, right, top, bottom } = node.querySelector("rect").getBoundingClientRect();
   const fill = getComputedStyle(node.querySelector("rect")).fill.match(/\d+/g).map(Number);
-  return { name: node.dataset.node, left, right, top, bottom, brightness: fill[0] + fill[1] + fill[2] };
+  // Red first rises with heat, so once it is rounded, a sum of all three can step back by 1.
+  return { name: node.dataset.node, left, right, top, bottom, brightness: fill[1] + fill[2] };
 }
 
 const seen = {

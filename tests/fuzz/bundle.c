@@ -5,8 +5,7 @@
 
 #include "tests/fuzz/target.h"
 
-// Takes what precedes the mark, or everything, and leaves what follows it.
-static weft_string take_until(weft_string *rest, const char *mark) {
+weft_string bundle_take_until(weft_string *rest, const char *mark) {
     const char *found = rest->size ? memmem(rest->bytes, rest->size, mark, strlen(mark)) : NULL;
     weft_string taken = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->size};
     size_t used = taken.size + (found ? strlen(mark) : 0);
@@ -18,16 +17,16 @@ static const char part_mark[] = "\n#### ";
 
 bundle_part bundle_first(weft_string input) {
     bundle_part part = {.rest = input};
-    part.bytes = take_until(&part.rest, part_mark);
+    part.bytes = bundle_take_until(&part.rest, part_mark);
     return part;
 }
 
 bool bundle_next(bundle_part *part) {
     if (part->rest.size == 0)
         return false;
-    weft_string name = take_until(&part->rest, "\n");
+    weft_string name = bundle_take_until(&part->rest, "\n");
     (void)snprintf(part->name, sizeof part->name, "%.*s", (int)name.size, name.bytes);
-    part->bytes = take_until(&part->rest, part_mark);
+    part->bytes = bundle_take_until(&part->rest, part_mark);
     return true;
 }
 

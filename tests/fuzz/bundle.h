@@ -10,6 +10,9 @@ typedef struct {
     weft_string rest; // of the bundle
 } bundle_part;
 
+// Takes what precedes the mark, or everything, and leaves what follows it.
+weft_string bundle_take_until(weft_string *rest, const char *mark);
+
 bundle_part bundle_first(weft_string input);
 // Returns false after the last part.
 bool bundle_next(bundle_part *part);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "tests/fuzz/bundle.h"
 #include "tests/fuzz/readers.h"
 
 enum { MOST_FIELDS = 8, MOST_CELLS = 12 };
@@ -17,14 +18,6 @@ typedef struct {
     int64_t integers[MOST_CELLS];
     int32_t offsets[MOST_CELLS + 1];
 } field;
-
-static weft_string take_cell(weft_string *rest, char end) {
-    const char *found = rest->size ? memchr(rest->bytes, end, rest->size) : NULL;
-    weft_string taken = {rest->bytes, found ? (size_t)(found - rest->bytes) : rest->size};
-    size_t used = taken.size + (found != NULL);
-    *rest = (weft_string){rest->bytes + used, rest->size - used};
-    return taken;
-}
 
 // A cell's first bytes are also its number, so that any bits can be one.
 static void set_cell(field *f, size_t i, weft_string cell) {
@@ -49,7 +42,7 @@ static weft_value read_field(field *f, const char *name, weft_string line) {
     size_t choice = fuzz_choose(&line, LAYOUTS * WF_COUNT(dtypes)), layout = choice % LAYOUTS;
     const void *const data[] = {f->texts, f->floats, f->integers, f->integers};
     while (line.size && f->count < MOST_CELLS)
-        set_cell(f, f->count++, take_cell(&line, '\t'));
+        set_cell(f, f->count++, bundle_take_until(&line, "\t"));
     (void)snprintf(f->name, sizeof f->name, "%s%s", layout == SHARED ? "shared " : "", name);
     weft_value value = {{WEFT_DENSE, dtypes[choice / LAYOUTS], 1, {(int64_t)f->count}},
                         .data = data[choice / LAYOUTS],
@@ -68,7 +61,8 @@ static wf_error *feed_fields(weft_session *session, const weft_feed_info *const 
     weft_value values[MOST_FIELDS];
     size_t count = 0;
     for (; feeds[count] && count < MOST_FIELDS && input.size; count++) {
-        values[count] = read_field(&fields[count], feeds[count]->name, take_cell(&input, '\n'));
+        values[count] =
+            read_field(&fields[count], feeds[count]->name, bundle_take_until(&input, "\n"));
         names[count] = fields[count].name;
     }
     wf_error *error = count ? reader_run(session, &(reader_feeds){names, values, count})

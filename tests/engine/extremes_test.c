@@ -185,7 +185,7 @@ static struct rlimit cap_memory(void) {
 static bool can_cap_memory(void) {
     struct rlimit before = cap_memory(), capped;
     CHECK(getrlimit(RLIMIT_AS, &capped) == 0 && setrlimit(RLIMIT_AS, &before) == 0);
-    return capped.rlim_cur < before.rlim_cur;
+    return capped.rlim_cur != RLIM_INFINITY;
 }
 
 // What would be granted on a large machine must not be filled here.
